@@ -1,0 +1,91 @@
+"""numba's options and disk cache, set in one place.
+
+numba misses changes to a callee in another file, so the cache is keyed on every source file in
+the kernel's folder. A kernel therefore calls only kernels of its own folder.
+"""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from llvmlite import binding as llvm
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fastmath: results must not depend on how a CPU's compiler reorders sums.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    if folder is not None and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        usual = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
+        try:
+            dispatcher._cache = _RepairingCache(function)
+        finally:
+            numba.config.CACHE_DIR = usual  # type: ignore[attr-defined]
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It borrows arrays and cannot allocate any.
+
+    Without reference counting, passing arrays costs nothing and threads share no counters.
+    """
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+class _RepairingCache(FunctionCache):
+    """A damaged or unwritable cache costs a compilation, never the run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            compiled = super().load_overload(sig, target_context)
+        except Exception:  # a truncated pickle can raise almost anything
+            compiled = None
+            with suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _announce_compilation()
+        return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+@cache
+def _announce_compilation() -> None:
+    print("metagrove: compiling its numerical code. This happens once.", file=sys.stderr)
+
+
+@cache
+def _cache_folder(source: Path) -> Path | None:
+    machine = (numba.__version__, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    digest = hashlib.sha256(repr(machine).encode())
+    for file in [Path(__file__), *sorted(source.glob("*.py"))]:
+        digest.update(file.read_bytes())
+    # The project's own folder stands in for a read-only home; a shared /tmp would not be safe.
+    roots = [os.environ.get("METAGROVE_CACHE"), platformdirs.user_cache_dir("metagrove")]
+    if Path(".snakemake").is_dir():
+        roots.append(".snakemake/metagrove")
+    for root in filter(None, roots):
+        folder = Path(root).absolute() / digest.hexdigest()[:16]
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None

@@ -1,0 +1,62 @@
+"""The settings of one tree: the keywords of `fit_tree`, and a `trees:` entry of the plan."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from metagrove.plan.base import Section
+
+DEFAULT_RHO = 0.5
+Rho = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0)]
+
+
+class TreeSettings(Section):
+    model: Literal["random", "fixed"] = "random"
+    lookahead: bool = False
+    min_split: int = Field(6, ge=2)
+    min_leaf: int = Field(3, ge=1)
+    cp: float | None = Field(None, ge=0)
+    max_splits: int = Field(5, ge=1, le=100)
+    max_depth: int = Field(30, ge=1, le=100)
+    c: float | None = Field(None, ge=0)
+    pruning: Literal["robust", "paper"] = "robust"
+    folds: int | Literal["loo"] = 10
+    replicates: int = Field(100, ge=1, le=100_000)
+    missing: Literal["keep", "drop"] = "keep"
+    rho: Rho = DEFAULT_RHO
+    permutations: int = Field(999, ge=0, le=1_000_000)
+    alpha: float = Field(0.05, gt=0, lt=1)
+    adjust: bool = True
+    resamples: int = Field(100, ge=0, le=100_000)
+    leave_out: int = Field(200, ge=0)
+    seed: Seed | None = None
+    r_seed: int | None = Field(None, gt=-(2**31), lt=2**31)
+    r_sampler: Literal["rejection", "rounding"] = "rejection"
+
+    @field_validator("folds", mode="before")
+    @classmethod
+    def _folds_are_usable(cls, folds: Any) -> Any:
+        if folds == "loo" or (str(folds).isdigit() and int(folds) >= 2):
+            return folds
+        raise ValueError("use a whole number from 2 up, or 'loo'")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _replay_prunes_as_published(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("r_seed") is not None:
+            return {"pruning": "paper", **values}
+        return values
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.r_seed is not None and self.pruning != "paper":
+            raise ValueError("r_seed replays metacart, which needs pruning: paper")
+        if self.lookahead and (self.max_splits if self.model == "random" else self.max_depth) < 2:
+            raise ValueError("look-ahead chooses two splits; raise max_splits or max_depth to 2")
+        if 0 < self.permutations < 1 / self.alpha - 1 - 1e-9:
+            raise ValueError(
+                f"{self.permutations} permutations can never give p <= {self.alpha}; "
+                "use more, or 0 to skip the test"
+            )
+        return self
