@@ -1,0 +1,1 @@
+"""Tables, figures, pages and the Word file. Nothing here computes a statistic."""
