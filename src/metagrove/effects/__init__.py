@@ -1,0 +1,1 @@
+"""Effect sizes. `effects.formulas` needs numpy and scipy alone."""
