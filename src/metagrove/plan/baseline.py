@@ -1,8 +1,8 @@
 """The settings of the baseline: the keywords of `meta_regression`, and a review's `baseline:`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from metagrove.plan.base import Section
 from metagrove.plan.tree import DEFAULT_RHO, Rho
@@ -16,6 +16,13 @@ DEFAULT_TEST: Test = "knha"
 DEPENDENT_METHODS = ("REML", "ML", "FE")
 
 
+def with_usual_test(values: Any) -> Any:
+    """Knapp and Hartung allow for an estimated tau2, so the fixed-effect model defaults to z."""
+    if isinstance(values, dict) and values.get("test") is None:
+        return {**values, "test": "z" if values.get("method") == "FE" else DEFAULT_TEST}
+    return values
+
+
 class BaselineSettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -25,6 +32,11 @@ class BaselineSettings(Section):
     moderators: list[str] | None = None  # None: all of the review's
     reference: dict[str, str] = {}
     interactions: list[Annotated[list[str], Field(min_length=2)]] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _test_suits_method(cls, values: Any) -> Any:
+        return with_usual_test(values)
 
     def named_moderators(self) -> list[str]:
         """Every moderator that these settings mention, for checking against the review's."""

@@ -19,7 +19,7 @@ COLUMNS = (
 )
 
 
-def as_list(value: Any) -> Any:
+def any_sequence(value: Any) -> Any:
     """One value, or any sequence of them (a range, an array), as a list."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, list | tuple | range) else [value]
@@ -53,7 +53,7 @@ class Size(Section):
         if isinstance(size, Size):
             return size
         if not isinstance(size, dict):
-            return {"values": as_list(size)}
+            return {"values": any_sequence(size)}
         if size.get("values") is None and size.get("distribution") is None:
             return {**size, "distribution": "uniform" if size.get("mean") is None else "normal"}
         return size
@@ -95,7 +95,7 @@ class SimulatedModerator(Section):
     shares: list[Annotated[float, Field(gt=0)]] | None = None
     distribution: Literal["normal", "uniform"] = "normal"
     per: Literal["study", "effect"] = "study"
-    effect: Annotated[list[Effect], BeforeValidator(as_list)] = []
+    effect: Annotated[list[Effect], BeforeValidator(any_sequence)] = []
     missing: float = Field(0, ge=0, lt=1)
 
     @model_validator(mode="before")
@@ -104,8 +104,8 @@ class SimulatedModerator(Section):
         values = {"type": values} if isinstance(values, str) else values
         if isinstance(values, dict) and values.get("type") in ("nominal", "ordinal"):
             count = values.get("levels", 3)
-            if isinstance(count, int):
-                numbers = range(1, min(count, MAX_LEVELS + 1) + 1)
+            if str(count).isdecimal():
+                numbers = range(1, min(int(count), MAX_LEVELS + 1) + 1)
                 return {**values, "levels": [f"L{n:0{len(str(count))}}" for n in numbers]}
         return values
 
@@ -139,7 +139,7 @@ class Condition(Section):
     @model_validator(mode="before")
     @classmethod
     def _short_forms(cls, values: Any) -> Any:
-        return values if isinstance(values, dict | Condition) else {"levels": as_list(values)}
+        return values if isinstance(values, dict | Condition) else {"levels": any_sequence(values)}
 
 
 class Subgroup(Section):

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from metagrove.errors import did_you_mean
 from metagrove.plan.base import Section
 from metagrove.plan.baseline import DEFAULT_METHOD, DEFAULT_TEST, DEPENDENT_METHODS, Method, Test
-from metagrove.plan.population import Effect, Population, Size, Studies, Variance, as_list
+from metagrove.plan.population import Effect, Population, Size, Studies, Variance, any_sequence
 from metagrove.plan.tree import Seed, TreeSettings
 
 DEFAULT_POWER = 0.8
@@ -19,7 +19,7 @@ MAX_CELLS = 10_000
 GRID = ("n", "effect", "tau2", "strength", "k")
 
 Power = Annotated[float, Field(gt=0, lt=1)]
-_Grid = (BeforeValidator(as_list), Field(min_length=1))
+_Grid = (BeforeValidator(any_sequence), Field(min_length=1))
 
 
 class Simulation(Population):

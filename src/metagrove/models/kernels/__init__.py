@@ -1,0 +1,1 @@
+"""Compiled estimators. One fit, a leave-one-out run and a million simulations all use these."""
