@@ -1,7 +1,7 @@
 """A caller's DataFrame as checked, coded arrays: the input of every model and tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -40,17 +40,29 @@ class EffectTable:
     def dependent(self) -> bool:
         return len(self.study_names) < len(self.y)
 
+    def take(self, rows: Integers) -> "EffectTable":
+        """These rows, with the studies numbered again in order of appearance."""
+        study, kept = pd.factorize(self.study[rows])
+        return EffectTable(
+            self.y[rows],
+            self.v[rows],
+            study,
+            np.asarray(self.study_names)[kept].tolist(),
+            tuple(replace(m, values=m.values[rows]) for m in self.moderators),
+        )
+
     def canonical_order(self) -> Integers:
         """An order of the rows that sorting the sheet or renaming its studies cannot change.
 
         The rows of a study stand together, and studies are ordered by their content.
         """
-        order = np.argsort(self.y, kind="stable")
-        if (self.y[order[1:]] == self.y[order[:-1]]).any():
-            order = np.lexsort([*(m.values for m in reversed(self.moderators)), self.v, self.y])
+        keys = [self.v, self.y, *(moderator.values for moderator in self.moderators)]
+        order = np.argsort(self.v, kind="stable")
+        if (self.v[order[1:]] == self.v[order[:-1]]).any():
+            order = np.lexsort(keys[::-1])
         if not self.dependent:
             return order
-        content = np.column_stack([self.y, self.v, *(m.values for m in self.moderators)])[order]
+        content = np.column_stack(keys)[order]
         differs = (content[1:] != content[:-1]) & ~(np.isnan(content[1:]) & np.isnan(content[:-1]))
         ranks = np.concatenate([[0], np.cumsum(differs.any(axis=1))])
         rows_of: list[list[int]] = [[] for _ in self.study_names]

@@ -1,0 +1,103 @@
+"""What sends a row down a branch, as a test on its value and in words."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from metagrove.table import EffectTable, Floats, Moderator
+from metagrove.trees.grower import Mask
+from metagrove.trees.path import Path
+
+_MISSING = "not reported"
+
+
+@dataclass(frozen=True)
+class Cut:
+    value: float
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One of some levels or, for a numeric moderator, a number from `low` and below `high`."""
+
+    moderator: Moderator
+    missing: bool
+    levels: tuple[int, ...] = ()
+    low: Cut = Cut(-math.inf)
+    high: Cut = Cut(math.inf)
+
+    def holds(self, values: Floats) -> Mask:
+        if self.moderator.kind == "numeric":
+            observed = (values >= self.low.value) & (values < self.high.value)
+        else:
+            observed = np.isin(values, self.levels)
+        return observed | (np.isnan(values) & self.missing)
+
+    def within(self, earlier: Self) -> Self:
+        """This condition, narrowed by one on the same moderator higher up the tree."""
+        low = max(self.low, earlier.low, key=lambda cut: cut.value)
+        return replace(self, low=low, high=min(self.high, earlier.high, key=lambda cut: cut.value))
+
+    @property
+    def branch(self) -> str:
+        """The condition without the moderator's name."""
+        if self.moderator.kind != "numeric":
+            choices = [_quoted(self.moderator.levels[level]) for level in self.levels]
+        elif self.low.value >= self.high.value:
+            choices = []
+        else:
+            ends = [("≥", self.low), ("<", self.high)]
+            limits = [f"{sign} {cut.text}" for sign, cut in ends if math.isfinite(cut.value)]
+            choices = [" and ".join(limits) or "reported"]
+        *others, last = choices + [_MISSING] * self.missing
+        return f"{', '.join(others)} or {last}" if others else last
+
+    def __str__(self) -> str:
+        compares = self.moderator.kind == "numeric" and self.branch[0] in "<≥"
+        return f"{self.moderator.name} {'' if compares else 'is '}{self.branch}"
+
+
+def conditions_of(table: EffectTable, path: Path, step: int) -> tuple[Condition, Condition]:
+    """The conditions of a step's two children, from the rows that each received."""
+    moderator = table.moderators[path.moderator[step]]
+    sides = [moderator.values[path.rows_of(2 * step + child)] for child in (1, 2)]
+    left, right = (Condition(moderator, bool(np.isnan(values).any())) for values in sides)
+    below, above = (values[~np.isnan(values)] for values in sides)
+    if moderator.kind != "numeric":
+        return (
+            replace(left, levels=tuple(np.unique(below).astype(int).tolist())),
+            replace(right, levels=tuple(np.unique(above).astype(int).tolist())),
+        )
+    value = float(path.cut[step])
+    cut = Cut(value, _cut_text(value, above.min() - below.max()) if math.isfinite(value) else "")
+    return replace(left, high=cut), replace(right, low=cut)
+
+
+def rule_of(conditions: Iterable[Condition]) -> str:
+    """A node's rule, from the conditions between it and the root."""
+    merged: dict[str, Condition] = {}
+    for condition in conditions:
+        name = condition.moderator.name
+        merged[name] = condition.within(merged.get(name, condition))
+    parts = [str(condition) for condition in merged.values()]
+    if len(parts) > 1:
+        parts = [f"({part})" if " or " in part else part for part in parts]
+    return " and ".join(parts) or "All studies"
+
+
+def _quoted(level: str) -> str:
+    confusing = "," in level or " or " in level or " and " in level or level in ("", _MISSING)
+    return f'"{level}"' if confusing else level
+
+
+def _cut_text(cut: float, gap: float) -> str:
+    """The cut itself where it is short, or else rounded well inside the gap that it halves."""
+    shown = float(f"{cut:.6g}")
+    if abs(shown - cut) > gap * 1e-9:
+        rounded = (float(f"{cut:.{digits}g}") for digits in range(3, 18))
+        shown = next(value for value in rounded if abs(value - cut) <= gap / 10)
+    return repr(shown).removesuffix(".0")

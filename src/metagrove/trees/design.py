@@ -1,0 +1,65 @@
+"""Moderators and studies, coded and presorted for the kernels."""
+
+import numpy as np
+
+from metagrove.table import EffectTable, Moderator
+from metagrove.trees.kernels.layout import (
+    MAX_SUBSET_LEVELS,
+    NOMINAL,
+    NUMERIC,
+    ORDINAL,
+    WIDE,
+    Design,
+)
+
+
+def make_design(table: EffectTable, rho: float) -> Design:
+    """The design of a table whose studies are numbered in order of their rows."""
+    rows, count = len(table.y), len(table.moderators)
+    value = np.array([moderator.values for moderator in table.moderators]).reshape(count, rows)
+    kind = np.array([_kind(moderator) for moderator in table.moderators], dtype=np.int32)
+    missing = np.array([len(moderator.levels) for moderator in table.moderators], dtype=np.int32)
+    code = np.where(np.isnan(value), missing[:, None], value * (kind != NUMERIC)[:, None])
+    code = code.astype(np.int32)
+    slot = np.zeros(count, np.int32)
+
+    ordered = np.flatnonzero(kind <= ORDINAL)
+    slot[ordered] = np.arange(1, len(ordered) + 1)
+    order = np.empty((len(ordered) + 1, rows), np.int32)
+    order[0] = np.arange(rows)
+    for j in ordered:
+        order[slot[j]] = by_value = value[j].argsort(kind="stable")  # NaN comes last
+        if kind[j] == NUMERIC:
+            ascending = value[j, by_value]
+            missing[j] = rows
+            code[j, by_value] = np.where(
+                np.isnan(ascending), rows, ascending.searchsorted(ascending)
+            )
+
+    binned = np.flatnonzero(kind == NOMINAL)
+    widths = missing[binned] + 1
+    slot[binned] = widths.cumsum() - widths
+    rows_in_study = np.bincount(table.study)[table.study]
+    return Design(
+        rows=rows,
+        moderators=count,
+        kind=kind,
+        missing=missing,
+        value=value.ravel(),
+        code=code.ravel(),
+        slot=slot,
+        orders=len(order),
+        order=order.ravel(),
+        bins=int(widths.sum()),
+        binned=len(binned),
+        bin=(code[binned].T + slot[binned]).ravel(),
+        dependent=table.dependent,
+        study=table.study.astype(np.int32),
+        share=1 / (1 + (rows_in_study - 1) * rho),
+    )
+
+
+def _kind(moderator: Moderator) -> int:
+    if moderator.kind == "nominal":
+        return NOMINAL if len(moderator.levels) <= MAX_SUBSET_LEVELS else WIDE
+    return NUMERIC if moderator.kind == "numeric" else ORDINAL

@@ -1,0 +1,81 @@
+"""One review's rows and growth limits, ready to be grown any number of times."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metagrove.plan.tree import TreeSettings
+from metagrove.table import EffectTable, Floats
+from metagrove.trees.design import make_design
+from metagrove.trees.kernels.growth import Samples, grow
+from metagrove.trees.kernels.layout import Design, Forest, Limits, new_forest, new_work
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Grower:
+    """`table` is in canonical order, and `settings` has no value left to a default."""
+
+    table: EffectTable
+    settings: TreeSettings
+    design: Design
+    limits: Limits
+
+    @classmethod
+    def of(cls, table: EffectTable, settings: TreeSettings) -> Self:
+        random = settings.model == "random"
+        most_splits = max(1, len(table.y) // settings.min_leaf - 1)
+        limits = Limits(
+            random=random,
+            lookahead=settings.lookahead,
+            min_split=settings.min_split,
+            min_leaf=settings.min_leaf,
+            min_gain=float(settings.cp or 0) if random else 0.0,
+            max_splits=min(settings.max_splits, most_splits) if random else most_splits,
+            max_depth=most_splits if random else settings.max_depth,
+            best_first=False,
+        )
+        return cls(table, settings, make_design(table, settings.rho), limits)
+
+    @property
+    def studies(self) -> int:
+        return len(self.table.study_names)
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed or 0
+
+    def with_effects(self, y: Floats) -> Self:
+        return replace(self, table=replace(self.table, y=y))
+
+    def weights(self, tau2: float) -> Floats:
+        return self.design.share / (self.table.v + tau2)
+
+    def grow(
+        self,
+        y: Floats | None = None,
+        v: Floats | None = None,
+        held_out: Mask | None = None,
+        limits: Limits | None = None,
+    ) -> Forest:
+        """A tree for each row of whichever arguments are two-dimensional, or else one tree."""
+        rows, limits = self.design.rows, limits or self.limits
+        y = self.table.y if y is None else y
+        v = self.table.v if v is None else v
+        held = np.zeros(rows, np.uint8) if held_out is None else held_out.view(np.uint8)
+        trees = max(y.size, v.size, held.size) // rows
+        samples = Samples(
+            trees,
+            y.ravel(),
+            rows * (y.ndim - 1),
+            v.ravel(),
+            rows * (v.ndim - 1),
+            held.ravel(),
+            rows * (held.ndim - 1),
+        )
+        forest = new_forest(trees, rows, limits)
+        grow(self.design, limits, samples, new_work(self.design, limits), forest)
+        return forest

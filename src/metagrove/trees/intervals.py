@@ -1,0 +1,83 @@
+"""Confidence intervals that allow for the data having chosen the subgroup.
+
+Shifting a subgroup's effects by d standard errors and refitting shows for which d it would have
+been reported. Its estimate follows a normal or t distribution cut down to those d.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from scipy import special
+
+from metagrove.table import Floats, Integers
+from metagrove.trees.crossval import CrossValidation
+from metagrove.trees.grower import Grower, Mask
+from metagrove.trees.path import grow_path
+
+TAIL = 0.025
+VOTERS = 11
+_CLEAR_LEAD = 3
+_SHIFTS = np.arange(-6.0, 7.0)
+_BISECTIONS = 3
+_BOUND = 4.5  # standard errors; a subgroup that only just survived would get far more
+
+
+def quantile(df: Floats | float) -> Floats:
+    """The half-width of an ordinary 95% interval, in standard errors."""
+    return special.stdtrit(df, 1 - TAIL)
+
+
+def adjusted_limits(grower: Grower, folds: Integers, rows: Mask, se: float, df: float) -> Floats:
+    """The interval's ends, in standard errors from the estimate of the subgroup of `rows`."""
+    if not se > 0:
+        return np.full(2, 0.0 if se == 0 else np.nan)
+    if rows.all():  # shifting every row changes nothing
+        return np.array([-1, 1]) * quantile(df)
+
+    def is_reported(shift: float) -> bool:
+        shifted = grower.with_effects(grower.table.y + shift * se * rows)
+        path = grow_path(shifted)
+        sizes = path.sizes_with_leaf(rows)
+        if not sizes:
+            return False
+        validation = CrossValidation(shifted, path)
+        return validation.early_vote(folds.__getitem__, len(folds), _CLEAR_LEAD) in sizes
+
+    return invert(selection_set(is_reported), df)
+
+
+def selection_set(is_reported: Callable[[float], bool]) -> Floats:
+    """The stretches (n x 2) of shifts that are reported. The data as they stand always are."""
+    reported = [shift == 0 or is_reported(shift) for shift in _SHIFTS]
+    edges = [-np.inf] if reported[0] else []
+    for (low, high), (before, after) in zip(pairwise(_SHIFTS), pairwise(reported), strict=True):
+        if before != after:
+            for _ in range(_BISECTIONS):
+                middle = (low + high) / 2
+                low, high = (middle, high) if is_reported(middle) == before else (low, middle)
+            edges.append((low + high) / 2)
+    return np.array(edges + [np.inf] * reported[-1]).reshape(-1, 2)
+
+
+def invert(stretches: Floats, df: float) -> Floats:
+    """The least and greatest means under which an estimate of 0 is in neither tail."""
+    bound = _BOUND * quantile(df) / quantile(np.inf)
+    limits = []
+    for side in (-1, 1):
+        # For the upper limit, mirror the problem. A truncated t is not monotone, hence a grid.
+        mirrored, outer, inner = np.sort(-side * stretches), -bound, 0.0
+        for _ in range(5):
+            means = np.linspace(outer, inner, 65)
+            above = _mass(np.maximum(mirrored, 0), means, df) / _mass(mirrored, means, df)
+            first = int(np.append(above[:-1] >= TAIL, True).argmax())
+            outer, inner = means[max(0, first - 1)], means[first]
+        limits.append(-side * inner)
+    return np.array(limits)
+
+
+def _mass(stretches: Floats, means: Floats, df: float) -> Floats:
+    low, high = stretches[:, :1] - means, stretches[:, 1:] - means
+    # Work in the lower tail, where small probabilities keep their digits.
+    low, high = np.where(low > 0, -high, low), np.where(low > 0, -low, high)
+    return (special.stdtr(df, high) - special.stdtr(df, low)).sum(axis=0)

@@ -1,0 +1,88 @@
+"""One p-value for "do these moderators explain anything?".
+
+Two null distributions guard each other. Shuffling suits skewed effects but not subgroups that
+differ in spread, and flipping signs suits the reverse, so the larger p is reported.
+"""
+
+import numpy as np
+
+from metagrove.streams import stream
+from metagrove.table import Floats
+from metagrove.trees.grower import Grower
+from metagrove.trees.kernels.layout import TIE
+from metagrove.trees.subgroups import dersimonian_laird, weighted_means
+
+SCHEMES = ("flips", "shuffles")
+BLOCK = 50  # draws from one random stream
+SPLITS = 3
+
+
+class PermutationTest:
+    def __init__(self, grower: Grower) -> None:
+        self.grower = grower
+        self.blocks = -(-grower.settings.permutations // BLOCK)
+        self.limits = grower.limits._replace(
+            max_splits=min(SPLITS, grower.limits.max_splits), best_first=True
+        )
+        y, v, study = grower.table.y, grower.table.v, grower.table.study
+        together = np.zeros(len(y), np.int64)
+        weights = grower.weights(dersimonian_laird(y, v, together))
+        self.residuals = y - weighted_means(y, weights, together)[0]
+        if grower.design.dependent:
+            rows, rho = np.bincount(study), grower.settings.rho
+            self.study_means = np.bincount(study, self.residuals) / rows
+            variance = (
+                (1 - rho) * np.bincount(study, v) + rho * np.bincount(study, np.sqrt(v)) ** 2
+            ) / rows**2
+            tau2 = dersimonian_laird(self.study_means, variance, together[: len(rows)])
+            self.study_sd = np.sqrt(variance + tau2)
+
+    def observed(self) -> Floats:
+        return self._q_between(self.grower.table.y, self.grower.table.v)[0]
+
+    def null_block(self, scheme: str, block: int) -> Floats:
+        """Q_B after each of the first splits, for one block of draws."""
+        draws = min(BLOCK, self.grower.settings.permutations - BLOCK * block)
+        random = stream(self.grower.seed, scheme, block)
+        v, study, studies = self.grower.table.v, self.grower.table.study, self.grower.studies
+        if scheme == "flips":
+            signs = np.where(random.random((draws, studies)) < 0.5, -1.0, 1.0)
+            return self._q_between(self.residuals * signs[:, study], v)
+        others = random.permuted(np.tile(np.arange(studies), (draws, 1)), axis=1)
+        if not self.grower.design.dependent:
+            return self._q_between(self.residuals[others], v[others])
+        # Studies differ in size, so they swap standardised means, and rows move within studies.
+        means = (self.study_means / self.study_sd)[others] * self.study_sd
+        rows = np.argsort(study + 0.5 * random.random((draws, len(v))), axis=1)
+        within = self.residuals - self.study_means[study]
+        return self._q_between(within[rows] + means[:, study], v[rows])
+
+    def passes(self) -> bool:
+        """Whether p is at most alpha, giving up as soon as it cannot be."""
+        settings, observed = self.grower.settings, self.observed()
+        for scheme in SCHEMES:
+            null = np.empty((0, len(observed)))
+            for block in range(self.blocks):
+                null = np.vstack([null, self.null_block(scheme, block)])
+                # Draws that beat the data at its best size are at least as extreme.
+                beaten = (null >= observed).sum(axis=0).min()
+                if (1 + beaten) / (1 + settings.permutations) > settings.alpha:
+                    return False
+            if p_value(observed, null) > settings.alpha:
+                return False
+        return True
+
+    def _q_between(self, y: Floats, v: Floats) -> Floats:
+        forest = self.grower.grow(y, v, limits=self.limits)
+        steps = np.arange(self.limits.max_splits)
+        score = np.where(steps < forest.splits[:, None], forest.score, 0.0)
+        # A tree that stops early carries its last value forward.
+        return np.maximum.accumulate(score, axis=1) if self.limits.random else score.cumsum(axis=1)
+
+
+def p_value(observed: Floats, null: Floats) -> float:
+    """Rank all sets at each size, and compare them by their best rank."""
+    q = np.vstack([observed, null])
+    smaller = [np.searchsorted(np.sort(at), at - TIE * (1 + at)) for at in q.T]
+    best = np.max(smaller, axis=0)
+    return float((best >= best[0]).mean())
