@@ -1,0 +1,162 @@
+"""Whether a stored file says what the recomputed one says.
+
+Each comparison returns what really differs, and so nothing for rounding or rendering noise. The
+tolerances are fixed here: no stored file has a say in them.
+"""
+
+import csv
+import io
+import json
+import math
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from itertools import islice, zip_longest
+from pathlib import PurePosixPath
+from typing import Any
+
+from lxml import etree
+
+from metagrove.audit.deviations import shown
+from metagrove.audit.pictures import XML, compare_pdf, compare_png, compare_svg
+
+# Iterative fits agree to about 1e-8 across machines, and no report prints six digits.
+_RELATIVE = 1e-6
+_ABSOLUTE = 1e-10  # for sums that cancel; never for p-values
+_P_VALUE = re.compile(r"(?:.*_)?p(?:_.*)?")
+_SHOWN = 5
+_INLINE_SVG = re.compile(rb"(<svg\b.*?</svg>)", re.DOTALL)
+_PICTURE_SIZE = 0.03
+
+
+def compare(name: str, stored: bytes, fresh: bytes) -> list[str]:
+    """The first few real differences between two versions of the file `name`."""
+    if stored == fresh:
+        return []
+    comparison = _BY_SUFFIX.get(PurePosixPath(name).suffix)
+    if comparison is None:
+        return ["its content differs"]
+    try:
+        found = list(islice(comparison(stored, fresh), _SHOWN + 1))
+    except Exception as error:  # a stored file can be damaged in any way
+        return [f"it cannot be read ({error})"]
+    return found if len(found) <= _SHOWN else [*found[:_SHOWN], "and there is more"]
+
+
+def too_large(stored: int, fresh: int) -> bool:
+    """Whether a stored size rules out a match, so that the file need not be read."""
+    return stored > 10 * fresh + 1_000_000
+
+
+def _close(stored: float, fresh: float, name: str) -> bool:
+    floor = 0.0 if _P_VALUE.fullmatch(name) else _ABSOLUTE
+    return math.isclose(stored, fresh, rel_tol=_RELATIVE, abs_tol=floor)
+
+
+def _json(stored: bytes, fresh: bytes) -> Iterator[str]:
+    return _values(json.loads(stored, object_pairs_hook=_no_repeats), json.loads(fresh), ())
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return entries
+
+
+def _values(stored: Any, fresh: Any, place: tuple[str, ...]) -> Iterator[str]:
+    where = ".".join(place) or "the content"
+    if isinstance(stored, dict) and isinstance(fresh, dict):
+        for key in fresh | stored:
+            if key in stored and key in fresh:
+                yield from _values(stored[key], fresh[key], (*place, key))
+            else:
+                yield f"{'.'.join((*place, key))} is {'missing' if key in fresh else 'extra'}"
+    elif isinstance(stored, list) and isinstance(fresh, list):
+        if len(stored) != len(fresh):
+            yield f"{where} has {len(stored)} entries, recomputed {len(fresh)}"
+        else:
+            for position, pair in enumerate(zip(stored, fresh, strict=True)):
+                yield from _values(*pair, (*place, str(position)))
+    elif type(fresh) is float and type(stored) in (int, float):
+        if not _close(stored, fresh, place[-1]):
+            yield f"{where} is {stored:.8g}, recomputed {fresh:.8g}"
+    elif stored != fresh:
+        yield f"{where} is {shown(stored)}, recomputed {shown(fresh)}"
+
+
+def _csv(stored: bytes, fresh: bytes) -> Iterator[str]:
+    ours, theirs = _rows(fresh), _rows(stored)
+    if [*map(len, ours)] != [*map(len, theirs)]:
+        yield f"its rows or columns differ: {len(theirs)} rows, recomputed {len(ours)}"
+        return
+    for line, rows in enumerate(zip(theirs, ours, strict=True), start=1):
+        for column, cell, right in zip(ours[0], *rows, strict=True):
+            if cell != right and not _close_cells(cell, right, column):
+                yield f"row {line}, column '{column}' is {shown(cell)}, recomputed {shown(right)}"
+
+
+def _rows(content: bytes) -> list[list[str]]:
+    return list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+def _close_cells(stored: str, fresh: str, column: str) -> bool:
+    try:
+        # Counts and identifiers have no rounding.
+        return not fresh.isdecimal() and _close(float(stored), float(fresh), column)
+    except ValueError:
+        return False
+
+
+def _page(stored: bytes, fresh: bytes) -> Iterator[str]:
+    theirs, ours = (_INLINE_SVG.split(page.replace(b"\r\n", b"\n")) for page in (stored, fresh))
+    if len(theirs) != len(ours):
+        yield f"it has {len(theirs) // 2} figures, recomputed {len(ours) // 2}"
+        return
+    for position, (part, right) in enumerate(zip(theirs, ours, strict=True)):
+        if part != right and position % 2:
+            yield from (f"figure {position // 2 + 1}: {d}" for d in compare_svg(part, right))
+        elif part != right:
+            yield _first_difference(part.decode(), right.decode())
+
+
+def _first_difference(stored: str, fresh: str) -> str:
+    words = [re.findall(r"<[^>]*>|[^<\s]+|\s+|<", text) for text in (stored, fresh)]
+    at = next(n for n, (a, b) in enumerate(zip_longest(*words)) if a != b)
+    theirs, ours = ("".join(some[max(0, at - 4) : at + 5])[:200] for some in words)
+    return f"it has {shown(theirs)}, recomputed {shown(ours)}"
+
+
+def _word(stored: bytes, fresh: bytes) -> Iterator[str]:
+    theirs, ours = (zipfile.ZipFile(io.BytesIO(content)) for content in (stored, fresh))
+    if sorted(theirs.namelist()) != sorted(ours.namelist()):
+        yield "it has other parts than the recomputed one, as it would if it was saved again"
+        return
+    for part in ours.infolist():
+        if too_large(theirs.getinfo(part.filename).file_size, part.file_size):
+            yield f"{part.filename} is far larger than the recomputed one"
+        else:
+            found = compare(part.filename, theirs.read(part.filename), ours.read(part))
+            yield from (f"{part.filename}: {difference}" for difference in found)
+
+
+def _word_xml(stored: bytes, fresh: bytes) -> Iterator[str]:
+    theirs, ours = (etree.fromstring(content, XML) for content in (stored, fresh))
+    for element, right in zip(theirs.iter(), ours.iter(), strict=False):
+        for size in {"cx", "cy"} & {*element.attrib} & {*right.attrib}:  # of a figure
+            if math.isclose(int(element.get(size)), int(right.get(size)), rel_tol=_PICTURE_SIZE):
+                element.set(size, right.get(size))
+    texts = [etree.tostring(tree, method="c14n").decode() for tree in (theirs, ours)]
+    if texts[0] != texts[1]:
+        yield _first_difference(*texts)
+
+
+_BY_SUFFIX: dict[str, Callable[[bytes, bytes], Iterator[str]]] = {
+    ".json": _json,
+    ".csv": _csv,
+    ".html": _page,
+    ".docx": _word,
+    ".xml": _word_xml,
+    ".png": compare_png,
+    ".svg": compare_svg,
+    ".pdf": compare_pdf,
+}

@@ -1,0 +1,117 @@
+import copy
+import hashlib
+import json
+
+import pytest
+
+from metagrove.audit.deviations import resolved
+from metagrove.audit.freezing import amend, freeze
+from metagrove.audit.registration import load_registration
+from metagrove.errors import InputError
+from metagrove.plan.review import Plan
+
+REVIEW = {
+    "data": "data/raw/later.csv",
+    "study": None,
+    "effect": {"measure": "GEN", "yi": "y", "vi": "v"},
+    "moderators": {"dose": "numeric", "species": "nominal"},
+    "trees": {"a": {}, "b": {"seed": 3}},
+}
+
+
+def plan(seed=1, **changed):
+    return Plan.checked({"seed": seed, "reviews": {"r": copy.deepcopy(REVIEW) | changed}})
+
+
+def statuses(folder, run):
+    entry = load_registration(folder).of_review(resolved(run), "r")
+    return [analysis["status"] for analysis in entry["analyses"]]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    freeze(tmp_path, plan())
+    return tmp_path
+
+
+def test_the_digest_is_the_files_and_survives_line_ends_and_amendments(folder):
+    file = folder / "config/preregistration.json"
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    assert amend(folder, plan(seed=2), "A reviewer asked").digest == digest
+    assert hashlib.sha256(file.read_bytes()).hexdigest() == digest
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert load_registration(folder).digest == digest
+    protocol = (folder / "config/preregistration.md").read_text()
+    assert digest in protocol and "A reviewer asked" in protocol and "from 1 to 2" in protocol
+
+
+def test_a_frozen_plan_is_never_overwritten(folder):
+    digest = load_registration(folder).digest
+    assert freeze(folder, plan()).digest == digest
+    with pytest.raises(InputError, match=r"(?s)never overwritten.*seed changed from 1 to 2"):
+        freeze(folder, plan(seed=2))
+    assert load_registration(folder).digest == digest
+
+
+def test_an_amendment_needs_a_change_and_a_reason(folder):
+    with pytest.raises(InputError, match="No analysis setting has changed"):
+        amend(folder, plan(title="Another title"), "Why")
+    with pytest.raises(InputError, match="needs a reason"):
+        amend(folder, plan(seed=2), " ")
+
+
+P, X, NOT_RUN = "preregistered", "changed", "not run"
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),  # of the data, the baseline, and the trees
+    [
+        (plan(seed=2), [P, P, X, P]),
+        (plan(baseline={"method": "DL"}), [P, X, P, P]),
+        (plan(moderators={"species": "nominal", "dose": "numeric"}), [X, X, X, X]),
+        (plan(include={"species": ["rat"]}), [X, X, X, X]),
+        (plan(trees={"a": {"c": 0}, "c": {}}), [P, P, X, X, NOT_RUN]),
+    ],
+)
+def test_a_change_is_post_hoc_until_it_is_declared(folder, run, expected):
+    assert statuses(folder, run) == ["post hoc" if s == X else s for s in expected]
+    amend(folder, run, "Why")
+    assert statuses(folder, run) == ["amended" if s == X else s for s in expected]
+
+
+def test_titles_and_claims_are_no_deviations(folder):
+    assert statuses(folder, plan(title="T", claims=[{"result": "k", "value": "3"}])) == [P] * 4
+
+
+def test_an_amendment_covers_only_what_it_declared(folder):
+    amend(folder, plan(seed=2), "First")
+    amend(folder, plan(seed=2, baseline={"method": "DL"}), "Second")
+    run = resolved(plan(seed=2, baseline={"method": "PM", "test": "z"}))
+    listed = load_registration(folder).of_review(run, "r")["deviations"]
+    assert [(d["setting"], d["run"], d["reason"]) for d in listed] == [
+        ("seed", 2, "First"),
+        ("reviews.r.baseline.method", "PM", None),
+        ("reviews.r.baseline.test", "z", None),
+    ]
+
+
+def test_amendments_belong_to_one_frozen_plan(folder):
+    amend(folder, plan(seed=2), "Why")
+    file = folder / "config/preregistration.json"
+    file.write_text(file.read_text().replace('"seed": 1', '"seed": 2'))
+    with pytest.raises(InputError, match="amends the plan with digest"):
+        load_registration(folder)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"format": 2}, "newer metagrove"),
+        ({"format": 1, "plan": {"x": 1}}, "damaged"),
+        ([], "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_frozen_plan_is_refused(folder, content, message):
+    (folder / "config/preregistration.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match=message):
+        load_registration(folder)
