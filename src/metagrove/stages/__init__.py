@@ -1,0 +1,8 @@
+"""The workflow's stages, which read files, call the statistics and write files; and their order."""
+
+import os
+
+# Before numpy loads. Our own threads use the cores that a job was given, and a threaded BLAS
+# would also order its sums by their number.
+for _library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
+    os.environ[f"{_library}_THREADS"] = "1"
