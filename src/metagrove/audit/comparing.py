@@ -14,19 +14,19 @@ from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest
 from pathlib import PurePosixPath
 from typing import Any
-
-from lxml import etree
+from xml.etree.ElementTree import canonicalize
 
 from metagrove.audit.deviations import shown
-from metagrove.audit.pictures import XML, compare_pdf, compare_png, compare_svg
+from metagrove.audit.pictures import compare_pdf, compare_png
 
 # Iterative fits agree to about 1e-8 across machines, and no report prints six digits.
 _RELATIVE = 1e-6
 _ABSOLUTE = 1e-10  # for sums that cancel; never for p-values
 _P_VALUE = re.compile(r"(?:.*_)?p(?:_.*)?")
 _SHOWN = 5
-_INLINE_SVG = re.compile(rb"(<svg\b.*?</svg>)", re.DOTALL)
-_PICTURE_SIZE = 0.03
+_SHAPE = re.compile(r"(<(?:svg|rect|path|circle|text) [^<>]*>)")
+_COORDINATE = re.compile(r'(?<=[ "M(])(-?\d+\.?\d*)')
+_POINTS = 0.011
 
 
 def compare(name: str, stored: bytes, fresh: bytes) -> list[str]:
@@ -107,16 +107,22 @@ def _close_cells(stored: str, fresh: str, column: str) -> bool:
         return False
 
 
-def _page(stored: bytes, fresh: bytes) -> Iterator[str]:
-    theirs, ours = (_INLINE_SVG.split(page.replace(b"\r\n", b"\n")) for page in (stored, fresh))
-    if len(theirs) != len(ours):
-        yield f"it has {len(theirs) // 2} figures, recomputed {len(ours) // 2}"
-        return
-    for position, (part, right) in enumerate(zip(theirs, ours, strict=True)):
-        if part != right and position % 2:
-            yield from (f"figure {position // 2 + 1}: {d}" for d in compare_svg(part, right))
-        elif part != right:
-            yield _first_difference(part.decode(), right.decode())
+def _markup(stored: bytes, fresh: bytes) -> Iterator[str]:
+    """metagrove writes pages and SVG itself, so only a coordinate's last digit may flip."""
+    texts = [content.decode().replace("\r\n", "\n") for content in (stored, fresh)]
+    theirs, ours = (_SHAPE.split(text) for text in texts)
+    for position, (shape, right) in enumerate(zip(theirs, ours, strict=False)):
+        if position % 2 and shape != right and _same_shape(shape, right):
+            theirs[position] = right
+    if theirs != ours:
+        yield _first_difference("".join(theirs), texts[1])
+
+
+def _same_shape(stored: str, fresh: str) -> bool:
+    theirs, ours = _COORDINATE.split(stored), _COORDINATE.split(fresh)
+    return theirs[::2] == ours[::2] and all(
+        abs(float(a) - float(b)) <= _POINTS for a, b in zip(theirs[1::2], ours[1::2], strict=True)
+    )
 
 
 def _first_difference(stored: str, fresh: str) -> str:
@@ -140,12 +146,7 @@ def _word(stored: bytes, fresh: bytes) -> Iterator[str]:
 
 
 def _word_xml(stored: bytes, fresh: bytes) -> Iterator[str]:
-    theirs, ours = (etree.fromstring(content, XML) for content in (stored, fresh))
-    for element, right in zip(theirs.iter(), ours.iter(), strict=False):
-        for size in {"cx", "cy"} & {*element.attrib} & {*right.attrib}:  # of a figure
-            if math.isclose(int(element.get(size)), int(right.get(size)), rel_tol=_PICTURE_SIZE):
-                element.set(size, right.get(size))
-    texts = [etree.tostring(tree, method="c14n").decode() for tree in (theirs, ours)]
+    texts = [canonicalize(content.decode()) for content in (stored, fresh)]
     if texts[0] != texts[1]:
         yield _first_difference(*texts)
 
@@ -153,10 +154,11 @@ def _word_xml(stored: bytes, fresh: bytes) -> Iterator[str]:
 _BY_SUFFIX: dict[str, Callable[[bytes, bytes], Iterator[str]]] = {
     ".json": _json,
     ".csv": _csv,
-    ".html": _page,
+    ".html": _markup,
+    ".svg": _markup,
     ".docx": _word,
     ".xml": _word_xml,
+    ".rels": _word_xml,
     ".png": compare_png,
-    ".svg": compare_svg,
     ".pdf": compare_pdf,
 }

@@ -91,9 +91,11 @@ def _effects(sheet: SheetPlan, folder: Path) -> ReviewEffects:
 def _check_review(checked: Checked, name: str, review: Review, folder: Path) -> None:
     computed = _effects(review.sheet_plan(), folder)
     effects, moderators = computed.effects, list(review.moderators)
-    problems = _under(
-        f"{name}.baseline", models.baseline_problems(effects, moderators, review.baseline)
-    )
+    problems = []
+    try:
+        models.check_baseline(effects, moderators, review.baseline)
+    except InputError as error:
+        problems += _under(f"{name}.baseline", error.problems)
     seconds = {"baseline": 0.0, "report": 4.0 + len(effects) / 1000}
     for tree, settings in review.trees.items():
         try:
