@@ -1,0 +1,205 @@
+"""A document as a Word file with real headings, captions and tables."""
+
+import zipfile
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import docx
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls, qn
+from docx.shared import Mm, Pt, RGBColor
+from markupsafe import escape
+
+from metagrove.report.content import Document, Heading, Paragraph, Picture, Table
+from metagrove.report.words import printable
+
+_W = nsdecls("w")
+_TEXT_WIDTH = 9600  # twentieths of a point
+_TALLEST = 640  # points
+_CHARACTER, _PADDING = 92, 150  # of a table's text and cells, in twentieths of a point
+# Name: size, bold, and the space before and after.
+_STYLES = {
+    "Normal": (11, False, 0, 7),
+    "Title": (20, True, 0, 4),
+    "Subtitle": (11, False, 0, 12),
+    "Heading 1": (14, True, 18, 6),
+    "Heading 2": (11.5, True, 12, 4),
+    "Caption": (9.5, False, 10, 4),
+    "Table Text": (9, False, 1.5, 1.5),
+    "Table Number": (9, False, 1.5, 1.5),
+    "Table Note": (8.5, False, 4, 10),
+    "Figure": (11, False, 10, 0),
+    "Bibliography": (10, False, 0, 3),
+}
+# The three rules that journals print: above and below the header, and at the foot.
+_TABLE_STYLE = f"""<w:style {_W} w:type="table" w:customStyle="1" w:styleId="JournalTable">
+<w:name w:val="Journal Table"/><w:basedOn w:val="TableNormal"/><w:tblPr><w:tblBorders>
+<w:top w:val="single" w:sz="8" w:space="0" w:color="000000"/>
+<w:bottom w:val="single" w:sz="8" w:space="0" w:color="000000"/></w:tblBorders><w:tblCellMar>
+<w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>
+</w:style>"""
+_HEADER_RULE = '<w:tcBorders><w:bottom w:val="single" w:sz="4" w:color="000000"/></w:tcBorders>'
+
+
+def write_word(document: Document, pngs: dict[str, bytes], path: Path) -> None:
+    """`pngs` holds each figure under the name of its files."""
+    file = _blank(printable(document.title))
+    file.add_paragraph(printable(document.title), "Title")
+    file.add_paragraph(printable(document.subtitle), "Subtitle")
+    for section in document.sections:
+        _heading(file, section.title, section.status, 1)
+        for block in section.blocks:
+            if isinstance(block, Heading):
+                _heading(file, block.text, block.status, 2)
+            elif isinstance(block, Paragraph):
+                paragraph = _paragraph(file, "Bibliography" if block.style == "reference" else "")
+                if block.lead:
+                    paragraph.add_run(f"{printable(block.lead)} ").bold = True
+                paragraph.add_run(printable(block.text))
+            elif isinstance(block, Table):
+                _table(file, block)
+            else:
+                _picture(file, block, pngs)
+    _save(file, path)
+
+
+def _blank(title: str) -> Any:
+    file = docx.Document()
+    about = file.core_properties
+    about.title, about.author, about.comments = title[:255], "", ""
+    for date in about._element.xpath("*[local-name()='created' or local-name()='modified']"):
+        about._element.remove(date)
+    for setting in file.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']"):
+        setting.set(qn("w:val"), "15")
+    page = file.sections[0]
+    page.page_width, page.page_height = Mm(210), Mm(297)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(_field("PAGE", 1))
+
+    styles: Any = file.styles
+    for name, (size, bold, before, after) in _STYLES.items():
+        if name not in styles:
+            styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = styles["Normal"]
+        style = styles[name]
+        for themed in style.element.xpath("w:rPr | w:pPr/w:pBdr"):
+            themed.getparent().remove(themed)
+        style.font.name, style.font.size, style.font.bold = "Times New Roman", Pt(size), bold
+        style.font.color.rgb = RGBColor(0, 0, 0)
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after = Pt(before), Pt(after)
+        spacing.line_spacing = 1.15 if name == "Normal" else 1
+    styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    styles["Figure"].paragraph_format.keep_with_next = True
+    styles["Caption"].paragraph_format.keep_together = True
+    styles["Bibliography"].paragraph_format.left_indent = Mm(8)
+    styles["Bibliography"].paragraph_format.first_line_indent = Mm(-8)
+    styles.element.append(parse_xml(_TABLE_STYLE))
+    return file
+
+
+def _paragraph(file: Any, style: str) -> Any:
+    paragraph = file.add_paragraph()
+    # Setting a style by name searches every style each time.
+    paragraph._p.style = style.replace(" ", "") or None
+    return paragraph
+
+
+def _heading(file: Any, text: str, status: str, level: int) -> None:
+    marked = f"{text} ({status})" if status else text
+    _paragraph(file, f"Heading {level}").add_run(printable(marked))
+
+
+def _field(instruction: str, value: int, bold: bool = False) -> Any:
+    run = f"<w:r>{'<w:rPr><w:b/></w:rPr>' * bold}<w:t>{value}</w:t></w:r>"
+    return parse_xml(f'<w:fldSimple {_W} w:instr="{instruction}">{run}</w:fldSimple>')
+
+
+def _caption(file: Any, kind: str, number: int, text: str, continued: bool = False) -> Any:
+    caption = _paragraph(file, "Caption")
+    caption.add_run(f"{kind} ").bold = True
+    counting = "\\c" if continued else "\\* ARABIC"
+    caption._p.append(_field(f"SEQ {kind} {counting}", number, bold=True))
+    caption.add_run(", continued. " if continued else ". ").bold = True
+    caption.add_run(printable(text))
+    return caption
+
+
+def _picture(file: Any, picture: Picture, pngs: dict[str, bytes]) -> None:
+    for page, (name, drawing) in enumerate(picture.files().items()):
+        width = Pt(drawing.width * min(1, _TALLEST / drawing.height))
+        shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(pngs[name]), width)
+        shape._inline.docPr.set("descr", printable(picture.caption))
+        text = picture.caption if page else f"{picture.caption} {picture.note}"
+        _caption(file, "Figure", picture.number, text, page > 0).paragraph_format.space_after = Pt(
+            12
+        )
+
+
+def _table(file: Any, table: Table) -> None:
+    """Built as XML in one piece, since python-docx takes milliseconds for each cell."""
+    caption = _caption(file, "Table", table.number, table.caption)
+    caption.paragraph_format.keep_with_next = True
+    widths, rows = _widths(table), []
+    for index, cells in enumerate([table.header, *table.body]):
+        # A short table stays on one page; a long one starts with at least three rows.
+        last = index == len(table.body) and not table.note
+        keep = "<w:keepNext/>" * (not last and (index < 3 or len(table.body) <= 12))
+        head = index == 0
+        row = "".join(
+            f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>'
+            + (_HEADER_RULE + '<w:vAlign w:val="bottom"/>') * head
+            + f'</w:tcPr><w:p><w:pPr><w:pStyle w:val="Table{"Number" if numeric else "Text"}"/>'
+            + f"{keep}</w:pPr><w:r>{'<w:rPr><w:b/></w:rPr>' * head}"
+            + f"<w:t>{escape(printable(cell))}</w:t></w:r></w:p></w:tc>"
+            for cell, width, numeric in zip(cells, widths, table.numeric, strict=True)
+        )
+        rows.append(f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * head}</w:trPr>{row}</w:tr>")
+    grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
+    caption._p.addnext(
+        parse_xml(
+            f'<w:tbl {_W}><w:tblPr><w:tblStyle w:val="JournalTable"/>'
+            f'<w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblLayout w:type="fixed"/></w:tblPr>'
+            f"<w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
+        )
+    )
+    _paragraph(file, "Table Note").add_run(printable(table.note))
+
+
+def _widths(table: Table) -> list[int]:
+    """Each column gets room for its longest word, and the rest goes where the text is longest."""
+    least, wanted = [], []
+    for header, *cells in zip(table.header, *table.body, strict=True):
+        word = max(len(word) for text in [f"{header}xx", *cells] for word in text.split())
+        least.append(_PADDING + _CHARACTER * min(word, 22))
+        wanted.append(max(least[-1], _PADDING + _CHARACTER * min(max(map(len, cells)), 70)))
+    if sum(least) < _TEXT_WIDTH < sum(wanted):
+        spare = _TEXT_WIDTH - sum(least)
+        # Numbers come first, since an interval reads badly over two lines.
+        for numeric in (True, False):
+            needs = [
+                (most - width) * (table.numeric[at] == numeric)
+                for at, (width, most) in enumerate(zip(least, wanted, strict=True))
+            ]
+            given = min(spare * (0.7 if numeric and not all(table.numeric) else 1), sum(needs))
+            shares = [int(given * need / (sum(needs) or 1)) for need in needs]
+            least = [width + share for width, share in zip(least, shares, strict=True)]
+            spare -= sum(shares)
+    widths = wanted if sum(wanted) <= _TEXT_WIDTH else least
+    return [width * _TEXT_WIDTH // sum(widths) for width in widths]
+
+
+def _save(file: Any, path: Path) -> None:
+    """Zipped again, because each entry of a zip file records a time and an operating system."""
+    saved = BytesIO()
+    file.save(saved)
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 0
+            packing = zipfile.ZIP_STORED if name.endswith(".png") else zipfile.ZIP_DEFLATED
+            target.writestr(entry, source.read(name), packing)

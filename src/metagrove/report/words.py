@@ -1,0 +1,116 @@
+"""Numbers and lists as a journal prints them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+Result = Mapping[str, Any]
+MISSING = "–"
+
+# Characters that XML, and so SVG and Word, cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    return _UNPRINTABLE.sub(" ", str(text))
+
+
+def number(value: float | None, decimals: int = 3) -> str:
+    """Fixed decimals, with more where a small value would otherwise lose its two first digits."""
+    if value is None or math.isnan(value):
+        return MISSING
+    size = abs(value)
+    if size < 1e-12:  # what rounding leaves of zero differs between machines
+        return f"{0:.{decimals}f}"
+    if math.isinf(size):
+        text = "∞"
+    elif size < 1e-6 or size >= 1e9:
+        text = f"{size:.2e}".replace("-", "−")
+    elif size < 0.01 and decimals >= 3:
+        text = f"{size:.{1 - math.floor(math.log10(size))}f}"
+    else:
+        text = f"{size:,.{0 if size >= 1e4 else decimals}f}"
+    return f"−{text}" if value < 0 and text.strip("0.") else text
+
+
+def statistic(value: float | None) -> str:
+    return number(value, 2)
+
+
+def plain(value: float | None) -> str:
+    """A setting or a tick, with no more digits than it has."""
+    return MISSING if value is None else f"{value + 0:,.10g}".replace("-", "−")
+
+
+def degrees(value: float | None) -> str:
+    """Degrees of freedom, which are fractional after Satterthwaite's correction."""
+    return MISSING if value is None else plain(round(value, 1))
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return MISSING
+    if value < 0.001:
+        return "< 0.001"
+    # A value just off the customary threshold must not look as if it were on it.
+    return f"{value:.4f}" if value != 0.05 and round(value, 3) == 0.05 else f"{value:.3f}"
+
+
+def p_equals(value: float | None) -> str:
+    text = p_value(value)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def percent(value: float | None) -> str:
+    """A value that is already out of 100."""
+    return MISSING if value is None else f"{number(value, 1)}%"
+
+
+def share(value: float | None) -> str:
+    """A proportion, never rounded to all or nothing."""
+    if value is None:
+        return MISSING
+    if 0 < value <= 0.005 or 0.995 <= value < 1:
+        return "< 1%" if value < 0.5 else "> 99%"
+    return f"{value:.0%}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return MISSING if low is None and high is None else f"{number(low)} to {number(high)}"
+
+
+def estimate(value: float | None, low: float | None, high: float | None, kind: str = "") -> str:
+    if low is None and high is None:
+        return number(value)
+    return f"{number(value)} ({f'{kind} ' if kind else ''}{interval(low, high)})"
+
+
+def count(amount: int, one: str, many: str = "") -> str:
+    return f"{amount:,} {one if amount == 1 else many or one + 's'}"
+
+
+def studies(amount: int) -> str:
+    return count(amount, "study", "studies")
+
+
+def evidence(result: Result) -> str:
+    """How much data stands behind a result that has `k` and `studies`."""
+    if result["k"] == result["studies"]:
+        return studies(result["k"])
+    return f"{count(result['k'], 'effect')} from {studies(result['studies'])}"
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    names = [str(item) for item in items]
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(part for part in parts if part)
