@@ -1,5 +1,6 @@
 """The `effect:` section: a target measure, and the routes from a row's cells to it."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -96,6 +97,11 @@ class Way:
     form: Form
     columns: dict[str, str]  # by role: those of the form, and any sample sizes
     when: Conditions
+
+    def is_constant(self, role: str) -> bool:
+        """A sample size or a pre-post correlation may be one number for all rows."""
+        may_be = role in SIZES or (role == "ri" and self.form.kind == "change")
+        return may_be and re.fullmatch(r"-?[0-9]*\.?[0-9]+", self.columns[role]) is not None
 
 
 class Effect(Roles):

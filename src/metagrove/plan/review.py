@@ -1,6 +1,7 @@
 """One review, and the whole plan."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -26,6 +27,17 @@ def _folder_name(name: str) -> str:
     if _WINDOWS_DEVICE.fullmatch(name):
         raise ValueError("Windows allows no folder of this name; choose another")
     return name
+
+
+def folder_name_from(text: str) -> str:
+    """A name for a review that the plan accepts."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^a-z0-9]+", "_", plain.lower()).strip("_")[:64]
+    return (
+        name
+        if name not in ("", "simulations") and not _WINDOWS_DEVICE.fullmatch(name)
+        else "review"
+    )
 
 
 def _distinct_folders(entries: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,7 @@
+"""Reading coded sheets as people keep them, and validating them against the plan."""
+
+from metagrove.sheets.frame import read_sheet
+from metagrove.sheets.propose import propose_plan
+from metagrove.sheets.validate import Validated, validate_sheet
+
+__all__ = ["Validated", "propose_plan", "read_sheet", "validate_sheet"]

@@ -1,0 +1,140 @@
+"""Coding checks on the sheet: what a second coder would query. No value is changed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from metagrove.plan.sheet import SheetPlan
+from metagrove.sheets.levels import SUFFIX
+from metagrove.sheets.schema import MODERATOR
+from metagrove.sheets.sheet import Check, coding_check
+from metagrove.sheets.text import fold
+
+_NUMBER_CODES = (-9999, -999, -99, -88, -77, -9, 99, 777, 888, 999, 9999, 99999)
+_TEXT_CODES = re.compile(
+    r"[-.?*/—]+|-?9{2,}|#.*[!?]|n\.[adr]\.?|null|missing|unknown|unclear|"
+    r"not (reported|stated|specified|available|applicable|given)"
+)
+_UP_TO_THE_YEAR = re.compile(r".*?[^\W\d_].*?(?<![0-9])(19|20)[0-9]{2}(?![0-9])")
+_LISTED = 10
+
+
+def check_coding(studies: pd.DataFrame, plan: SheetPlan) -> list[Check]:
+    checks = [*_check_ids(studies, plan), *_check_results(studies, plan)]
+    for name, moderator in plan.moderators.items():
+        checks += _check_moderator(studies, studies[MODERATOR + name], moderator.column or name)
+    return checks
+
+
+def _check_ids(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
+    ids, column = (
+        (studies.study, plan.study.column[0]) if plan.study else (studies.label, plan.label)
+    )
+    groups = _sharing_a_key((_paper(text), text) for text in ids.unique().tolist())
+    if groups:
+        remedy = "If so, join them: see `drop_suffix` and `before` under `study`."
+        message = f"These may each be one paper, but count as separate studies: {_list(groups)}."
+        rows = studies.row[ids.isin([text for group in groups for text in group])]
+        yield coding_check("one paper", column, rows, f"{message} {remedy}")
+    if plan.study is None and ids.duplicated().any():
+        message = "Rows share a label, but `study: null` declares them independent."
+        yield coding_check("one paper", column, studies.row[ids.duplicated(keep=False)], message)
+
+
+def _paper(study: str) -> str:
+    text = fold(study[:200])
+    match = _UP_TO_THE_YEAR.match(text)
+    text = match[0] if match else SUFFIX.sub("", text)
+    return re.sub(r"\bet al\b|\band\b|(?<![0-9])[\W_]+|[\W_]+(?![0-9])", "", text) or study
+
+
+def _check_results(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
+    coding = [name for name in studies.columns if name.startswith(MODERATOR)]
+    coding.append("study" if plan.study else "label")
+    repeated = pd.Series(False, studies.index)
+    coded: dict[str, list[pd.Series]] = defaultdict(list)
+    for number, way in enumerate(plan.effect.ways()):
+        rows = studies[studies.way == number]
+        # Two or three numbers agree by chance, as do small counts; six measurements do not.
+        alike = [*way.columns, *([] if way.form.kind in ("means", "change") else coding)]
+        repeated[rows.index] = rows.duplicated(alike, keep=False)
+        for role, name in way.columns.items():
+            if not way.is_constant(role):
+                coded[name].append(rows[role])
+    if repeated.any():
+        message = "These rows repeat one another's results. Was a result entered twice?"
+        yield coding_check("duplicate rows", None, studies.row[repeated], message)
+    for name, parts in coded.items():
+        yield from _check_number_codes(studies, pd.concat(parts), name)
+
+
+def _check_number_codes(studies: pd.DataFrame, values: pd.Series, name: str) -> Iterable[Check]:
+    """A usual code is queried where it lies far outside the column's other values."""
+    is_code = values.isin(_NUMBER_CODES)
+    others = values[~is_code].dropna()
+    if is_code.any() and len(others):
+        low, high = np.quantile(others, [0, 0.99])
+        far = (values > high + (high - low) / 3) | (values < min(low - (high - low) / 3, 0))
+        found = values[is_code & (far | ((values < 0) & (low >= 0)))].sort_index()
+        if len(found):
+            codes = ", ".join(f"{code:g}" for code in sorted(set(found)))
+            message = f"{codes} may be a code for missing. If so, list it under `missing`."
+            yield coding_check("missing code", name, studies.row[found.index], message)
+
+
+def _check_moderator(studies: pd.DataFrame, values: pd.Series, name: str) -> Iterable[Check]:
+    distinct, observed = values.nunique(), values.count()
+    if distinct <= 1:
+        state = "is missing in every row" if distinct == 0 else "has one value throughout"
+        yield coding_check("constant", name, [], f"This moderator {state}.")
+    if values.dtype == float:
+        yield from _check_number_codes(studies, values, name)
+        counts_rows = distinct == observed == np.ptp(values.dropna()) + 1 if observed else False
+        if observed >= 10 and counts_rows and (values.dropna() % 1 == 0).all():
+            yield coding_check("id-like", name, [], "This moderator numbers the rows, like an id.")
+        return
+    levels = values.cat.categories.tolist()
+    per_study = values.groupby(studies.study, observed=True).nunique().max() == 1
+    if distinct >= 6 and (
+        distinct > observed / 2 or (per_study and distinct > 0.8 * studies.study.nunique())
+    ):
+        message = f"{distinct} levels in {observed} rows: more like an id than a moderator."
+        yield coding_check("id-like", name, [], message)
+    if codes := [level for level in levels if _TEXT_CODES.fullmatch(fold(level))]:
+        message = (
+            f"{_list([codes])} counts as a level. If it means missing, list it under `missing`."
+        )
+        yield coding_check("missing code", name, studies.row[values.isin(codes)], message)
+    counts = values.value_counts()
+    for group in _sharing_a_key((key, level) for level in levels for key in _slips(level))[
+        :_LISTED
+    ]:
+        rare = sorted(group, key=lambda level: -counts[level])[1:]
+        message = f"{_list([group])} may be one level. If so, join them with `merge`."
+        yield coding_check("similar levels", name, studies.row[values.isin(rare)], message)
+
+
+def _slips(level: str) -> set[str]:
+    """The level without punctuation, and with each letter of its longer words left out in turn."""
+    words = re.findall(r"[^\W_]+|[<>=≤≥+]|(?<![^\W\d_])[-.](?=[0-9])|-$", fold(level))
+    keys = {"".join(words) or level}
+    for at, word in enumerate(words if len(level) <= 100 else []):
+        if len(word) >= 6 and word.isalpha():
+            shortened = (word[:cut] + word[cut + 1 :] for cut in range(len(word)))
+            keys |= {"".join([*words[:at], short, *words[at + 1 :]]) for short in shortened}
+    return keys
+
+
+def _sharing_a_key(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, ...]]:
+    groups = defaultdict(set)
+    for key, text in pairs:
+        groups[key].add(text)
+    return sorted({tuple(sorted(group)) for group in groups.values() if len(group) > 1})
+
+
+def _list(groups: Iterable[Iterable[str]]) -> str:
+    worded = [" / ".join(f"'{text[:60]}'" for text in [*group][:3]) for group in groups]
+    return "; ".join(worded[:3]) + (f"; and {len(worded) - 3} more" if len(worded) > 3 else "")

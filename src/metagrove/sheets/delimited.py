@@ -1,0 +1,132 @@
+"""CSV, TSV and other delimited text."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+from bs4.dammit import UnicodeDammit
+
+from metagrove.errors import InputError, Problem
+from metagrove.plan.sheet import Reading
+from metagrove.sheets.header import TOP_ROWS, count_numbers, find_header, most_named
+from metagrove.sheets.limits import check_shape
+from metagrove.sheets.sheet import Check, Column, Sheet, coding_check, name_rows
+from metagrove.sheets.text import column_letter
+
+_SEPARATORS = ",;\t|"
+_CELLS_A_CHUNK = 100_000
+_SET_ENCODING = "Set `encoding` (such as cp1250, mac-roman or utf-16-le), or save it as UTF-8."
+
+
+def read_delimited(raw: bytes, reading: Reading, wanted: Collection[str]) -> Sheet:
+    text, checks = _decode(raw, reading.encoding)
+    separator = reading.separator
+    # Excel obeys this line and does not show it, so it has no row number.
+    if hint := re.match(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE):
+        text, separator = text[hint.end() :], separator or hint[1]
+    separator = separator or _find_separator(text[:1_000_000], wanted)
+    records = _records(text, separator)
+    top = list(islice(records, reading.header_row or TOP_ROWS))
+    position = find_header(top, wanted, reading.header_row)
+    sheet = _collect(top[position], position + 1, chain(top[position + 1 :], records))
+    sheet.separator = separator
+    sheet.checks += checks
+    return sheet
+
+
+def _decode(raw: bytes, encoding: str | None) -> tuple[str, list[Check]]:
+    if encoding:
+        try:
+            text = raw.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError(f"line {line} is not {encoding} text. {_SET_ENCODING}") from None
+        used = "as set"
+    else:
+        decoded = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"])
+        text, used = decoded.unicode_markup or "", decoded.original_encoding or ""
+    is_known = used.startswith(("as set", "utf", "cp1252")) and "\x00" not in text
+    if not is_known or (not encoding and decoded.contains_replacement_characters):
+        raise InputError(f"is not text in {encoding or 'UTF-8 or Windows-1252'}. {_SET_ENCODING}")
+    if used != "cp1252":
+        return text, []
+    words = {word for word in re.findall(r"[A-Za-z\x80-\uffff]+", text) if not word.isascii()}
+    sample = ", ".join(word[:30] for word in sorted(words, key=lambda w: (len(w) < 4, w))[:3])
+    message = f"Read as Windows-1252, which gives: {sample}. If that is garbled, set `encoding`."
+    return text, [coding_check("encoding", None, [], message)]
+
+
+def _find_separator(start: str, wanted: Collection[str]) -> str:
+    """The one that yields the plan's headers, or else the most numbers."""
+
+    def merit(separator: str) -> tuple[int, int, int]:
+        lines = islice(io.StringIO(start, newline=None), TOP_ROWS)
+        # Line by line, so that a quote which this separator leaves open swallows nothing.
+        top = [next(csv.reader([line[:100_000]], delimiter=separator), []) for line in lines]
+        return most_named(top, wanted), sum(map(count_numbers, top)), sum(map(len, top))
+
+    return max([mark for mark in _SEPARATORS if mark in start] or [","], key=merit)
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    if separator != " ":
+        text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|\Z)', '"', text)
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    row = 0
+    try:
+        for record in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            row += 1
+            yield record
+    except csv.Error as error:
+        cause = "a quotation mark is not closed, or text follows the closing one"
+        if "field limit" in str(error):
+            cause = "a cell is over 131,072 characters long, or a quotation mark is not closed"
+        remedy = "Mend the quotes, or check `separator`."
+        raise InputError(Problem(f"{cause}.", remedy, row=row + 1)) from None
+
+
+def _collect(header: list[str], header_row: int, records: Iterator[list[str]]) -> Sheet:
+    """Cells go into Arrow arrays a chunk at a time, at a tenth of the size of Python's strings."""
+    width = len(header)
+    check_shape(0, width)
+    chunks: list[list[pa.Array]] = [[] for _ in header]
+    pending: list[list[str]] = []
+    rows: list[int] = []
+    short, long = [], []
+
+    def store() -> None:
+        check_shape(len(rows), width)
+        for column, cells in zip(chunks, zip(*pending, strict=True), strict=False):
+            column.append(pa.array(cells, pa.string()))
+        pending.clear()
+
+    for row, record in enumerate(records, header_row + 1):
+        if not record or not "".join(record).strip():
+            continue
+        if len(record) > width and "".join(record[width:]).strip():
+            long.append(row)
+        if 1 < len(record) < width and "".join(header[len(record) :]).strip():
+            short.append(row)
+        if len(record) != width:
+            record = record[:width] + [""] * (width - len(record))
+        rows.append(row)
+        pending.append(record)
+        if len(pending) * width >= _CELLS_A_CHUNK:
+            store()
+    store()
+    if long:
+        message = f"has cells beyond the last header (column {column_letter(width - 1)})."
+        remedy = "Put quotes around cells that hold the separator, or add the missing header."
+        raise InputError(Problem(message, remedy, row=name_rows(long)))
+    columns = [Column(pa.chunked_array(column, pa.string())) for column in chunks]
+    sheet = Sheet(header, columns, np.array(rows, dtype=np.int64), header_row=header_row)
+    if short:
+        message = (
+            "Fewer cells than headers. The last ones were taken as empty; see that none moved."
+        )
+        sheet.checks.append(coding_check("short rows", None, short, message))
+    return sheet

@@ -1,0 +1,130 @@
+"""From a column's text to numbers, under the sheet's decimal mark. Nothing ambiguous is guessed."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from metagrove.sheets.sheet import Column, Mask
+from metagrove.sheets.text import DASHES
+from metagrove.table import Floats
+
+_EXPONENT = r"([eE][-+]?\d+)?"
+_LEAD = r"[1-9]\d{0,2}"
+_WHOLE = rf"\d+{_EXPONENT}"
+_POINT = rf"(\d+\.\d*|\.\d+){_EXPONENT}"
+_COMMA = rf"\d*,\d+{_EXPONENT}"
+_GAPS = "\xa0\u2009\u202f'’"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What a sheet says about its decimal mark."""
+
+    declared: str | None
+    points: int  # cells that can only be decimals with a point
+    commas: int
+    separator: str | None
+
+    @property
+    def comma(self) -> bool:
+        # One cell alone may be two numbers, such as the group sizes 12,14.
+        return self.declared == "," or (not self.declared and self.commas > max(self.points, 1))
+
+
+class Numerals:
+    """A column's cells, sorted by how they are written."""
+
+    def __init__(self, column: Column) -> None:
+        self.stored = np.full(len(column.raw), np.nan) if column.stored is None else column.stored
+        text = pc.if_else(np.isnan(self.stored), column.text, "")
+        if not pc.all(pc.string_is_ascii(text)).as_py():
+            text = pc.replace_substring_regex(text, f"[{DASHES}]", "-")
+        self.percent = _mask(pc.ends_with(text, "%"))
+        if self.percent.any():
+            text = pc.replace_substring_regex(text, r"[\s\pZ]*%$", "")
+        self.text = text
+        self.whole, self.point, self.comma = map(self.written, (_WHOLE, _POINT, _COMMA))
+        self.point_or_thousands = self.written(rf"{_LEAD}\.\d{{3}}")
+        self.comma_or_thousands = self.written(rf"{_LEAD},\d{{3}}")
+
+    def written(self, pattern: str) -> Mask:
+        return _mask(pc.match_substring_regex(self.text, f"^[-+]?(?:{pattern})$"))
+
+    def numbers(self, notation: Notation, counts: bool = False, percent: bool = True) -> Floats:
+        """NaN where a cell is not clearly one number. `counts` are seldom fractions."""
+        sure_points = (self.point & ~self.point_or_thousands).any()
+        declared, comma = notation.declared, notation.comma
+        as_point, as_comma = self.whole | self.point, self.comma.copy()
+        if not comma:
+            as_comma &= self.written(r"0,\d+" + _EXPONENT)
+        elif not declared and (counts or sure_points):
+            as_comma &= ~self.comma_or_thousands
+        no_evidence = not declared and not notation.points
+        if comma or (no_evidence and (counts or notation.separator == ";")):
+            as_point &= ~self.point_or_thousands
+        values = self.stored.copy()
+        self._convert(values, as_point, "", ".")
+        self._convert(values, as_comma, "", ",")
+        if (np.isnan(values) & _mask(pc.match_substring_regex(self.text, r"\d"))).any():
+            self._convert_grouped(values, declared, sure_points)
+        if self.percent.any():
+            # 45 beside 45% may be the same or a hundred times more.
+            is_clear = percent and not (np.nan_to_num(values[~self.percent]) != 0).any()
+            shares = [float(f"{value / 100:.15g}") for value in values[self.percent]]
+            values[self.percent] = shares if is_clear else np.nan
+        values[np.isinf(values)] = np.nan
+        return values
+
+    def _convert_grouped(self, values: Floats, declared: str | None, sure_points: Any) -> None:
+        gaps = _GAPS + (" " if declared else "")
+        commas = r"(,\d{3})+(\.\d*)?" if declared == "." else r"(,\d{3})+(,\d{3}|\.\d+)"
+        is_clear = declared == "," and not sure_points
+        points = r"(\.\d{3})+(,\d+)?" if is_clear else r"(\.\d{3})+,\d+"
+        for groups, marks, decimal in [
+            (commas, ",", "."),
+            (points, ".", ","),
+            (rf"([{gaps}]\d{{3}})+(\.\d+)?", gaps, "."),
+            (rf"([{_GAPS} ]\d{{3}})+,\d+", f"{_GAPS} ", ","),
+        ]:
+            self._convert(values, np.isnan(values) & self.written(_LEAD + groups), marks, decimal)
+
+    def _convert(self, values: Floats, chosen: Mask, group_marks: str, decimal: str) -> None:
+        if chosen.any():
+            text = pc.utf8_ltrim(self.text.filter(chosen), "+")
+            if group_marks:
+                text = pc.replace_substring_regex(text, f"[{group_marks}]", "")
+            values[chosen] = pc.replace_substring(text, decimal, ".").cast("float64").to_numpy()
+
+
+def notation_of(
+    columns: Iterable[Numerals], declared: str | None, separator: str | None
+) -> Notation:
+    points = commas = 0
+    for column in columns:
+        points += int((column.point & ~column.point_or_thousands).sum())
+        commas += int((column.comma & ~column.comma_or_thousands).sum())
+        if column.comma.any():
+            points += int((column.stored[np.isfinite(column.stored)] % 1 != 0).sum())
+    return Notation(declared, points, commas, separator)
+
+
+def why_not_a_number(cell: str, notation: Notation) -> tuple[str, str]:
+    """What is wrong with a cell, and the remedy."""
+    if re.fullmatch(rf"[-+{DASHES}]?[0-9]*([.,][0-9]+| [0-9]{{3}})+", cell):
+        message = "is ambiguous: it may hold a decimal mark, a thousands mark or two numbers."
+        if notation.declared:
+            return message, f'Write one number with the mark of `decimal: "{notation.declared}"`.'
+        return message, 'Correct it, or state the decimal mark: `decimal: "."` or `decimal: ","`.'
+    if cell.endswith("%"):
+        return "is a percentage, whose scale is unclear here.", "Write it as a plain number."
+    if re.search(r"[0-9]", cell):
+        return "is not one number.", "Keep one number in the cell, and notes in another column."
+    return "is not a finite number.", "Correct it, or list it under `missing` if it means that."
+
+
+def _mask(flags: Any) -> Mask:
+    return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)
