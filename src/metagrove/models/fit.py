@@ -85,9 +85,9 @@ class Fit:
         self.tau2 = self.between + self.within
         if not (np.isfinite(self.tau2) and np.isfinite(self.factor).all()):
             raise NotFitted(
-                f"{settings.method} found no finite estimate for effects from {rows.y.min():.3g} to "
-                f"{rows.y.max():.3g} with variances from {rows.v.min():.3g} to {rows.v.max():.3g}. "
-                "Check the most extreme rows."
+                f"{settings.method} did not converge for effects from {rows.y.min():.3g} to "
+                f"{rows.y.max():.3g} with variances from {rows.v.min():.3g} to "
+                f"{rows.v.max():.3g}. Check the most extreme rows."
             )
         if not self.factor.diagonal()[:-1].all():
             raise NotFitted("The variances are too unequal to tell the regression's terms apart.")

@@ -136,15 +136,22 @@ def fit_statistics(fit: Fit) -> list[float]:
     else:
         twice = np.log(rows.v + fit.tau2).sum() + fit.factor[-1, -1] ** 2
         twice += 2 * np.log(fit.factor.diagonal()[:-1]).sum() if restricted else 0
-    twice += n * _LOG_TWO_PI
     if restricted:
         twice -= 2 * np.log(orthonormal_basis(fit.x)[1].diagonal()).sum()
-    saturated = 0 if restricted else np.log(rows.v).sum() + n * _LOG_TWO_PI
+    deviance = twice + n * _LOG_TWO_PI if restricted else twice - _saturated(fit)
+    twice += n * _LOG_TWO_PI
     parameters = p + (0 if method == "FE" else 1 + rows.dependent)
     padded = max(n, parameters + 2)
     penalties = 2, 2 * padded / (padded - parameters - 1), np.log(n) if n else np.nan
     criteria = [twice + parameters * penalty for penalty in penalties]
-    return [float(value) for value in (-twice / 2, twice - saturated, *criteria)]
+    return [float(value) for value in (-twice / 2, deviance, *criteria)]
+
+
+def _saturated(fit: Fit) -> float:
+    """The log-determinant of the sampling covariance."""
+    rho, sizes = fit.settings.rho, np.diff(fit.rows.starts)
+    shared = (sizes - 1) * np.log1p(-rho) + np.log1p((sizes - 1) * rho)
+    return np.log(fit.rows.v).sum() + shared.sum()
 
 
 def explained_percent(fit: Fit) -> float:

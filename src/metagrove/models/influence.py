@@ -87,7 +87,7 @@ def _without(fit: Fit, at: int, share: float) -> dict[str, Any]:
         "qe": spread.qe,
         "i2": spread.i2,
         "weight": 100 * share,
-        "residual": (means[at] - rest.estimate[0]) / np.sqrt(variances[at] + after),
+        "residual": (means[at] - rest.estimate[0]) / np.sqrt(rest.scale * variances[at] + after),
         "dffits": dffits,
         "cooks_distance": cooks_distance,
         "covariance_ratio": after / before,

@@ -9,6 +9,7 @@ from metagrove.plan.base import Section
 from metagrove.plan.tree import DEFAULT_RHO, Rho
 
 MAX_STUDIES = 200_000
+MAX_ROWS = 2_000_000
 MAX_EFFECTS_PER_STUDY = 1_000
 MAX_LEVELS = 1_000
 SMALLEST_GROUP = {"SMD": 2, "OR": 2, "ZCOR": 4}
@@ -95,7 +96,7 @@ class SimulatedModerator(Section):
     shares: list[Annotated[float, Field(gt=0)]] | None = None
     distribution: Literal["normal", "uniform"] = "normal"
     per: Literal["study", "effect"] = "study"
-    effect: Annotated[list[Effect], BeforeValidator(any_sequence)] = []
+    effect: Annotated[list[Effect], BeforeValidator(any_sequence)] = Field([])
     missing: float = Field(0, ge=0, lt=1)
 
     @model_validator(mode="before")
@@ -132,7 +133,7 @@ class Condition(Section):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    levels: list[str] = []
+    levels: list[str] = Field([])
     min: float | None = None
     max: float | None = None
 
@@ -161,18 +162,28 @@ class Population(Section):
     rho: Rho = DEFAULT_RHO
     tau2_within: Variance = 0
     heterogeneity: Literal["normal", "skewed"] = "normal"
-    moderators: dict[str, SimulatedModerator] = {}
-    subgroups: list[Subgroup] = []
+    moderators: dict[str, SimulatedModerator] = Field({})
+    subgroups: list[Subgroup] = Field([])
 
     @property
     def dependent(self) -> bool:
         return self.effects_per_study.label() != 1
 
-    def size_faults(self, size: Size) -> list[str]:
-        smallest = SMALLEST_GROUP[self.measure]
-        if min(size.stated()) >= smallest:
-            return []
-        return [f"{self.measure} needs at least {smallest} participants in a group"]
+    @property
+    def rows_per_study(self) -> float:
+        """Roughly, for limits and for sizing blocks of work."""
+        stated = self.effects_per_study.stated()
+        return self.effects_per_study.mean or sum(stated) / len(stated)
+
+    def size_faults(self, size: Size, k: int = 1) -> list[str]:
+        faults, smallest = [], SMALLEST_GROUP[self.measure]
+        if min(size.stated()) < smallest:
+            faults.append(f"{self.measure} needs at least {smallest} participants in a group")
+        elif self.ratio < 1 and round(min(size.stated()) * self.ratio) < smallest:
+            faults.append(f"ratio leaves fewer than {smallest} participants in the second group")
+        if k * self.rows_per_study > MAX_ROWS:
+            faults.append(f"{k} studies would have more than {MAX_ROWS} effects")
+        return faults
 
     @model_validator(mode="after")
     def _population_is_possible(self) -> Self:
@@ -214,6 +225,6 @@ class Design(Population):
 
     @model_validator(mode="after")
     def _groups_are_possible(self) -> Self:
-        if faults := self.size_faults(self.n):
-            raise ValueError(faults[0])
+        if faults := self.size_faults(self.n, self.k):
+            raise ValueError("; ".join(faults))
         return self

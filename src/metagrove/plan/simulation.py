@@ -8,8 +8,23 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from metagrove.errors import did_you_mean
 from metagrove.plan.base import Section
-from metagrove.plan.baseline import DEFAULT_METHOD, DEFAULT_TEST, DEPENDENT_METHODS, Method, Test
-from metagrove.plan.population import Effect, Population, Size, Studies, Variance, any_sequence
+from metagrove.plan.baseline import (
+    DEFAULT_METHOD,
+    DEFAULT_TEST,
+    DEPENDENT_METHODS,
+    Method,
+    Test,
+    with_usual_test,
+)
+from metagrove.plan.population import (
+    Design,
+    Effect,
+    Population,
+    Size,
+    Studies,
+    Variance,
+    any_sequence,
+)
 from metagrove.plan.tree import Seed, TreeSettings
 
 DEFAULT_POWER = 0.8
@@ -28,9 +43,9 @@ class Simulation(Population):
     title: str | None = None
     k: Annotated[list[Studies], *_Grid]
     n: Annotated[list[Size], *_Grid]
-    effect: Annotated[list[Effect], *_Grid] = [0.0]
-    tau2: Annotated[list[Variance], *_Grid] = [0.0]
-    strength: Annotated[list[Effect], *_Grid] = [1.0]
+    effect: Annotated[list[Effect], *_Grid] = Field([0.0])
+    tau2: Annotated[list[Variance], *_Grid] = Field([0.0])
+    strength: Annotated[list[Effect], *_Grid] = Field([1.0])
     method: Method = DEFAULT_METHOD
     test: Test = DEFAULT_TEST
     alpha: float = Field(0.05, gt=0, lt=1)
@@ -52,6 +67,10 @@ class Simulation(Population):
         values = product(*(getattr(self, name) for name in GRID))
         return [dict(zip(GRID, cell, strict=True)) for cell in values]
 
+    def design(self, cell: dict[str, Any]) -> Design:
+        population = {name: getattr(self, name) for name in Population.model_fields}
+        return Design.model_construct(**population, **cell)
+
     def coefficient_names(self) -> list[str]:
         """The terms of the main-effects regression on all moderators, after the intercept."""
         names = []
@@ -64,14 +83,14 @@ class Simulation(Population):
 
     @model_validator(mode="before")
     @classmethod
-    def _trees_cost_more(cls, values: Any) -> Any:
+    def _defaults_suit_the_analysis(cls, values: Any) -> Any:
         if isinstance(values, dict) and values.get("tree") is not None:
-            return {"simulations": DEFAULT_TREE_SIMULATIONS, "target_power": None, **values}
-        return values
+            values = {"simulations": DEFAULT_TREE_SIMULATIONS, "target_power": None, **values}
+        return with_usual_test(values)
 
     @model_validator(mode="after")
     def _analysis_is_possible(self) -> Self:
-        faults = [fault for size in self.n for fault in self.size_faults(size)]
+        faults = [fault for size in self.n for fault in self.size_faults(size, max(self.k))]
         if (cells := prod(len(getattr(self, name)) for name in GRID)) > MAX_CELLS:
             faults.append(f"the grid has {cells} cells; use at most {MAX_CELLS}")
         if self.tree is not None:

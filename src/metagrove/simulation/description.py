@@ -1,0 +1,115 @@
+"""A simulation's design and analysis in sentences, for a protocol."""
+
+from collections.abc import Iterable
+
+from metagrove.models.fit import choose_test
+from metagrove.plan.measures import MEASURES
+from metagrove.plan.population import Condition, SimulatedModerator, Subgroup
+from metagrove.plan.simulation import Simulation
+
+_TESTS = {"z": "z test", "knha": "Knapp-Hartung test", "CR2": "cluster-robust (CR2) test"}
+
+
+def describe(settings: Simulation) -> str:
+    sentences = [*_studies(settings), *_moderators(settings), _analysis(settings)]
+    return " ".join(sentences)
+
+
+def _joined(values: Iterable[object], last: str = "or") -> str:
+    *others, final = (f"{value:g}" if isinstance(value, float) else str(value) for value in values)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def _studies(settings: Simulation) -> Iterable[str]:
+    sizes = _joined(size.label() for size in settings.n)
+    groups = f"groups of {sizes} participants"
+    if settings.measure == "ZCOR":
+        groups = f"samples of {sizes} participants"
+    elif settings.n2 is not None:
+        groups = f"treatment {groups} and control groups of {settings.n2.label()}"
+    elif settings.ratio != 1:
+        groups = f"treatment {groups} and control groups {settings.ratio:g} times that size"
+    yield (
+        f"For each design, {settings.simulations:,} meta-analyses of {_joined(settings.k)} studies "
+        f"were simulated, with {groups}."
+    )
+    shape = "normal" if settings.heterogeneity == "normal" else "skewed (exponential)"
+    moderated = " before moderators" if settings.moderators else ""
+    yield (
+        f"The true effect ({MEASURES[settings.measure].words}) was {_joined(settings.effect)}"
+        f"{moderated}, with {shape} variation between studies of τ² = {_joined(settings.tau2)}."
+    )
+    if settings.measure == "OR":
+        yield f"The risk in control groups was {settings.control_risk:g}."
+    if settings.dependent:
+        yield (
+            f"Each study reported {settings.effects_per_study.label()} effects, from outcomes "
+            f"that correlated by {settings.rho:g}."
+        )
+    if settings.tau2_within:
+        yield f"True effects had a further variance of {settings.tau2_within:g} within studies."
+
+
+def _moderators(settings: Simulation) -> Iterable[str]:
+    if not settings.moderators:
+        return
+    listed = (_moderator(name, moderator) for name, moderator in settings.moderators.items())
+    yield f"Moderators were drawn independently: {_joined(listed, 'and')}."
+    yield from map(_subgroup, settings.subgroups)
+    if settings.strength != [1]:
+        yield f"The moderators' effects were multiplied by {_joined(settings.strength)}."
+
+
+def _moderator(name: str, moderator: SimulatedModerator) -> str:
+    facts: list[str] = [moderator.type]
+    if moderator.levels:
+        facts.append(f"{len(moderator.levels)} levels")
+    elif moderator.type == "numeric":
+        facts.append("standard normal" if moderator.distribution == "normal" else "uniform, 0 to 1")
+    if moderator.shares:
+        facts.append("in the ratio " + ":".join(f"{share:g}" for share in moderator.shares))
+    if moderator.per == "effect":
+        facts.append("varying within studies")
+    if moderator.effect:
+        facts.append(
+            f"{'effects' if moderator.levels else 'slope'} {_joined(moderator.effect, 'and')}"
+        )
+    if moderator.missing:
+        facts.append(f"{moderator.missing:.0%} missing")
+    return f"{name} ({', '.join(facts)})"
+
+
+def _subgroup(subgroup: Subgroup) -> str:
+    where = " and ".join(_condition(*named) for named in subgroup.when.items())
+    own = {"the true effect": subgroup.effect, "τ²": subgroup.tau2}
+    facts = [f"{name} was {value:g}" for name, value in own.items() if value is not None]
+    return f"Where {where}, {' and '.join(facts)}."
+
+
+def _condition(name: str, condition: Condition) -> str:
+    if condition.levels:
+        return f"{name} was {_joined(condition.levels)}"
+    limits = {"at least": condition.min, "below": condition.max}
+    facts = [f"{words} {limit:g}" for words, limit in limits.items() if limit is not None]
+    return f"{name} was {' and '.join(facts)}"
+
+
+def _analysis(settings: Simulation) -> str:
+    if (tree := settings.tree) is not None:
+        model = "random-effects" if tree.model == "random" else "fixed-effect"
+        return (
+            f"Each was analysed by a {model} meta-CART tree{' with look-ahead' * tree.lookahead}, "
+            f"which counted as supported when it survived pruning ({tree.replicates} replicates "
+            f"of cross-validation) and a permutation test ({tree.permutations} permutations, "
+            f"α = {tree.alpha:g})."
+        )
+    model = f"{'three-level' if settings.dependent else 'random-effects'} model ({settings.method})"
+    model = "fixed-effect model" if settings.method == "FE" else model
+    target = "the pooled effect"
+    if settings.coefficient is not None:
+        target = f"the coefficient of {settings.coefficient}, adjusted for any other moderators"
+    test = _TESTS[choose_test(settings.method, settings.test, settings.dependent)]
+    return (
+        f"Each was analysed by a {model}, with a two-sided {test} (α = {settings.alpha:g}) "
+        f"of {target}."
+    )

@@ -1,0 +1,163 @@
+"""The smallest difference between subgroups that a review's tree would probably have found.
+
+Each simulated review keeps its noise and its subgroup while the difference is scaled, so it has a
+threshold above which its tree is supported. The answer is a quantile of those thresholds.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from metagrove.models.fit import ALPHA
+from metagrove.models.influence import study_means
+from metagrove.parallel import thread_map
+from metagrove.plan.simulation import DetectableSettings
+from metagrove.plan.tree import TreeSettings
+from metagrove.simulation.judging import Budget, Judge, budget_for
+from metagrove.simulation.planting import KINDS, Planter
+from metagrove.streams import stream
+from metagrove.table import Floats
+
+_LARGEST = 8.0  # in standard deviations of a typical effect
+_TOP_STEP = 240
+_STEPS_TO_DOUBLE = 24  # neighbouring differences are 3% apart
+_FIRST_STRIDE = 6
+_PILOT = 6
+
+
+class Thresholds:
+    """Order statistics of the steps from which each review is detected, with few trials."""
+
+    def __init__(self, detected: Callable[[int, int], bool], count: int, threads: int | None):
+        self.detected, self.threads = detected, threads
+        self.missed_at = np.full(count, -1)
+        self.found_at = np.full(count, _TOP_STEP + 1)
+
+    def step(self, rank: int, among: int, start: int) -> int:
+        """The first step at which `rank` of the first reviews are detected; past the top: none."""
+        if not 1 <= rank <= among:
+            return 0 if rank < 1 else _TOP_STEP + 1
+        missed_at, found_at, stride = self.missed_at[:among], self.found_at[:among], _FIRST_STRIDE
+        while True:
+            low, high = np.sort(missed_at)[rank - 1], np.sort(found_at)[rank - 1]
+            if high - low <= 1:
+                return int(high)
+            if low < start < high:
+                step = start
+            elif low < 0 or high > _TOP_STEP:
+                step = max(high - stride, 0) if low < 0 else min(low + stride, _TOP_STEP)
+                stride *= 2
+            else:
+                step = (low + high) // 2
+            self._try(int(step), among)
+            start = -1
+
+    def _try(self, step: int, among: int) -> None:
+        open_ = np.flatnonzero(((self.missed_at < step) & (step < self.found_at))[:among])
+        hits = thread_map(
+            lambda at: self.detected(at, step), open_.tolist(), self.threads, "detectable effect"
+        )
+        self.found_at[open_[hits]] = step
+        self.missed_at[open_[np.logical_not(hits)]] = step
+
+
+def detectable_effect(
+    effects: pd.DataFrame,
+    moderators: Sequence[str],
+    tree_settings: TreeSettings,
+    settings: DetectableSettings,
+    seed: int,
+    threads: int | None = None,
+) -> dict[str, Any] | None:
+    """Plain data for the results, or None where the plan asks for no simulations."""
+    if settings.simulations == 0:
+        return None
+    budget = budget_for(effects, moderators, tree_settings, settings)
+    judge = Judge(effects, moderators, budget, seed)
+    seed = judge.job.grower.seed
+    planter = Planter(judge.job.grower.table, tree_settings.rho, tree_settings.min_leaf)
+    planted, message = [], budget.refusal
+    if message is None:
+        planted = _planted(planter, judge, budget, settings.power, seed, threads)
+    if message is None and not planted:
+        message = "No moderator divides these studies into two subgroups that are large enough."
+    return {
+        "power": settings.power,
+        "simulations": budget.simulations if planted else 0,
+        "tau2": planter.fit.tau2,
+        "message": message,
+        "method": budget.description() if planted else None,
+        "planted": planted,
+        "summary": message or _summary(planted, settings.power),
+    }
+
+
+def detectable_seconds(
+    effects: pd.DataFrame,
+    moderators: Sequence[str],
+    tree_settings: TreeSettings,
+    settings: DetectableSettings,
+) -> float:
+    """Roughly, on one thread."""
+    if settings.simulations == 0:
+        return 0.0
+    return budget_for(effects, moderators, tree_settings, settings).seconds
+
+
+def _planted(
+    planter: Planter, judge: Judge, budget: Budget, power: float, seed: int, threads: int | None
+) -> list[dict[str, Any]]:
+    fit, count = planter.fit, budget.simulations
+    largest = _LARGEST * float(np.sqrt(np.median(fit.rows.v) + fit.tau2))
+    differences = largest * 2 ** (np.arange(-_TOP_STEP, 1) / _STEPS_TO_DOUBLE)
+    # Searching begins at four standard errors of the difference between two equal halves.
+    variances = study_means(fit.rows, planter.rho, fit.between, fit.within)[1]
+    guess = 4 * 2 * np.sqrt(np.median(variances) / len(variances))
+    start = min(int(np.searchsorted(differences, guess)), _TOP_STEP)
+
+    def review(kind: str, at: int, step: int) -> Floats | None:
+        random = stream(seed, f"detectable {kind}", at)
+        inside = planter.subgroup(KINDS[kind], random)
+        return None if inside is None else planter.noise(random) + differences[step] * inside
+
+    def detected(kind: str, at: int, step: int) -> bool:
+        y = review(kind, at, step)
+        return y is not None and judge.supports(y)
+
+    kinds = [kind for kind in KINDS if review(kind, 0, start) is not None]
+    if kinds:
+        judge.calibrate(lambda at: review(kinds[0], at, start), threads)
+    # The number of thresholds below the true quantile is binomial.
+    at_most = special.bdtr(np.arange(count + 1), count, power)
+    low, high = np.searchsorted(at_most, [ALPHA / 2, 1 - ALPHA / 2]) + np.array([0, 1])
+    ranks = {"low": low, "effect": min(max(round(power * (count + 1)), 1), count), "high": high}
+    planted = []
+    for kind in kinds:
+        search = Thresholds(lambda at, step, kind=kind: detected(kind, at, step), count, threads)  # type: ignore[misc]
+        pilot = min(_PILOT, count)
+        step = search.step(max(1, low * pilot // count), pilot, start)
+        found: dict[str, float | None] = {}
+        for name, rank in ranks.items():
+            step = search.step(int(rank), count, min(step, _TOP_STEP))
+            found[name] = float(differences[step]) if step <= _TOP_STEP else None
+        planted.append({"kind": kind, **found, "largest": largest, "simulations": count})
+    return planted
+
+
+def _summary(planted: list[dict[str, Any]], power: float) -> str:
+    phrases = []
+    for row in planted:
+        name = "a main effect" if row["kind"] == "main effect" else "a two-way interaction"
+        if row["effect"] is None:
+            phrases.append(f"more than {row['largest']:.2g} for {name}")
+        else:
+            upper = f"over {row['largest']:.2g}" if row["high"] is None else f"{row['high']:.2g}"
+            interval = f"simulation interval {row['low']:.2g} to {upper}"
+            phrases.append(f"about {row['effect']:.2g} for {name} ({interval})")
+    return (
+        f"To be found {power:.0%} of the time in these studies, a difference between subgroups "
+        f"would have to be {', and '.join(phrases)}, on the scale of the analysis."
+    )

@@ -1,0 +1,69 @@
+"""New effects for a real review: fresh noise like its own, and a subgroup that differs."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from metagrove.models.fit import Fit, Rows
+from metagrove.plan.baseline import BaselineSettings
+from metagrove.simulation.draws import Layout
+from metagrove.simulation.summaries import correlated_normal
+from metagrove.table import EffectTable, Floats, Moderator
+
+Mask = NDArray[np.bool_]
+
+# The kinds of planted effect, and how many moderators define the subgroup.
+KINDS = {"main effect": 1, "interaction": 2}
+_ATTEMPTS = 200
+
+
+class Planter:
+    """`table` is in canonical order. Subgroups leave `min_leaf` studies in every leaf."""
+
+    def __init__(self, table: EffectTable, rho: float, min_leaf: int) -> None:
+        self.table, self.rho, self.min_leaf = table, rho, min_leaf
+        rows = Rows(table.y, table.v, table.study, np.arange(len(table.y)))
+        self.starts = rows.starts
+        self.layout = Layout(rows.studies, np.diff(rows.starts))
+        self.fit = Fit(rows, None, BaselineSettings(test="z", rho=rho))
+
+    def noise(self, random: Generator) -> Floats:
+        layout, fit = self.layout, self.fit
+        between = layout.spread(random.normal(0, np.sqrt(fit.between), layout.studies))
+        within = random.normal(0, np.sqrt(fit.within), layout.rows)
+        return between + within + np.sqrt(fit.rows.v) * correlated_normal(layout, self.rho, random)
+
+    def subgroup(self, moderators: int, random: Generator) -> Mask | None:
+        """Half of a random moderator, or the rows in a half of each of two. None: none fits."""
+        choices = list(combinations(self.table.moderators, moderators))
+        for attempt in range(_ATTEMPTS if choices else 0):
+            if attempt % len(choices) == 0:
+                order = random.permutation(len(choices))
+            inside = np.ones(len(self.table.y), np.bool_)
+            for moderator in choices[order[attempt % len(choices)]]:
+                half = _half(moderator, random)
+                if min(self._studies(inside & half), self._studies(inside & ~half)) < self.min_leaf:
+                    break
+                inside &= half
+            else:
+                if moderators == 1 or self._studies(half & ~inside) > 0:
+                    return inside
+        return None
+
+    def _studies(self, chosen: Mask) -> int:
+        return np.count_nonzero(np.logical_or.reduceat(chosen, self.starts[:-1]))
+
+
+def _half(moderator: Moderator, random: Generator) -> Mask:
+    """One side of the most even cut, along the values or the shuffled levels."""
+    values, known = moderator.values, ~np.isnan(moderator.values)
+    if moderator.kind == "nominal" and known.any():
+        shuffled = random.permutation(len(moderator.levels))
+        values = np.where(known, shuffled[np.nan_to_num(values).astype(np.int64)], np.nan)
+    distinct, counts = np.unique(values[known], return_counts=True)
+    if len(distinct) < 2:
+        return np.zeros_like(known)
+    cut = distinct[np.abs(np.cumsum(counts)[:-1] - known.sum() / 2).argmin()]
+    return values <= cut if random.random() < 0.5 else values > cut
