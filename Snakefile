@@ -13,3 +13,5 @@ rule all:
     input:
         layout.MANIFEST,
         targets(),
+    message:
+        "Done. Open reports/index.html"

@@ -13,7 +13,12 @@ from metagrove import __version__, layout
 from metagrove.errors import InputError, Problem
 from metagrove.parallel import thread_count
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 
 PlanFile = Annotated[Path, typer.Option("--configfile", help="The plan.")]
 _PLAN = Path(layout.PLAN)
@@ -81,7 +86,9 @@ def check(plan_file: PlanFile = _PLAN) -> None:
     if frozen and (made := changes(frozen.latest, resolved(plan))):
         print("Changed since the plan was frozen, and so post hoc unless you amend it:")
         print(*(f"  {change}" for change in made), sep="\n")
-    print(checked.duration(thread_count(None)) or "", "Ready for: metagrove run", sep="\n")
+    if duration := checked.duration(thread_count(None)):
+        print(duration)
+    print("Ready for: metagrove run")
 
 
 @app.command(

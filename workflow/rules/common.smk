@@ -15,8 +15,8 @@ from metagrove.stages.project import CLEARED, COMPILED, PENDING, Project
 # Snakemake hands the interpreter's path to the shell unquoted, and "My Documents" has a space.
 sys.executable = shlex.quote(sys.executable)
 
-# Every job runs in the environment that runs Snakemake.
-ENVIRONMENT = sys.prefix
+# Recorded for --report, and never deployed: jobs must run the metagrove that made their keys.
+ENVIRONMENT = None if workflow.deployment_settings.deployment_method else "../../environment.yml"
 
 
 wildcard_constraints:

@@ -15,6 +15,7 @@ from metagrove.records import Record
 from metagrove.sheets import validate_sheet
 
 _LONG_SECONDS = 30
+_ROWS_SHOWN = 10
 
 
 @dataclass
@@ -119,7 +120,15 @@ def _check_review(checked: Checked, name: str, review: Review, folder: Path) -> 
     checked.lines += [
         f"  excluded, {entry['rows']}: {entry['reason']}" for entry in counts["reasons"]
     ]
-    checked.lines += [f"  please check: {entry['message']}" for entry in computed.checks]
+    checked.lines += [f"  please check {_query(entry)}" for entry in computed.checks]
+
+
+def _query(check: Record) -> str:
+    rows, places = check["rows"], [f"column '{check['column']}'"] if check["column"] else []
+    if rows:
+        more = f" and {len(rows) - _ROWS_SHOWN} more" if len(rows) > _ROWS_SHOWN else ""
+        places.append(f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_SHOWN]))}{more}")
+    return f"{', '.join(places) or 'the sheet'}: {check['message']}"
 
 
 def _under(setting: str, problems: list[Problem]) -> list[Problem]:
