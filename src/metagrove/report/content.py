@@ -42,6 +42,10 @@ class Picture:
     pages: "list[Drawing]"
     number: int = 0
 
+    def __post_init__(self) -> None:
+        if any(page.cut_short for page in self.pages):
+            self.note += " Arrowheads point to values beyond an axis."
+
     def files(self) -> "dict[str, Drawing]":
         """Each page under the name of its files."""
         if len(self.pages) == 1:

@@ -11,11 +11,10 @@ def shown_interval(subgroup: Result) -> tuple[float | None, float | None]:
 
 
 def interval_name(tree: Result) -> str:
-    naive = {group["adjusted_low"] is None for group in tree["subgroups"] if group["naive_low"]}
-    if len(naive) > 1:
-        return "adjusted or naive 95% CI"
-    if tree["subgroups"][0]["adjusted_low"] is not None or naive == {False}:
-        return "adjusted 95% CI"
+    known = [group for group in tree["subgroups"] if shown_interval(group)[0] is not None]
+    adjusted = {group["adjusted_low"] is not None for group in known}
+    if True in adjusted:
+        return "adjusted or naive 95% CI" if False in adjusted else "adjusted 95% CI"
     return "95% CI" if tree["leaves"] == 1 else "naive 95% CI"
 
 
@@ -82,9 +81,10 @@ def steadiness(tree: Result) -> str:
     if rows := stability["left_out"]:
         changed = sum(bool(row["changed"]) for row in rows)
         tried = f"{len(rows):,} {'most influential ' * (len(rows) < tree['studies'])}studies"
+        outcome = f"changed the subgroups {words.count(changed, 'time')}"
         parts.append(
-            f"Leaving out one study at a time changed the subgroups for {changed or 'none'} "
-            f"of the {tried}."
+            f"Leaving out each of the {tried} in turn "
+            f"{outcome if changed else 'never changed the subgroups'}."
         )
     return words.sentences(*parts)
 

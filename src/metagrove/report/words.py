@@ -10,25 +10,31 @@ MISSING = "–"
 
 # Characters that XML, and so SVG and Word, cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff](?:[^A-Za-z]*[\u0590-\u08ff])?")
 
 
 def printable(text: object) -> str:
-    return _UNPRINTABLE.sub(" ", str(text))
+    """A mark ends each run of Arabic or Hebrew, or the numbers after it would move before it."""
+    clean = _UNPRINTABLE.sub(" ", str(text)).replace("\u200e", "")
+    return RIGHT_TO_LEFT.sub("\\g<0>\u200e", clean)
 
 
-def number(value: float | None, decimals: int = 3) -> str:
-    """Fixed decimals, with more where a small value would otherwise lose its two first digits."""
+def decimals_for(*values: float | None) -> int:
+    """Three, or more where values that are printed together are all too small for that."""
+    size = max((abs(value) for value in values if value), default=0)
+    return 1 - math.floor(math.log10(size)) if 1e-12 < size < 0.01 else 3
+
+
+def number(value: float | None, decimals: int | None = None) -> str:
     if value is None or math.isnan(value):
         return MISSING
     size = abs(value)
-    if size < 1e-12:  # what rounding leaves of zero differs between machines
-        return f"{0:.{decimals}f}"
+    if decimals is None:
+        decimals = decimals_for(value) if size < 0.001 else 3
     if math.isinf(size):
         text = "∞"
-    elif size < 1e-6 or size >= 1e9:
+    elif decimals > 7 or size >= 1e9:
         text = f"{size:.2e}".replace("-", "−")
-    elif size < 0.01 and decimals >= 3:
-        text = f"{size:.{1 - math.floor(math.log10(size))}f}"
     else:
         text = f"{size:,.{0 if size >= 1e4 else decimals}f}"
     return f"−{text}" if value < 0 and text.strip("0.") else text
@@ -53,13 +59,15 @@ def p_value(value: float | None) -> str:
         return MISSING
     if value < 0.001:
         return "< 0.001"
+    if value >= 0.9995:
+        return "> 0.999"
     # A value just off the customary threshold must not look as if it were on it.
     return f"{value:.4f}" if value != 0.05 and round(value, 3) == 0.05 else f"{value:.3f}"
 
 
 def p_equals(value: float | None) -> str:
     text = p_value(value)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
+    return f"p {text}" if text[0] in "<>" else f"p = {text}"
 
 
 def percent(value: float | None) -> str:
@@ -77,13 +85,17 @@ def share(value: float | None) -> str:
 
 
 def interval(low: float | None, high: float | None) -> str:
-    return MISSING if low is None and high is None else f"{number(low)} to {number(high)}"
+    if low is None and high is None:
+        return MISSING
+    decimals = decimals_for(low, high)
+    return f"{number(low, decimals)} to {number(high, decimals)}"
 
 
 def estimate(value: float | None, low: float | None, high: float | None, kind: str = "") -> str:
     if low is None and high is None:
         return number(value)
-    return f"{number(value)} ({f'{kind} ' if kind else ''}{interval(low, high)})"
+    inside = f"{kind} {interval(low, high)}".strip()
+    return f"{number(value, decimals_for(low, high))} ({inside})"
 
 
 def count(amount: int, one: str, many: str = "") -> str:

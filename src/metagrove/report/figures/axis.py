@@ -45,10 +45,11 @@ class Axis:
 
     def ticks(self, whole: bool = False, grouped: bool = True) -> Ticks:
         """Round values, as many as leave room between their labels."""
-        for most in range(max(2, int(abs(self.end - self.start) / 26)), 0, -1):
+        for most in range(max(2, int(abs(self.end - self.start) / 20)), 0, -1):
             locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
             values = [v for v in locator.tick_values(self.low, self.high) if self.holds(v)]
-            labels = [plain(v if abs(v) > 1e-9 * (self.high - self.low) else 0) for v in values]
+            values = [v if abs(v) > 1e-9 * (self.high - self.low) else 0.0 for v in values]
+            labels = _aligned(values)
             ticks = [
                 (value, label if grouped else label.replace(",", ""))
                 for value, label in zip(values, labels, strict=True)
@@ -62,6 +63,15 @@ class Axis:
             abs(self(a) - self(b)) > text_width(first + second, SMALL) / 2 + 6
             for (a, first), (b, second) in pairwise(sorted(ticks))
         )
+
+
+def _aligned(values: list[float]) -> list[str]:
+    """Labels with the same number of decimals."""
+    labels = [plain(value) for value in values]
+    if any("e" in label for label in labels):
+        return labels
+    decimals = max((len(label.partition(".")[2]) for label in labels), default=0)
+    return [f"{value:,.{decimals}f}".replace("-", "−") for value in values]
 
 
 def limits(values: Iterable[float | None], pad: float = 0.05) -> tuple[float, float]:
@@ -99,7 +109,7 @@ def bottom_axis(
 
 def effect_axis(drawing: Drawing, axis: Axis, y: float, scale: Scale) -> float:
     """The scale of the analysis and, under it, the one that readers know."""
-    y = bottom_axis(drawing, axis, y, capital(scale.name))
+    y = bottom_axis(drawing, axis, y, scale.title)
     ticks = _familiar_ticks(axis, scale) if scale.back_name else []
     if len(ticks) < 2:
         return y
@@ -191,6 +201,7 @@ def whiskers(
     heads = [arrowhead(axis.start, y, -1) for y, low, _ in rows if low < axis.low]
     heads += [arrowhead(axis.end, y, 1) for y, _, high in rows if high > axis.high]
     drawing.shapes(heads, color)
+    drawing.cut_short |= bool(heads)
 
 
 def arrowhead(x: float, y: float, towards: float) -> list[Point]:
@@ -202,9 +213,9 @@ def scatter(
 ) -> None:
     """Translucent dots. Those beyond an axis become triangles at its edge that point outwards."""
     inside = across.holds(x) & up.holds(y)
-    crowded = len(x) > 400
-    sizes = np.broadcast_to(radius, len(x))[inside] * (0.6 if crowded else 1)
-    drawing.dots(across(x[inside]), up(y[inside]), sizes, color, None, 0.35 if crowded else 0.55)
+    crowded = len(x) > 150
+    sizes = np.broadcast_to(radius, len(x))[inside] * (0.7 if crowded else 1)
+    drawing.dots(across(x[inside]), up(y[inside]), sizes, color, None, 0.45 if crowded else 0.55)
     heads = set()
     for a, b in zip(x[~inside], y[~inside], strict=True):
         at_x, at_y = round(across(a), 1), round(up(b), 1)
@@ -214,6 +225,7 @@ def scatter(
             towards = -1 if (b > up.high) == (up.end < up.start) else 1
             heads.add(tuple((p, q) for q, p in arrowhead(at_y, at_x, towards)))
     drawing.shapes(sorted(heads), INK)
+    drawing.cut_short |= bool(heads)
 
 
 def evenly(size: int, most: int) -> Any:

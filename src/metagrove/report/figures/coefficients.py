@@ -6,13 +6,12 @@ from metagrove.report import words
 from metagrove.report.figures.axis import Axis, bottom_axis, bulk, guide, limits, whiskers
 from metagrove.report.figures.drawing import BLUE, MARGIN, RULE, WIDTH, Drawing
 from metagrove.report.figures.fonts import SMALL, line_height, text_width, wrap
-from metagrove.report.scale import Scale
 from metagrove.report.words import Result
 
 MOST_TERMS = 40
 
 
-def coefficient_drawing(terms: Sequence[Result], scale: Scale) -> Drawing:
+def coefficient_drawing(terms: Sequence[Result]) -> Drawing:
     drawing, right = Drawing(), WIDTH - MARGIN
     values = [words.estimate(term["estimate"], term["ci_low"], term["ci_high"]) for term in terms]
     room = min(max(text_width(term["term"], SMALL) for term in terms) + 1, 190)
@@ -43,5 +42,5 @@ def coefficient_drawing(terms: Sequence[Result], scale: Scale) -> Drawing:
     ]
     whiskers(drawing, axis, intervals, BLUE)
     drawing.dots([axis(term["estimate"]) for term in terms], middles)
-    drawing.height = bottom_axis(drawing, axis, top + 3, f"Difference in {scale.name}")
+    drawing.height = bottom_axis(drawing, axis, top + 3, "Coefficient")
     return drawing

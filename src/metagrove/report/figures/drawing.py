@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from metagrove.report.figures.fonts import SIZE, line_height
+from metagrove.report.words import RIGHT_TO_LEFT
 
 # Two columns of a journal page, and what fits above a caption.
 WIDTH = 480.0
@@ -69,6 +70,7 @@ class Drawing:
     height: float = 0.0
     width: float = WIDTH
     marks: list[Text | Paths | Dots] = field(default_factory=list)
+    cut_short: bool = False  # something lies beyond an axis, which the caption must explain
 
     def text(
         self,
@@ -87,6 +89,8 @@ class Drawing:
         for index, line in enumerate(lines):
             shift = (index - (len(lines) - 1) / 2) * line_height(size) + 0.35 * size
             at = (x + shift, y) if upright else (x, y + shift)
+            if RIGHT_TO_LEFT.search(line):  # the line as a whole still runs from the left
+                line = f"\u200e{line}"
             if line:
                 self.marks.append(Text(*at, line, size, bold, color, anchor, upright))
 

@@ -1,11 +1,14 @@
 """Measuring and wrapping text, and finding fonts for scripts that DejaVu Sans lacks."""
 
+import atexit
 import re
 import unicodedata
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib
+from fontTools import subset
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
 
@@ -13,7 +16,8 @@ from metagrove.report.words import printable
 
 SIZE = 8.0
 SMALL = 7.0
-FAMILY = "DejaVu Sans"  # ships with matplotlib, so every machine lays a figure out alike
+_FAMILY = "DejaVu Sans"  # ships with matplotlib, so every machine lays a figure out alike
+_COMMON = frozenset([*map(chr, range(0x20, 0x7F)), *map(chr, range(0xA0, 0x100)), *"−–’“”…≥≤τ"])
 
 
 def line_height(size: float = SIZE) -> float:
@@ -28,7 +32,7 @@ def wrap(
     text: object, width: float, most: int = 4, size: float = SIZE, bold: bool = False
 ) -> list[str]:
     """Lines no wider than `width`. Text beyond `most` lines loses its middle, not its end."""
-    whole = " ".join(printable(text).split())
+    whole = re.sub(" +", " ", printable(text)).strip()
     lines = _broken(whole[:2000], width, size, bold)
     if len(lines) <= most:
         return lines
@@ -54,9 +58,36 @@ def _broken(text: str, width: float, size: float, bold: bool, anywhere: bool = F
 
 
 def font_for(text: str, size: float, bold: bool) -> FontProperties:
-    lacking = sorted({c for c in text if not _bundled(bold).get_char_index(ord(c))})
-    others = dict.fromkeys(filter(None, map(_family_with, lacking)))
-    return _properties((FAMILY, *others), size, bold)
+    if _COMMON.issuperset(text):
+        return _common_font(size, bold)
+    others = dict.fromkeys(filter(None, map(_family_with, foreign(text, bold))))
+    return _properties((_FAMILY, *others), size, bold)
+
+
+def foreign(text: str, bold: bool) -> list[str]:
+    """The characters that need another font."""
+    return sorted(c for c in set(text) - _COMMON if not _bundled(bold).get_char_index(ord(c)))
+
+
+@cache
+def _common_font(size: float, bold: bool) -> FontProperties:
+    font = _properties((_FAMILY,), size, bold).copy()
+    font.set_file(Path(_cut_down(bold).name, "font.ttf"))
+    return font
+
+
+@cache
+def _cut_down(bold: bool) -> TemporaryDirectory[str]:
+    """Each PDF embeds part of its fonts, which is far quicker to take from a small font."""
+    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    cutter, folder = subset.Subsetter(options), TemporaryDirectory(ignore_cleanup_errors=True)
+    cutter.populate(text="".join(_COMMON))
+    with subset.load_font(_bundled(bold).fname, options) as font:
+        cutter.subset(font)
+        font.save(Path(folder.name, "font.ttf"))
+    atexit.register(folder.cleanup)
+    return folder
 
 
 @cache

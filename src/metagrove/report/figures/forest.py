@@ -40,7 +40,7 @@ from metagrove.report.words import Result
 
 MOST_LABELLED = 300
 MOST_DRAWN = 1500
-_TOP, _AXES = 20.0, 64.0
+_TOP = 20.0
 
 
 @dataclass
@@ -70,7 +70,7 @@ def forest_drawings(
     by_study = ["study"] if labelled and pooled["dependent"] else []
     rows = rows.sort_values([*by_study, "yi", "low", "label"])
     longest = max(text_width(label, SMALL) for label in rows["label"].head(MOST_LABELLED))
-    room = min(max(longest + 1, 125), 190) if labelled else 125
+    room = min(max(longest + 1, 125), 225) if labelled else 125
     lines = _lines(rows, pooled, tree, room, labelled)
 
     valued = [line for line in lines if line.kind not in ("heading", "block")]
@@ -94,26 +94,31 @@ def _lines(
 ) -> list[_Line]:
     def line(kind: str, label: str, *values: Any) -> _Line:
         width = WIDTH - 4 * MARGIN if kind == "heading" else room
-        text = wrap(label, width, 2 if kind == "effect" else 4, SMALL, kind == "heading")
-        spacing = 0.4 if kind == "effect" else 6
+        # Hundreds of very long labels keep to a line each, or the plot would fill ten pages.
+        most = 4 if kind != "effect" else 1 if len(rows) > 100 and len(label) > 64 else 2
+        text = wrap(label, width, most, SMALL, kind == "heading")
+        spacing = 6 if kind != "effect" else 0.2 if len(text) == 1 else 3
         return _Line(kind, text, len(text) * line_height(SMALL) + spacing, *values)
 
     lines = []
     groups = dict(iter(rows.groupby("group")))
-    per_row = min(5, max(PAGE_HEIGHT - 130 - 45 * len(groups), 200) / len(rows))
+    per_row = min(5, max(PAGE_HEIGHT - 130 - 45 * len(groups), 120) / len(rows))
     for position in sorted(groups, key=lambda position: (position == -1, position)):
         members = groups[position]
         group = tree["subgroups"][position] if tree and position != -1 else None
         if tree:
             rule = group["rule"] if group else "In no subgroup: a moderator is missing"
-            lines.append(line("heading", f"{rule} ({words.evidence(group)})" if group else rule))
+            lines.append(
+                line("heading", f"{rule} ({words.evidence(group)})" if group and labelled else rule)
+            )
         if labelled:
             columns = members[["label", "yi", "low", "high", "weight"]]
             lines += [line("effect", *values) for values in columns.to_numpy().tolist()]
         else:
             most = max(10, math.ceil(MOST_DRAWN * len(members) / len(rows)))
             some = members.iloc[evenly(len(members), most)]
-            label, height = words.count(len(members), "effect"), max(per_row * len(members), 12)
+            label = words.evidence({"k": len(members), "studies": members["study"].nunique()})
+            height = max(per_row * len(members), 12)
             lines.append(_Line("block", [label], height + 6, *some[["yi", "low", "high"]].T.values))
         if tree and group:
             label = f"Subgroup ({interval_name(tree)})"
@@ -130,7 +135,7 @@ def _lines(
 def _pages(lines: list[_Line]) -> list[list[_Line]]:
     """Pages of like length, each under its subgroup's heading."""
     total = sum(line.height for line in lines)
-    length = total / math.ceil(total / (PAGE_HEIGHT - _TOP - _AXES + 35))
+    length = total / math.ceil(total / (PAGE_HEIGHT - _TOP))
     pages: list[list[_Line]] = [[]]
     used, heading = 0.0, None
     for line in lines:
@@ -196,4 +201,4 @@ def _draw_block(drawing: Drawing, axis: Axis, line: _Line, top: float) -> None:
     ends = zip(axis(line.low).tolist(), axis(line.high).tolist(), down(order).tolist(), strict=True)
     width = round(min(max(0.5 * pitch, 0.15), 0.6), 2)
     drawing.lines([[(low, y), (high, y)] for low, high, y in ends], "#97a1ad", width)
-    scatter(drawing, axis, down, line.value, order, 1.25, INK)
+    scatter(drawing, axis, down, line.value, order, 1.4, INK)

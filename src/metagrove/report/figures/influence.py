@@ -16,7 +16,7 @@ from metagrove.report.figures.drawing import (
 )
 from metagrove.report.figures.fonts import SMALL, line_height, text_width, wrap
 from metagrove.report.scale import Scale
-from metagrove.report.words import Result, capital
+from metagrove.report.words import Result
 
 MOST_STUDIES = 20
 
@@ -51,7 +51,7 @@ def influence_drawing(rows: Sequence[Result], pooled: Result, scale: Scale) -> D
         drawing.shapes([rectangle(bars.start, y - 3, bars(distance), y + 3)], color)
         top += height
     drawing.height = max(
-        bottom_axis(drawing, axis, bottom, capital(scale.name)),
+        bottom_axis(drawing, axis, bottom, scale.title),
         bottom_axis(drawing, bars, bottom, "Cook’s distance"),
     )
     return drawing

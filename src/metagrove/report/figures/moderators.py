@@ -20,7 +20,7 @@ from metagrove.report.figures.axis import (
 from metagrove.report.figures.drawing import FAINT, MARGIN, MUTED, PAGE_HEIGHT, WIDTH, Drawing
 from metagrove.report.figures.fonts import SMALL, line_height, text_width, wrap
 from metagrove.report.scale import Scale
-from metagrove.report.words import Result, capital
+from metagrove.report.words import Result
 
 MOST_LEVELS = 20
 _MOST_POINTS = 12_000  # over all panels
@@ -44,6 +44,7 @@ def moderator_drawings(
     rows = effects.sort_values(["yi", "vi", "label"])
     precision = 1 / (rows["vi"].to_numpy() + (pooled["tau2"] or 0))
     radius = np.maximum(3.0 * np.sqrt(precision / precision.max()), 1.1)
+    radius *= 0.75 if len(rows) > 200 else 1
     y = rows["yi"].to_numpy()
     span = limits([*bulk(y), pooled["estimate"]])
     some = evenly(len(rows), points_per_panel(len(names)))
@@ -63,6 +64,7 @@ def moderator_drawings(
         if page is not pages[-1]:
             pages.append(page)
         page.drawing.marks += trial.marks
+        page.drawing.cut_short |= trial.cut_short
         page.drawing.height = max(page.drawing.height, bottom)
         page.bottoms[column] = bottom + 6
     if len(names) == 1:
@@ -86,9 +88,9 @@ def _numeric(
     known = x[~np.isnan(x)]
     some = some[~np.isnan(x[some])]
     up = Axis(*span, top + _PLOT, top)
-    start = left - MARGIN + left_room(up, capital(scale.name))
+    start = left - MARGIN + left_room(up, scale.title)
     across = Axis(*limits([known.min(), known.max()] if len(known) else []), start, left + _PANEL)
-    left_axis(drawing, up, start, capital(scale.name))
+    left_axis(drawing, up, start, scale.title)
     if pooled is not None:
         drawing.lines([[(start, up(pooled)), (across.end, up(pooled))]], MUTED, 0.5, (2, 2))
     scatter(drawing, across, up, x[some], y[some], radius[some])
@@ -111,7 +113,7 @@ def _levels(
     top: float,
 ) -> float:
     groups = _groups(values)
-    labels = [f"{label} ({len(members):,})" for label, members in groups]
+    labels = [f"{label}\u00a0({len(members):,})" for label, members in groups]
     room = min(max(text_width(label, SMALL) for label in labels) + 1, 104)
     across = Axis(*span, left + max(room, 50) + 6, left + _PANEL)
     bottom = top
@@ -128,7 +130,7 @@ def _levels(
         scatter(drawing, across, band, y[drawn], spread, 0.85 * radius[drawn])
         bottom += height
     guide(drawing, across, pooled, top, bottom)
-    return bottom_axis(drawing, across, bottom, capital(scale.name))
+    return bottom_axis(drawing, across, bottom, scale.title)
 
 
 def _groups(values: pd.Series) -> list[tuple[str, np.ndarray]]:

@@ -44,6 +44,8 @@ def pruning_drawing(tree: Result) -> Drawing:
 
     up = Axis(0, max(sum(row["votes"] for row in rows), 1), _BOTTOM, _TOP)
     ticks = up.ticks(whole=True)
+    voted = max(row["leaves"] for row in rows if row["votes"] or row["leaves"] <= 6)
+    sizes = (0.4, voted + 0.6)
     across = Axis(*sizes, WIDTH / 2 + 26 + left_room(up, _VOTES, ticks), WIDTH - 8)
     half = min(0.36 * (across.end - across.start) / (sizes[1] - sizes[0]), 12)
     left_axis(drawing, up, across.start, _VOTES, ticks)

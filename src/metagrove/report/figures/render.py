@@ -21,7 +21,7 @@ from matplotlib.transforms import Affine2D, Bbox
 from PIL import Image
 
 from metagrove.report.figures.drawing import WHITE, Dots, Drawing, Paths, Point, Text
-from metagrove.report.figures.fonts import FAMILY, font_for, text_width
+from metagrove.report.figures.fonts import font_for, foreign, text_width
 
 DPI = 300
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
@@ -42,10 +42,8 @@ class DrawnFigure(Figure):
 
 def pdf(drawing: Drawing) -> bytes:
     # Publishers want TrueType, but matplotlib can embed only Type 3 for every other font.
-    own_font = all(
-        font_for(mark.text, mark.size, mark.bold).get_family() == [FAMILY]
-        for mark in drawing.marks
-        if isinstance(mark, Text)
+    own_font = not any(
+        foreign(mark.text, mark.bold) for mark in drawing.marks if isinstance(mark, Text)
     )
     file = BytesIO()
     with _fixed_style({"pdf.fonttype": 42 if own_font else 3}):

@@ -24,12 +24,14 @@ from metagrove.report.words import Result
 MOST_NODES = 119  # 60 subgroups
 _PAD, _GAP, _LINK, _TOP = 5.0, 6.0, 14.0, 32.0
 _RIGHT = 318.0
+_LONG_NAME = 20
 
 
 @dataclass
 class _Box:
     node: Result
     depth: int
+    label: str
     children: list["_Box"] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     counts: list[str] = field(default_factory=list)
@@ -40,10 +42,6 @@ class _Box:
     @property
     def height(self) -> float:
         return len(self.lines) * line_height() + len(self.counts) * line_height(SMALL) + 6
-
-    @property
-    def label(self) -> str:
-        return self.node["condition"] if self.depth else "All studies"
 
     def fit(self, left: float, right: float) -> None:
         self.left, self.right = left, right
@@ -78,7 +76,7 @@ def tree_drawing(tree: Result, scale: Scale) -> Drawing:
             drawing.lines([[(box.right, y), (axis.end, y)]], FAINT)
             hollow = tree["verdict"] in ("unsupported", "untested")
             diamond(drawing, axis, y, estimate, bounds[position], hollow=hollow)
-            _draw_value(drawing, axis, y - 10.5, estimate, bounds[position])
+            _draw_value(drawing, axis, y - 10, estimate, bounds[position])
     drawing.height = effect_axis(drawing, axis, bottom, scale)
     if len(boxes) < len(tree["nodes"]):
         drawn = sum(box.node["subgroup"] is not None for box in boxes)
@@ -91,7 +89,8 @@ def _boxes(tree: Result) -> list[_Box]:
     boxes: dict[int, _Box] = {}
     for node in tree["nodes"][:MOST_NODES]:
         parent = boxes.get(node["parent"])
-        boxes[node["node"]] = box = _Box(node, parent.depth + 1 if parent else 0)
+        depth, label = (parent.depth + 1, node["condition"]) if parent else (0, "All studies")
+        boxes[node["node"]] = box = _Box(node, depth, label)
         if parent:
             parent.children.append(box)
     return list(boxes.values())
@@ -127,7 +126,7 @@ def _branch_out(boxes: list[_Box]) -> bool:
     for box in boxes:
         box.fit(lefts[box.depth], lefts[box.depth + 1 if box.children else -1] - _LINK)
     return all(
-        len(box.lines) <= 4
+        len(box.lines) <= 3
         and all(text_width(word) <= box.right - box.left - 2 * _PAD for word in box.label.split())
         for box in boxes
     )
@@ -151,15 +150,21 @@ def _stack(box: _Box, top: float) -> float:
 
 def _indent(boxes: list[_Box]) -> float:
     """An outline, with one node a row, has room for any depth and any label."""
-    step = min(16, 130 / max(max(box.depth for box in boxes), 1))
+    step = min(14, 130 / max(max(box.depth for box in boxes), 1))
     y = _TOP
     for box in boxes:
+        moderator = box.node["moderator"]
         box.fit(MARGIN + step * box.depth, _RIGHT)
-        beside = f"{box.label}   {words.evidence(box.node)}"
-        if box.children and text_width(beside) < box.right - box.left - 2 * _PAD:
+        room = box.right - box.left - 2 * _PAD
+        if moderator and len(moderator) > _LONG_NAME:  # said once, not on both branches
+            box.counts = wrap(f"{words.evidence(box.node)}; by {moderator}", room, 3, SMALL)
+            for child in box.children:
+                child.label = child.node["branch"]
+        elif text_width(f"{box.label}   {words.evidence(box.node)}") < room:
             box.counts = []
-        box.middle = y + box.height / 2
-        y += box.height + 3
+        height = box.height if box.children else max(box.height, 20)
+        box.middle = y + height / 2
+        y += height + 2.5
     return y + 3
 
 

@@ -21,6 +21,7 @@ from metagrove.report.figures.moderators import moderator_drawings, points_per_p
 from metagrove.report.scale import Scale
 from metagrove.report.sections.forest import forest_picture
 from metagrove.report.sections.provenance import status
+from metagrove.report.sections.references import estimator_name
 from metagrove.report.words import Result
 
 _TESTS = {
@@ -37,8 +38,8 @@ def baseline_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Se
     if all(tree["leaves"] == 1 for tree in results["trees"].values()):
         blocks.append(forest_picture(results, effects, scale))
     if names:
-        blocks += [Heading("Meta-regression"), _moderators(effects, names, pooled, scale)]
-        blocks += _regression(results["regression"], scale)
+        blocks += [Heading("Moderators"), _moderators(effects, names, pooled, scale)]
+        blocks += [Heading("Meta-regression"), *_regression(results["regression"], scale)]
     return Section("baseline", "Baseline", blocks, status(results, "baseline"))
 
 
@@ -46,7 +47,8 @@ def _model(fit: Result) -> str:
     if fit["method"] == "FE":
         return f"a fixed-effect model with {_TESTS[fit['test']]}"
     levels = "three-level " if fit["dependent"] else ""
-    return f"a {levels}random-effects model ({fit['method']}) with {_TESTS[fit['test']]}"
+    fitted = f"fitted by {estimator_name(fit['method'])}"
+    return f"a {levels}random-effects model, {fitted}, with {_TESTS[fit['test']]}"
 
 
 def _chi_or_f(name: str, value: float | None, df: float | None, df2: float | None) -> str:
@@ -125,8 +127,8 @@ def _moderators(effects: pd.DataFrame, names: list[str], pooled: Result, scale: 
         "moderators",
         "Each moderator against the effect.",
         words.sentences(
-            "Each dot is an effect, larger when it is more precise; a triangle is an effect beyond "
-            "the axis. Numbers of effects are in brackets. The dashed line is the pooled estimate.",
+            "Each dot is an effect, larger when it is more precise. Numbers of effects are in "
+            "brackets. The dashed line is the pooled estimate.",
             f"Each panel shows about {most:,} effects, evenly spaced by size."
             * (len(effects) > most),
         ),
@@ -166,11 +168,11 @@ def _regression(fit: Result, scale: Scale) -> list[Block]:
                 "Meta-regression coefficients with 95% confidence intervals.",
                 words.sentences(
                     capped,
+                    f"On the scale of the {scale.name}.",
                     "A level, in brackets, is compared with its reference level. A numeric "
-                    "moderator’s coefficient is for one of its units. An arrowhead marks an "
-                    "interval that runs beyond the axis.",
+                    "moderator’s coefficient is for one of its units.",
                 ),
-                [coefficient_drawing(terms[:MOST_TERMS], scale)],
+                [coefficient_drawing(terms[:MOST_TERMS])],
             )
         )
     return [*blocks, facts("regression", "Fit of the meta-regression.", fit, shown, note)]

@@ -22,11 +22,10 @@ def forest_picture(
     labelled = len(effects) <= (MOST_LABELLED if main else _ONE_PAGE)
     grouped = f", by the subgroups of the {verdicts.title(name, tree)}" if name and tree else ""
     marks = (
-        "Squares are effects, larger when more precise, and lines their 95% confidence intervals. "
-        "An arrowhead marks an interval that runs beyond the axis."
+        "Squares are effects, larger when more precise, and lines their 95% confidence intervals."
         if labelled
         else "Dots are effects in order of size, and lines their 95% confidence intervals. "
-        "A triangle is an effect beyond the axis. tables/effects.csv names each effect."
+        "tables/effects.csv names each effect."
     )
     note = words.sentences(
         marks,

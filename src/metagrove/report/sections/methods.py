@@ -4,18 +4,9 @@ from metagrove.report import verdicts, words
 from metagrove.report.content import Block, Heading, Paragraph, Section
 from metagrove.report.scale import Scale
 from metagrove.report.sections.prisma import prisma_table
-from metagrove.report.sections.references import references
+from metagrove.report.sections.references import ESTIMATORS, references
 from metagrove.report.words import Result
 
-_ESTIMATORS = {
-    "REML": "restricted maximum likelihood (Viechtbauer, 2005)",
-    "ML": "maximum likelihood (Hardy & Thompson, 1996)",
-    "DL": "the method of moments (DerSimonian & Laird, 1986)",
-    "PM": "the Paule–Mandel method (Paule & Mandel, 1982)",
-    "HE": "Hedges’ method (Hedges, 1983)",
-    "HS": "the Hunter–Schmidt method (Hunter & Schmidt, 1990)",
-    "SJ": "the Sidik–Jonkman method (Sidik & Jonkman, 2005)",
-}
 _INFERENCE = {
     "knha": "the Knapp–Hartung adjustment (Knapp & Hartung, 2003)",
     "z": "model-based standard errors and the normal distribution",
@@ -61,8 +52,10 @@ def _effect_sizes(results: Result, scale: Scale) -> str:
     sources = [f"{route['route']} ({words.count(route['rows'], 'effect')})" for route in routes]
     if all(route["route"].startswith("given") for route in routes):
         source = "Effect sizes were taken as coded in the data sheet."
+    elif len(routes) == 1:
+        source = f"Effect sizes were computed from the studies’ results ({routes[0]['route']})."
     else:
-        source = f"Effect sizes were obtained from these sources: {'; '.join(sources)}."
+        source = f"Effect sizes came from whatever a study reported: {'; '.join(sources)}."
     parts = [effect, *effect["routes"]]
     counted = any(role in part for part in parts for role in ("ai", "x1i", "xi"))
     corrected = counted and effect["add"] and results["measure"] in _CORRECTED
@@ -94,12 +87,12 @@ def _pooling(results: Result) -> str:
     elif fit["dependent"]:
         model = (
             "We pooled the effects in a three-level random-effects model, with variances between "
-            f"and within studies estimated by {_ESTIMATORS[fit['method']]}."
+            f"and within studies estimated by {ESTIMATORS[fit['method']]}."
         )
     else:
         model = (
             "We pooled the effects in a random-effects model, with the between-study variance τ² "
-            f"estimated by {_ESTIMATORS[fit['method']]}."
+            f"estimated by {ESTIMATORS[fit['method']]}."
         )
     described = ["Cochran’s Q", "I² (Higgins & Thompson, 2002)"]
     if fit["tau2_low"] is not None and fit["method"] != "FE":

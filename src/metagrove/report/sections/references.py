@@ -2,6 +2,15 @@
 
 from metagrove.report.content import Paragraph
 
+ESTIMATORS = {
+    "REML": "restricted maximum likelihood (Viechtbauer, 2005)",
+    "ML": "maximum likelihood (Hardy & Thompson, 1996)",
+    "DL": "the DerSimonian–Laird method (DerSimonian & Laird, 1986)",
+    "PM": "the Paule–Mandel method (Paule & Mandel, 1982)",
+    "HE": "Hedges’ method (Hedges, 1983)",
+    "HS": "the Hunter–Schmidt method (Hunter & Schmidt, 1990)",
+    "SJ": "the Sidik–Jonkman method (Sidik & Jonkman, 2005)",
+}
 _WORKS = {
     "Bell & McCaffrey, 2002": "Bell, R. M., & McCaffrey, D. F. (2002). Bias reduction in standard "
     "errors for linear regression with multi-stage samples. Survey Methodology, 28(2), 169–181.",
@@ -63,6 +72,10 @@ _WORKS = {
     "influence diagnostics for meta-analysis. Research Synthesis Methods, 1(2), 112–125. "
     "doi:10.1002/jrsm.11",
 }
+
+
+def estimator_name(method: str) -> str:
+    return ESTIMATORS[method].partition(" (")[0]
 
 
 def references(text: str) -> list[Paragraph]:

@@ -17,7 +17,7 @@ from metagrove.report.words import Result
 
 
 def review_document(results: Result, effects: pd.DataFrame, excluded: pd.DataFrame) -> Document:
-    scale = Scale(results["measure"])
+    scale = Scale.of(results)
     return Document(
         results["title"],
         f"A meta-analysis of {words.evidence(results)}",

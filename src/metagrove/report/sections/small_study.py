@@ -9,15 +9,12 @@ from metagrove.report.scale import Scale
 from metagrove.report.sections.baseline import t_or_z
 from metagrove.report.words import Result
 
-_ENOUGH_STUDIES = 10
-
 
 def small_study_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
     egger, filled = results["small_study"]["egger"], results["small_study"]["trim_fill"]
-    centre = "the pooled estimate" if scale.null is None else "no effect"
+    centre = "the pooled estimate" if scale.null is None else "zero"
     note = words.sentences(
-        f"Shading shows the two-sided p of an effect tested against {centre}. A triangle is an "
-        "effect beyond the axes.",
+        f"Shading shows the two-sided p of each effect’s test against {centre}.",
         f"Open circles are the {'studies' if filled['aggregated'] else 'effects'} that "
         "trim-and-fill imputes." * bool(filled["points"]),
         f"{MOST_POINTS:,} evenly spaced effects are drawn." * (len(effects) > MOST_POINTS),
@@ -28,14 +25,9 @@ def small_study_section(results: Result, effects: pd.DataFrame, scale: Scale) ->
         Paragraph(words.sentences(_egger(egger), _filled(filled, scale))),
         Paragraph(words.sentences(*messages), style="note"),
         Paragraph(
-            words.sentences(
-                "Asymmetry can come from publication bias, but also from heterogeneity or chance, "
-                "and symmetry does not rule bias out. The adjusted estimates are sensitivity "
-                "analyses, not corrections.",
-                f"With fewer than {_ENOUGH_STUDIES} studies these methods have little power."
-                * (results["studies"] < _ENOUGH_STUDIES),
-            )
-            * computed
+            "Asymmetry can come from publication bias, but also from heterogeneity or chance, and "
+            "symmetry does not rule bias out. The adjusted estimates are sensitivity analyses, not "
+            "corrections." * computed
         ),
         Picture(
             "funnel",

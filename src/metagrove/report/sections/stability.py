@@ -1,5 +1,7 @@
 """How much the pooled effect and the trees depend on single studies and on choices."""
 
+from collections import Counter
+
 import pandas as pd
 
 from metagrove.report import verdicts, words
@@ -10,7 +12,9 @@ from metagrove.report.content import (
     Paragraph,
     Picture,
     Section,
+    Table,
     column,
+    count_column,
     tabulate,
     text_column,
 )
@@ -33,12 +37,13 @@ def stability_section(results: Result, effects: pd.DataFrame, scale: Scale) -> S
 
 
 def _study_labels(effects: pd.DataFrame) -> dict[str, str]:
-    """A study's label where it has just one, with its id where studies share that label."""
+    """Labels name the studies only if each study has just one. A shared label gets the id too."""
     pairs = effects[["study", "label"]].drop_duplicates()
-    pairs = pairs[~pairs["study"].duplicated(keep=False)]
+    if pairs["study"].duplicated().any():
+        return {}
     shared = pairs["label"].duplicated(keep=False)
     return {
-        study: f"{label} ({study})" if again else label
+        study: f"{label} [{study}]" if again else label
         for study, label, again in zip(pairs["study"], pairs["label"], shared, strict=True)
     }
 
@@ -115,8 +120,8 @@ def _resamples(name: str, tree: Result) -> list[Block]:
     if tree["leaves"] == 1:
         blocks.append(
             Paragraph(
-                "The tree has no split. To show which moderators came nearest, one split was "
-                "forced in each resample; being chosen here is no evidence of an effect."
+                "The tree has no split. To show which moderators came nearest, the smallest tree "
+                "with a split was grown in each resample; being chosen is no evidence of an effect."
             )
         )
     else:
@@ -146,30 +151,6 @@ def _choices(name: str, tree: Result, labels: dict[str, str]) -> list[Block]:
     title = verdicts.title(name, tree)
     left_out = _labelled(tree["stability"]["left_out"] if tree["stability"] else [], labels)
     left_out.sort(key=lambda row: -(row["moved"] or 0))
-    by_c: dict[float, list[Result]] = {}
-    for row in tree["c_grid"]:
-        by_c.setdefault(row["c"], []).append(row)
-
-    def votes(rows: list[Result]) -> str:
-        return "; ".join(f"{row['leaves']}: {row['votes']:,}" for row in rows if row["votes"])
-
-    grid = tabulate(
-        f"c_grid_{name}",
-        f"The size of the {title} under stricter and looser pruning.",
-        [{"c": c, "rows": rows} for c, rows in by_c.items()],
-        [
-            Column("c", lambda row: words.plain(row["c"]), numeric=False),
-            column(
-                "Subgroups chosen",
-                "rows",
-                show=lambda rows: words.listing(row["leaves"] for row in rows if row["chosen"]),
-            ),
-            Column("Subgroups: votes", lambda row: votes(row["rows"]), numeric=False),
-        ],
-        "A larger c prunes harder. "
-        f"The reported tree uses c = {words.plain(tree['settings']['c'])}.",
-    )
-    grid.records = tree["c_grid"]
     changing = tabulate(
         f"left_out_{name}",
         f"Single studies whose omission changes the {title}.",
@@ -199,4 +180,32 @@ def _choices(name: str, tree: Result, labels: dict[str, str]) -> list[Block]:
         "two moderators are confounded.",
         most=12,
     )
-    return [runners_up, changing, grid]
+    return [runners_up, changing, _c_grid(name, tree)]
+
+
+def _c_grid(name: str, tree: Result) -> Table:
+    """The votes, with a column for each of the sizes that got most."""
+    rows: dict[float, dict[str, float]] = {}
+    totals: Counter[int] = Counter()
+    for vote in tree["c_grid"]:
+        row = rows.setdefault(vote["c"], {"c": vote["c"]})
+        row[f"votes_{vote['leaves']}"] = vote["votes"]
+        totals[vote["leaves"]] += vote["votes"]
+        if vote["chosen"]:
+            row["chosen"] = vote["leaves"]
+    zeros = {f"votes_{size}": 0 for size in sorted(totals)}
+    sizes = sorted(size for size, _ in totals.most_common(5))
+    return tabulate(
+        f"c_grid_{name}",
+        f"The number of subgroups in the {verdicts.title(name, tree)} under other values of c.",
+        [{"c": c, "chosen": None, **zeros, **row} for c, row in rows.items()],
+        [
+            Column("c", lambda row: words.plain(row["c"]), numeric=False),
+            count_column("Subgroups chosen", "chosen"),
+            *(count_column(f"Votes for {size}", f"votes_{size}") for size in sizes),
+        ],
+        words.sentences(
+            f"A larger c prunes harder; the tree uses c = {words.plain(tree['settings']['c'])}.",
+            "Sizes with few votes are not shown." * (len(totals) > len(sizes)),
+        ),
+    )

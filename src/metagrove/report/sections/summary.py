@@ -6,6 +6,8 @@ from metagrove.report.scale import Scale
 from metagrove.report.sections.provenance import standing
 from metagrove.report.words import Result
 
+_MOST_IN_WORDS = 4
+
 
 def summary_section(results: Result) -> Section:
     trees = results["trees"]
@@ -19,6 +21,8 @@ def summary_section(results: Result) -> Section:
         name, first = ranked[0]
         blocks.append(Paragraph(findings, lead=verdicts.overall(trees)))
         about = f"the {verdicts.title(name, first)}"
+        if first["supported"] and first["leaves"] <= _MOST_IN_WORDS:
+            blocks.append(Paragraph(_subgroups(first, Scale.of(results)), f"Subgroups of {about}."))
         if first["supported"] or first["verdict"] == "untested":
             if steadiness := verdicts.steadiness(first):
                 blocks.append(Paragraph(steadiness, lead=f"Stability of {about}."))
@@ -42,8 +46,19 @@ def summary_section(results: Result) -> Section:
     return Section("summary", "Summary", blocks)
 
 
+def _subgroups(tree: Result, scale: Scale) -> str:
+    show = scale.back_estimate if scale.back_name else words.estimate
+    kind = verdicts.interval_name(tree)
+    values = [
+        f"{show(group['estimate'], *verdicts.shown_interval(group), kind * (index == 0))} "
+        f"where {group['rule']}"
+        for index, group in enumerate(tree["subgroups"])
+    ]
+    return f"The {scale.back_name or scale.name} is {'; '.join(values)}."
+
+
 def pooled_effect(results: Result) -> str:
-    pooled, scale = results["pooled"], Scale(results["measure"])
+    pooled, scale = results["pooled"], Scale.of(results)
     if pooled["estimate"] is None:
         return words.sentences("No pooled effect could be estimated.", pooled["message"])
     values = pooled["estimate"], pooled["ci_low"], pooled["ci_high"], "95% CI"
@@ -56,7 +71,7 @@ def pooled_effect(results: Result) -> str:
 
 
 def _spread(results: Result) -> str:
-    pooled, scale = results["pooled"], Scale(results["measure"])
+    pooled, scale = results["pooled"], Scale.of(results)
     if results["studies"] < 2 or pooled["estimate"] is None:
         return ""
     if pooled["method"] == "FE":

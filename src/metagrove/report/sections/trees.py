@@ -21,6 +21,7 @@ from metagrove.report.figures.tree import tree_drawing
 from metagrove.report.scale import Scale
 from metagrove.report.sections.forest import forest_picture
 from metagrove.report.sections.provenance import status
+from metagrove.report.sections.references import estimator_name
 from metagrove.report.words import Result
 
 
@@ -53,11 +54,12 @@ def _overview(results: Result, trees: list[tuple[str, Result]]) -> list[Block]:
     compared = ""
     if pooled["method"] != "FE" and pooled["tau2"] is not None:
         compared = (
-            f"A tree’s τ² differs from the baseline’s ({words.number(pooled['tau2'])}). The "
-            f"baseline’s is the variation among all effects, estimated by {pooled['method']}. A "
-            "random-effects tree’s is what remains within its subgroups, always estimated by "
-            "DerSimonian and Laird’s method, and a fixed-effect tree sets it to 0. So even a tree "
-            "with no split can give another estimate than the baseline."
+            f"A tree’s τ² need not equal the baseline’s ({words.number(pooled['tau2'])}). The "
+            "baseline’s is the variation among all true effects, estimated by "
+            f"{estimator_name(pooled['method'])}. A random-effects tree’s is what remains within "
+            "its subgroups, always estimated by the DerSimonian–Laird method, and a fixed-effect "
+            "tree sets it to 0. So even a tree with no split can give another estimate than the "
+            "baseline."
         )
 
     return [
@@ -188,7 +190,7 @@ def _subgroups(name: str, tree: Result, scale: Scale) -> Table:
             text_column("Subgroup", "rule"),
             count_column("Studies", "studies"),
             count_column("Effects", "k") if tree["dependent"] else None,
-            column("Estimate", "estimate"),
+            column("Estimate", "estimate", *keys[3:], show=_beside),
             column("SE", "se"),
             column("Adjusted 95% CI" if both else "95% CI", *keys[1:3], show=words.interval),
             column("Naive 95% CI", *keys[3:], show=words.interval) if both else None,
@@ -196,6 +198,10 @@ def _subgroups(name: str, tree: Result, scale: Scale) -> Table:
         ],
         note,
     )
+
+
+def _beside(value: float, low: float | None, high: float | None) -> str:
+    return words.number(value, words.decimals_for(value, low, high))
 
 
 def _pruning(name: str, tree: Result) -> list[Block]:
