@@ -49,6 +49,8 @@ class Condition:
             choices = [_quoted(self.moderator.levels[level]) for level in self.levels]
         elif self.low.value >= self.high.value:
             choices = []
+        elif 0.5 in (self.low.value, self.high.value) and _is_indicator(self.moderator):
+            choices = ["1" if self.low.value == 0.5 else "0"]
         else:
             ends = [("≥", self.low), ("<", self.high)]
             limits = [f"{sign} {cut.text}" for sign, cut in ends if math.isfinite(cut.value)]
@@ -87,6 +89,11 @@ def rule_of(conditions: Iterable[Condition]) -> str:
     if len(parts) > 1:
         parts = [f"({part})" if " or " in part else part for part in parts]
     return " and ".join(parts) or "All studies"
+
+
+def _is_indicator(moderator: Moderator) -> bool:
+    values = moderator.values
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _quoted(level: str) -> str:
