@@ -14,8 +14,6 @@ from metagrove.sheets.sheet import Check, coding_check
 
 Query = tuple[str, str | None, Any, str]  # kind, column, which rows, message
 
-_STANDARDISED = ("SMD", "SMDH", "SMCC", "SMCR")
-
 
 def check_effects(studies: pd.DataFrame, effects: pd.DataFrame, effect: Effect) -> list[Check]:
     found: dict[tuple[str, str | None, str], list[int]] = {}
@@ -39,7 +37,7 @@ def _check_sizes(effects: pd.DataFrame, measure: str) -> Iterator[Query]:
     limit = MEASURES[measure].plausible
     if np.isfinite(limit):
         largest = effects.yi[effects.yi.abs() == effects.yi.abs().max()].max()
-        message = f"Beyond ±{limit:g}, up to {largest:.3g}: rare for a {MEASURES[measure].words}."
+        message = f"Beyond ±{limit:g}, up to {largest:.3g}: rare for {measure}."
         yield "implausible effect", None, effects.yi.abs() > limit, message
     else:
         message = "Far from all the other effects. Is it in the same unit?"
@@ -63,6 +61,9 @@ def _check_way(
         if kind in STATISTICS:
             message = "A negative statistic has a positive direction. The direction was used."
             yield "direction", effect.direction.column, (own < 0) & (rows.sign > 0), message
+            message = "No direction is given, so the statistic was taken as positive, as written."
+            unsure = (own > 0) & rows.sign.isna() & (kind in ("t", "z"))
+            yield "direction", effect.direction.column, unsure, message
         else:
             message = "The direction disagrees with the row's own numbers, which were used."
             yield "direction", effect.direction.column, own * rows.sign < 0, message
@@ -99,14 +100,15 @@ def _check_precision(effects: pd.DataFrame, name: str, role: str, measure: str) 
 def _check_spreads(
     rows: pd.DataFrame, effects: pd.DataFrame, way: Way, measure: str
 ) -> Iterator[Query]:
-    first, second = way.form.roles[1], way.form.roles[4]
+    first, second = (role for role in way.form.roles if role.startswith(("sd", "se")))
+    n1, n2 = (rows.ni / 2, rows.ni / 2) if way.form.halves else (rows.n1i, rows.n2i)
     name, is_se = way.columns[first], first == "se1i"
     sd1, sd2 = rows[first], rows[second]
     if is_se:
-        sd1, sd2 = sd1 * np.sqrt(rows.n1i), sd2 * np.sqrt(rows.n2i)
+        sd1, sd2 = sd1 * np.sqrt(n1), sd2 * np.sqrt(n2)
     message = "One group's spread is over 5 times the other's. Is one an SE, SD or variance?"
     yield "standard error", name, (sd1 > 5 * sd2) | (sd2 > 5 * sd1), message
-    root_n = np.sqrt((rows.n1i + rows.n2i) / 2)
+    root_n = np.sqrt((n1 + n2) / 2)
     scale = (rows.m1i.abs() + rows.m2i.abs()).replace(0, np.nan)
     variation = np.log((sd1 + sd2) / scale)
     score, gap = _robust_score(variation), (variation - variation.median()) / np.log(root_n)
@@ -115,7 +117,7 @@ def _check_spreads(
         yield "standard error", name, (score > 3.5) & (gap > 0.7), message
         return
     small = (score < -3.5) & gap.between(-1.3, -0.7)
-    if measure in _STANDARDISED:
+    if measure in ("SMD", "SMDH"):
         small |= (effects.yi.abs() > 3) & (effects.yi.abs() / root_n < 1.5)
     yield "standard error", name, small, "This SD is small enough to be a standard error."
 

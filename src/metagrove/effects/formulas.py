@@ -6,10 +6,9 @@ Plain numpy on arrays of any shape. Each measure returns (yi, vi) and checks not
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import poch
 
-Values = NDArray[Any]
+Values = Any  # an array, a pandas Series or a number
 Effects = tuple[Values, Values]
 
 LOGISTIC_SD = np.pi / np.sqrt(3)
@@ -55,7 +54,7 @@ def log_ratio_of_means(
     return np.log(m1 / m2), (sd1 / m1) ** 2 / n1 + (sd2 / m2) ** 2 / n2
 
 
-def standardised_change(d: Values, n: Values, change_variance: Values | float = 1.0) -> Effects:
+def standardised_change(d: Values, n: Values, change_variance: Values = 1.0) -> Effects:
     """`change_variance` is the variance of the change scores, in units of d's own SD."""
     g = hedges_correction(n - 1) * d
     return g, change_variance / n + g**2 / (2 * n)

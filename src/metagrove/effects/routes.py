@@ -52,6 +52,12 @@ class _Rows:
         extra = formulas.zero_cell_addend(*cells, add=self.effect.add, to=self.to)
         return [cell + extra for cell in cells]
 
+    def groups(self) -> tuple[Values, Values]:
+        if self.has("n1i"):
+            return self["n1i"], self["n2i"]
+        half = (self["ni"] if self.has("ni") else self["dfi"] + 2) / 2
+        return half, half
+
     def spread(self, group: int, n: Values) -> Values:
         return self[f"sd{group}i"] if self.has(f"sd{group}i") else self[f"se{group}i"] * np.sqrt(n)
 
@@ -82,14 +88,14 @@ def effects_of(results: pd.DataFrame, effect: Effect) -> pd.DataFrame:
     return frame[["yi", "vi", "route", "n1", "n2"]]
 
 
-def _sizes(rows: _Rows) -> tuple[Values | float, Values | float]:
+def _sizes(rows: _Rows) -> tuple[Values, Values]:
     """The two groups' sizes; a single sample's is the first."""
     if rows.form.kind in ("counts", "proportion"):
         a, b, *control = _counts(rows.numbers, rows.form)
         return a + b, sum(control) / rows.sharing if control else np.nan
     if not rows.has("ni") and {"n1i", "n2i"} <= rows.numbers.keys():
         return rows["n1i"], rows["n2i"] / rows.sharing
-    if rows.has("ni") and rows.effect.measure in ("SMD", "OR"):
+    if rows.form.halves:
         return rows["ni"] / 2, rows["ni"] / 2
     if rows.has("dfi") and not rows.has("ni"):
         return rows["dfi"] + 2, np.nan
@@ -129,7 +135,7 @@ def _hedges_g(rows: _Rows) -> Effects:
 
 
 def _means(rows: _Rows) -> Effects:
-    n1, n2, measure = rows["n1i"], rows["n2i"], rows.effect.measure
+    (n1, n2), measure = rows.groups(), rows.effect.measure
     groups = (
         rows["m1i"],
         rows.spread(1, n1),
@@ -188,10 +194,7 @@ def _proportion(rows: _Rows) -> Effects:
 def _statistic(rows: _Rows) -> Effects:
     """d, r, t, F, z, chi-square or p. All go by way of the t that they amount to."""
     kind, measure = rows.form.kind, rows.effect.measure
-    if rows.has("n1i"):
-        n1, n2 = rows["n1i"], rows["n2i"]
-    else:
-        n1 = n2 = (rows["ni"] if rows.has("ni") else rows["dfi"] + 2) / 2
+    n1, n2 = rows.groups()
     n, paired = n1 + n2, measure == "SMCC"
     df = rows["dfi"] if rows.has("dfi") else n - (1 if paired else 2)
     d_per_t = 1 / np.sqrt(n) if paired else formulas.d_per_t(n1, n2)

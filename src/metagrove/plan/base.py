@@ -55,6 +55,7 @@ class Section(BaseModel):
 def explain(root: type[Section], error: ValidationError) -> list[tuple[Place, Problem]]:
     """One problem for each faulty setting, with the keys that lead to it."""
     found: dict[Place, Problem] = {}
+    own_faults = set()
     for detail in error.errors():
         place, parents = follow(root, detail["loc"], tagged=True)
         key, kind = ".".join(map(str, place)), detail["type"]
@@ -62,6 +63,11 @@ def explain(root: type[Section], error: ValidationError) -> list[tuple[Place, Pr
         if kind == "extra_forbidden":
             known = [name for parent in parents for name in getattr(parent, "model_fields", ())]
             hint = did_you_mean(str(place[-1]).lower(), known)
+            if detail["input"] == {} and not hint:
+                hint = (
+                    "Within { }, a comma starts a new setting: use a decimal point, and quotes "
+                    "around text with a comma. A colon needs a space after it."
+                )
             problem = Problem(f"{key} is not a setting.", hint or f"Known: {', '.join(known)}.")
         elif kind == "missing":
             asked = [parent.model_fields.get(place[-1]) for parent in parents if is_section(parent)]
@@ -74,10 +80,13 @@ def explain(root: type[Section], error: ValidationError) -> list[tuple[Place, Pr
         else:
             words = _PLAIN_WORDS.get(kind, detail["msg"].removeprefix("Input "))
             problem = Problem(f"{lead}{words}, but is {reprlib.repr(detail['input'])}.")
+        if kind == "value_error":
+            own_faults.add(place)
         if place not in found or kind == "value_error":
             found[place] = problem
     # A value that may take several forms fails as each of them; the deepest is the one meant.
     outer = {place[:length] for place in found for length in range(len(place))}
+    outer -= own_faults
     return [(place, problem) for place, problem in found.items() if place not in outer]
 
 

@@ -27,14 +27,14 @@ class ColumnSetting(Section):
 class Direction(ColumnSetting):
     """The column that gives a reported statistic its sign."""
 
-    positive: Texts = Field(["positive", "pos", "+", "1"])
-    negative: Texts = Field(["negative", "neg", "-", "-1"])
+    positive: Texts = Field(default=["positive", "pos", "+", "1"])
+    negative: Texts = Field(default=["negative", "neg", "-", "-1"])
 
 
 class Flip(ColumnSetting):
     """The column that says which effects to reverse, such as those where lower is better."""
 
-    reverse: Texts = Field(["-1"], min_length=1)
+    reverse: Texts = Field(default=["-1"], min_length=1)
     keep: Texts | None = None  # None: the column's one other value
 
 
@@ -86,7 +86,7 @@ class Roles(Section):
 
 class Route(Roles):
     name: Text | None = None
-    when: Conditions = Field({})
+    when: Conditions = Field(default={})
 
 
 @dataclass(frozen=True)
@@ -106,14 +106,14 @@ class Way:
 
 class Effect(Roles):
     measure: str = Field(description=f"Choose one of {', '.join(MEASURES)}.")
-    routes: list[Route] = Field([], max_length=100)
+    routes: list[Route] = Field(default=[], max_length=100)
     direction: Direction | None = None
     flip: Flip | None = None
     shared_control: Text | None = None
-    add: float = Field(0.5, ge=0)
+    add: float = Field(default=0.5, ge=0)
     to: Literal["only0", "all", "if0all", "none"] = "only0"
     drop00: bool = False
-    level: float = Field(95, ge=50, lt=100)
+    level: float = Field(default=95, ge=50, lt=100)
 
     @field_validator("measure")
     @classmethod
@@ -129,16 +129,16 @@ class Effect(Roles):
         for route in self.routes or [Route()]:
             columns = self.columns() | route.columns()
             own = route.columns().keys() - SIZES
+            # Beside other counts, `di` is a cell and not Cohen's d. Beside a variance, group sizes
+            # describe the study, and do not replace a variance that is missing.
+            unmeant = {"d"} if columns.keys() & {"ai", "bi", "ci"} else set()
+            unmeant |= {"g"} if columns.keys() & {"vi", "sei", "ci_low"} else set()
             for form in FORMS:
                 usable = self.measure in form.measures and columns.keys() >= set(form.roles)
-                if usable and (not own or own & set(form.roles)):
-                    used = {
-                        role: columns[role] for role in (*form.roles, *SIZES) if role in columns
-                    }
+                if usable and form.kind not in unmeant and (not own or own & set(form.roles)):
+                    roles = [role for role in (*form.roles, *SIZES) if role in columns]
+                    used = {role: columns[role] for role in roles}
                     ways.append(Way(route.name or form.name, form, used, route.when))
-        # Group sizes beside `yi` and `vi` describe the study; they do not replace a lost variance.
-        if any(way.form.kind == "given" for way in ways) and not self.routes:
-            return [way for way in ways if way.form.kind != "g"]
         return ways
 
     @model_validator(mode="after")
@@ -147,7 +147,8 @@ class Effect(Roles):
         kinds = {way.form.kind for way in ways}
         used = {pair for way in ways for pair in way.columns.items()}
         faults = []
-        for number, part in enumerate([self, *self.routes]):
+        parts: list[Roles] = [self, *self.routes]
+        for number, part in enumerate(parts):
             idle = [role for role, column in part.columns().items() if (role, column) not in used]
             idle = [role for role in idle if role not in SIZES]
             if idle or (not ways and not self.routes):

@@ -8,6 +8,7 @@ SIZES = ("n1i", "n2i", "ni")
 UNSIGNED = ("F", "chi-square", "p")
 STATISTICS = ("d", "r", "t", "z", *UNSIGNED)  # a direction column sets their sign
 CORRELATIONS = ("COR", "ZCOR")
+_HALVES = "equal groups assumed"
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Form:
     name: str  # as effects.csv names the route
     roles: tuple[str, ...]
     measures: tuple[str, ...]
+
+    @property
+    def halves(self) -> bool:
+        """Whether a total sample size stands for two equal groups."""
+        return self.name.endswith(_HALVES)
 
     @property
     def splits_control(self) -> bool:
@@ -31,6 +37,7 @@ def _forms() -> list[Form]:
         forms.append(Form(kind, name or kind, tuple(roles.split()), measures))
 
     anything, convertible = tuple(MEASURES), ("SMD", "OR", *CORRELATIONS)
+    of_means = (*convertible, "SMDH", "MD", "ROM")
     add("given", "yi vi", anything)
     add("given", "yi sei", anything, "given with SE")
     add("given", "yi ci_low ci_high", anything, "given with interval")
@@ -40,9 +47,12 @@ def _forms() -> list[Form]:
     for spread in ("sd", "se"):
         name = f"means and {spread.upper()}"
         groups = f"m1i {spread}1i n1i m2i {spread}2i n2i"
-        add("means", groups, (*convertible, "SMDH", "MD", "ROM"), name)
+        add("means", groups, of_means, name)
         add("change", f"m1i {spread}1i m2i {spread}2i ni ri", ("SMCC",), name)
         add("change", f"m1i {spread}1i m2i ni ri", ("SMCR",), name)
+    for spread in ("sd", "se"):
+        name = f"means and {spread.upper()}, {_HALVES}"
+        add("means", f"m1i {spread}1i m2i {spread}2i ni", of_means, name)
     add("rates", "x1i t1i x2i t2i", ("IRR",))
     for roles in ("xi mi", "xi ni"):
         add("proportion", roles, ("PR", "PLO"))
@@ -54,7 +64,7 @@ def _forms() -> list[Form]:
             add(kind, f"{role} dfi ni", CORRELATIONS)
         add(kind, f"{role} n1i n2i", convertible)
         add(kind, f"{role} ni", CORRELATIONS + paired)
-        add(kind, f"{role} ni", ("SMD", "OR"), f"{kind}, equal groups assumed")
+        add(kind, f"{role} ni", ("SMD", "OR"), f"{kind}, {_HALVES}")
         if tested:
             add(kind, f"{role} dfi", CORRELATIONS)
     add("estimate", "estimate ci_low ci_high", anything, "estimate and interval")

@@ -66,10 +66,12 @@ class Review(SheetPlan):
     title: Text | None = None  # None: the review's name
     baseline: BaselineSettings = Field(default_factory=BaselineSettings)
     trees: Annotated[dict[Name, TreeSettings], _Distinct] = Field(
-        default_factory=lambda: {"fixed": TreeSettings(model="fixed"), "random": TreeSettings()}
+        default_factory=lambda: {
+            model: TreeSettings.checked({"model": model}) for model in ("fixed", "random")
+        }
     )
-    detectable: DetectableSettings = Field(default_factory=DetectableSettings)
-    claims: list[Claim] = Field([])
+    detectable: DetectableSettings = Field(default_factory=lambda: DetectableSettings.checked({}))
+    claims: list[Claim] = Field(default=[])
 
     @property
     def measure(self) -> str:
@@ -111,8 +113,8 @@ class Review(SheetPlan):
 
 class Plan(Section):
     seed: Seed = DEFAULT_SEED
-    reviews: Annotated[dict[ReviewName, Review], _Distinct] = Field({})
-    simulations: Annotated[dict[Name, Simulation], _Distinct] = Field({})
+    reviews: Annotated[dict[ReviewName, Review], _Distinct] = Field(default={})
+    simulations: Annotated[dict[Name, Simulation], _Distinct] = Field(default={})
 
     @field_validator("reviews")
     @classmethod

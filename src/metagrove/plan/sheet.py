@@ -19,10 +19,10 @@ class Reading(Section):
 
     sheet: Text | None = None
     encoding: Text | None = None
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
-    header_row: int | None = Field(None, ge=1)
-    missing: dict[str, Texts] = Field({})
+    header_row: int | None = Field(default=None, ge=1)
+    missing: dict[str, Texts] = Field(default={})
 
     @field_validator("separator", "decimal", mode="before")
     @classmethod
@@ -51,8 +51,8 @@ class Study(Section):
 
     column: Texts = Field(min_length=1)
     drop_suffix: bool = False  # a trailing " (1)" or " (b)"
-    before: Text | None = Field(None, min_length=1)
-    after: Text | None = Field(None, min_length=1)
+    before: Text | None = Field(default=None, min_length=1)
+    after: Text | None = Field(default=None, min_length=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -65,9 +65,9 @@ class Moderator(Section):
         description="Choose numeric, nominal or ordinal."
     )
     column: Text | None = None  # None: the moderator's name
-    levels: Texts | None = Field(None, min_length=1)
-    merge: dict[Text, Texts] = Field({})  # new level: the old ones
-    rename: dict[Text, Text] = Field({})  # old level: the new one
+    levels: Texts | None = Field(default=None, min_length=1)
+    merge: dict[Text, Texts] = Field(default={})  # new level: the old ones
+    rename: dict[Text, Text] = Field(default={})  # old level: the new one
 
     @model_validator(mode="before")
     @classmethod
@@ -103,10 +103,10 @@ class SheetPlan(Reading):
         "or write `study: null` to declare every row independent."
     )
     label: Text | None = None
-    include: Conditions = Field({})
-    exclude: list[Conditions] = Field([])  # a row that meets any entry is left out
+    include: Conditions = Field(default={})
+    exclude: list[Conditions] = Field(default=[])  # a row that meets any entry is left out
     effect: Effect = Field(description="For example: {measure: SMD, yi: g, vi: variance}.")
-    moderators: dict[str, Moderator] = Field({})
+    moderators: dict[str, Moderator] = Field(default={})
 
     @field_validator("data")
     @classmethod

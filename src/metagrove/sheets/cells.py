@@ -65,7 +65,7 @@ class Cells:
         return missing
 
     def numbers(
-        self, name: str, needed: Mask, counts: bool = False, percent: bool = True
+        self, name: str, needed: Mask | bool = False, counts: bool = False, percent: bool = True
     ) -> Floats:
         """The column with NaN for what is missing. Other text in a `needed` row is a fault."""
         values = self.numerals(name).numbers(self.notation, counts, percent)
@@ -119,7 +119,7 @@ class Cells:
     def query(self, kind: str, name: str | None, rows: Mask | None, message: str) -> None:
         """Record a coding check about these rows, if there are any, or about the whole column."""
         if rows is None or rows.any():
-            positions = [] if rows is None else np.flatnonzero(rows)
+            positions = np.flatnonzero(False if rows is None else rows)
             numbers = self.sheet.rows[positions] if self.sheet.file else positions
             self.checks.append(coding_check(kind, name, numbers, message))
 

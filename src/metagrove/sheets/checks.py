@@ -18,7 +18,7 @@ _TEXT_CODES = re.compile(
     r"[-.?*/—]+|-?9{2,}|#.*[!?]|n\.[adr]\.?|null|missing|unknown|unclear|"
     r"not (reported|stated|specified|available|applicable|given)"
 )
-_UP_TO_THE_YEAR = re.compile(r".*?[^\W\d_].*?(?<![0-9])(19|20)[0-9]{2}(?![0-9])")
+_UP_TO_THE_YEAR = re.compile(r".*?[^\W\d_].*?(?<![0-9])(19|20)[0-9]{2}[a-z]?(?![0-9])")
 _LISTED = 10
 
 
@@ -35,7 +35,7 @@ def _check_ids(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
     )
     groups = _sharing_a_key((_paper(text), text) for text in ids.unique().tolist())
     if groups:
-        remedy = "If so, join them: see `drop_suffix` and `before` under `study`."
+        remedy = "If so, give them one id in `study`, for example with `drop_suffix` or `before`."
         message = f"These may each be one paper, but count as separate studies: {_list(groups)}."
         rows = studies.row[ids.isin([text for group in groups for text in group])]
         yield coding_check("one paper", column, rows, f"{message} {remedy}")
@@ -123,7 +123,7 @@ def _slips(level: str) -> set[str]:
     keys = {"".join(words) or level}
     for at, word in enumerate(words if len(level) <= 100 else []):
         if len(word) >= 6 and word.isalpha():
-            shortened = (word[:cut] + word[cut + 1 :] for cut in range(len(word)))
+            shortened = (word[:cut] + word[cut + 1 :] for cut in range(1, len(word)))
             keys |= {"".join([*words[:at], short, *words[at + 1 :]]) for short in shortened}
     return keys
 

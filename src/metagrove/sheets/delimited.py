@@ -1,5 +1,6 @@
 """CSV, TSV and other delimited text."""
 
+import codecs
 import csv
 import io
 import re
@@ -23,6 +24,8 @@ _SET_ENCODING = "Set `encoding` (such as cp1250, mac-roman or utf-16-le), or sav
 
 
 def read_delimited(raw: bytes, reading: Reading, wanted: Collection[str]) -> Sheet:
+    if len(raw) <= len(codecs.BOM_UTF8):
+        raise InputError("is empty.")
     text, checks = _decode(raw, reading.encoding)
     separator = reading.separator
     # Excel obeys this line and does not show it, so it has no row number.

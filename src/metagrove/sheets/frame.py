@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metagrove.errors import Problem
+from metagrove.errors import InputError, Problem
 from metagrove.plan.sheet import Reading
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.files import open_sheet
@@ -28,8 +28,8 @@ def read_sheet(path: str | Path, sheet: str | None = None, **settings: Any) -> p
     """
     cells = open_cells(Path(path).expanduser(), Reading.checked({"sheet": sheet, **settings}))
     frame, doubts = as_frame(cells)
-    for doubt in doubts.values():
-        warnings.warn(str(doubt), stacklevel=2)
+    if doubts:
+        warnings.warn(str(InputError(doubts.values())), stacklevel=2)
     return frame
 
 
@@ -44,12 +44,11 @@ def as_frame(cells: Cells) -> tuple[pd.DataFrame, dict[str, Problem]]:
     """The sheet, and what keeps each column that is mostly numbers from being numeric."""
     columns: dict[str, Any] = {}
     doubts = {}
-    nowhere = np.zeros(cells.size, dtype=bool)
     for name, header in zip(cells.sheet.names, cells.sheet.headers, strict=True):
         column, present = cells.column(name), ~cells.missing(name)
         if not header.strip() and not present.any():
             continue
-        numerals, values = cells.numerals(name), cells.numbers(name, nowhere)
+        numerals, values = cells.numerals(name), cells.numbers(name)
         unreadable = present & np.isnan(values)
         # Codes such as 007, and ids with more digits than a float holds.
         is_code = numerals.written(r"0\d+|\d{16,}").any()

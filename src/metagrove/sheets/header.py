@@ -49,8 +49,9 @@ def find_header(top: Rows, wanted: Collection[str], header_row: int | None) -> i
 def choose_table(names: Sequence[str], chosen: str | None) -> str:
     """One of a workbook's worksheets, or of an R file's data frames."""
     found = [name for name in names if chosen is None or fold(name) == fold(chosen)]
-    if chosen in names or len(found) == 1:
-        return chosen if chosen in names else found[0]
+    found = [name for name in found if name == chosen] or found
+    if len(found) == 1:
+        return found[0]
     listed = ", ".join(f"'{name}'" for name in names)
     if not names:
         raise InputError("holds no table.")

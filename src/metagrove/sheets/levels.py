@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def unify(
     position = {level: index for index, level in enumerate(levels)}
     lookup = np.array([position[names[text]] if text in names else -1 for text in texts], int)
     merged = [group for group in variants.values() if len({*map(fold, group)}) < len(group)]
-    categories = pd.Index(levels, dtype=str)
+    categories: Any = pd.Index(levels, dtype=str)
     return pd.Categorical.from_codes(np.where(present, lookup[codes], -1), categories), sorted(
         merged
     )
@@ -68,7 +69,7 @@ def read_levels(cells: Cells, name: str, moderator: Moderator, needed: Mask) -> 
         cells.refuse_column(name, message, "Merge levels, or make it numeric.")
     if moderator.type == "nominal":
         return levels
-    order = declared or _own_order(cells, name, levels, needed)
+    order = declared or _own_order(cells, name, levels)
     known = [level for level in order if level in levels.categories]
     # Undeclared levels stay, for the schema to refuse by row.
     return levels.reorder_categories([*dict.fromkeys([*known, *levels.categories])], ordered=True)
@@ -87,12 +88,12 @@ def _matcher(names: Sequence[str]) -> Callable[[str], str]:
     return match
 
 
-def _own_order(cells: Cells, name: str, levels: pd.Categorical, needed: Mask) -> Sequence[str]:
+def _own_order(cells: Cells, name: str, levels: pd.Categorical) -> Sequence[str]:
     """The order of an ordered factor, or of levels that are numbers."""
-    if order := cells.column(name).order:
-        if set(order) >= set(levels.categories):
-            return order
-    values = pd.Series(cells.numbers(name, needed & False)).groupby(levels, observed=True).min()
+    order = cells.column(name).order
+    if order and set(order) >= set(levels.categories):
+        return order
+    values = pd.Series(cells.numbers(name)).groupby(pd.Series(levels), observed=True).min()
     if values.isna().any():
         listed = ", ".join(levels.categories[:10])
         remedy = f"List them from lowest to highest: {{type: ordinal, levels: [{listed}]}}."

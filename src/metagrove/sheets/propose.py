@@ -14,6 +14,7 @@ from metagrove.plan.sheet import Reading
 from metagrove.sheets.frame import as_frame, open_cells
 from metagrove.sheets.levels import SUFFIX
 from metagrove.sheets.roles import header_words, looks_like_result, propose_effect
+from metagrove.table import level_name
 
 _MOST_LEVELS = 12
 _MOST_MODERATORS = 15
@@ -27,7 +28,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
     reading = Reading.checked(settings)
     cells = open_cells(Path(path), reading)
     frame, doubts = as_frame(cells)
-    numeric = [name for name in frame if frame[name].dtype.kind in "fi" or name in doubts]
+    numeric = [name for name in frame.columns if frame[name].dtype.kind in "fi" or name in doubts]
     measure, roles = propose_effect([name for name in numeric if frame[name].count()])
     stated = reading.model_dump(exclude_defaults=True)
     review = [
@@ -43,7 +44,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
         "# include: {some column: [one value, another]}",
         "# exclude: {some column: {max: 1999}}",
         "",
-        *_effect_lines(measure, roles, numeric),
+        *_effect_lines(measure, roles, [name for name in numeric if frame[name].count()]),
         "",
         *_moderator_lines(frame.drop(columns=list(roles.values())), numeric, bool(roles)),
     ]
@@ -74,8 +75,10 @@ def _study_lines(frame: pd.DataFrame) -> list[str]:
         "# The column that identifies the study. Rows with the same value count as dependent.",
         "# If every row comes from a separate study, write null.",
     ]
-    for name in [name for name in frame if _is_id(name)][:6]:
+    for name in [name for name in frame.columns if _is_id(name)][:6]:
         ids = frame[name].dropna().astype(str)
+        if ids.nunique() < 2:
+            continue
         lines.append(f"#   study: {_scalar(name)}  (gives {ids.nunique()} in {len(frame)} rows)")
         if (papers := ids.map(lambda text: SUFFIX.sub("", text)).nunique()) < ids.nunique():
             setting = f"{{column: {_scalar(name)}, drop_suffix: true}}"
@@ -137,5 +140,5 @@ def _moderator_lines(frame: pd.DataFrame, numeric: list[str], knows_effect: bool
 def _summary(values: pd.Series, kind: str) -> str:
     if kind == "numeric" and values.dtype.kind in "fi":
         return f"{values.min():g} to {values.max():g}"
-    levels = sorted(str(level)[:20] for level in values.unique())
+    levels = sorted(level_name(level)[:40] for level in values.unique().tolist())
     return ", ".join(levels[:5]) + (", ..." if len(levels) > 5 else "")

@@ -105,7 +105,7 @@ def _read_way(cells: Cells, way: Way, applies: Mask) -> tuple[dict[str, Floats],
             flags = pc.match_substring_regex(cells.column(name).text, _INEXACT_P)
             inexact = flags.to_numpy(zero_copy_only=False)
             # "p = .000" is how software prints p < .0005.
-            inexact = inexact | (cells.numbers(name, applies & False) == 0)
+            inexact = inexact | (cells.numbers(name) == 0)
             lacks[f"{name} is not an exact p"] = inexact
             needed = applies & ~inexact
         values[role] = cells.numbers(name, needed, _is_count(way, role), percent=False)

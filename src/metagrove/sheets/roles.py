@@ -46,11 +46,12 @@ _RESULT_WORDS = re.compile(r"[ndgrtfpzv]|m|sd|se|sem|var|variance|es|df|ci|chi|v
 
 
 def header_words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+|[0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.findall(r"[^\W\d_]+|[0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def looks_like_result(name: str) -> bool:
-    return _role(name) is not None or any(map(_RESULT_WORDS.fullmatch, header_words(name)))
+    without_unit = re.sub(r"[(\[].*", "", name)
+    return bool(_role(name)) or any(map(_RESULT_WORDS.fullmatch, header_words(without_unit)))
 
 
 def propose_effect(names: Sequence[str]) -> tuple[str, dict[str, str]]:

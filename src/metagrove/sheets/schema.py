@@ -1,6 +1,7 @@
 """The pandera schemas that a plan implies, with their failures put by row and column."""
 
 from collections.abc import Callable, Iterator, Mapping
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from metagrove.sheets.text import tidy
 
 MODERATOR = "moderator: "  # before a moderator's name, which may be that of a role
 
-Rule = tuple[str, Callable[[Any], Any], str]  # a column, its test, and what a failure means
+Rule = tuple[str, Callable[[Any], Any], str]  # a column, its test, and "message|remedy"
 
 _CORRECT = "Correct it, list it under `missing`, or exclude the row in the plan."
 _POSITIVE = {"vi": "variance", "sei": "standard error", "t1i": "time", "t2i": "time", "dfi": "df"}
@@ -35,7 +36,7 @@ def validate_results(cells: Cells, results: pd.DataFrame, effect: Effect) -> Non
         rows = results[results.way == number]
         if len(rows):
             rules = [*_single_rules(way, effect.measure), *_joint_rules(way, effect, rows)]
-            schema = _schema({role: float for role in way.columns}, rules)
+            schema = _schema(dict.fromkeys(way.columns, float), rules)
             constants = {role for role in way.columns if way.is_constant(role)}
             _validate(cells, schema, rows, way.columns, constants)
 
@@ -52,7 +53,7 @@ def validate_coding(cells: Cells, studies: pd.DataFrame, plan: SheetPlan) -> Non
             levels = [tidy(level) for level in moderator.levels]
             remedy = "Correct it, or add it to `levels`, `merge` or `missing`."
             message = f"is not one of the levels ({', '.join(levels[:20])}).|{remedy}"
-            rules.append((key, lambda cells, levels=levels: cells.isin(levels), message))  # type: ignore[misc]
+            rules.append((key, methodcaller("isin", levels), message))
     _validate(cells, _schema(types, rules), studies, names, set())
 
 
@@ -103,8 +104,8 @@ def _single_rules(way: Way, measure: str) -> Iterator[Rule]:
     else:
         yield "ri", lambda r: r.abs() < 1, "is not a correlation between -1 and 1."
     yield "pi", lambda p: (p > 0) & (p <= 1), "is not a p-value."
-    if measure in ("SMDH", "MD", "ROM") and kind == "means":
-        for role in ("n1i", "n2i"):
+    if measure == "SMDH" and kind == "means":
+        for role in {"n1i", "n2i"} & set(roles):
             yield role, lambda n: n > 1, "is too small a group to have a standard deviation."
     if kind == "estimate" and MEASURES[measure].back_words:
         low, high = {"ZCOR": (-1, 1), "PLO": (0, 1)}.get(measure, (0, np.inf))

@@ -24,7 +24,7 @@ def meeting(cells: Cells, conditions: Conditions, needed: Mask) -> Mask:
     return met
 
 
-def _meets(cells: Cells, name: str, condition: Condition, needed: Mask) -> Mask:
+def _meets(cells: Cells, name: str, condition: Condition, needed: Mask | bool = False) -> Mask:
     if condition.values:
         return cells.among(name, condition.values)
     values = cells.numbers(name, needed)
@@ -36,18 +36,17 @@ def _meets(cells: Cells, name: str, condition: Condition, needed: Mask) -> Mask:
 def exclusion_reasons(cells: Cells, plan: SheetPlan) -> Reasons:
     """For each row, why the plan leaves it out; empty for those that it keeps."""
     reasons = np.full(cells.size, "", dtype=object)
-    nowhere = np.zeros(cells.size, dtype=bool)
     for name, condition in plan.include.items():
         if name not in cells.absent:
             missing = cells.missing(name)
-            out = (reasons == "") & ~_meets(cells, name, condition, nowhere)
+            out = (reasons == "") & ~_meets(cells, name, condition)
             if not condition.values:
-                out &= missing | ~np.isnan(cells.numbers(name, nowhere))
+                out &= missing | ~np.isnan(cells.numbers(name))
             reasons[out] = f"include: {name} is not {condition.words()}"
             reasons[out & missing] = f"include: {name} is missing"
     for conditions in plan.exclude:
         words = " and ".join(f"{name} is {one.words()}" for name, one in conditions.items())
-        met = [_meets(cells, name, one, nowhere) for name, one in conditions.items()]
+        met = [_meets(cells, name, one) for name, one in conditions.items()]
         reasons[(reasons == "") & np.logical_and.reduce(met)] = f"exclude: {words}"
     for conditions in [plan.include, *plan.exclude]:
         # Only now is text in a range's column a fault: in the rows that nothing else left out.

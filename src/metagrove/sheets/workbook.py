@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from python_calamine import (
-    CalamineSheet,
     CalamineWorkbook,
     MergedCellsNotSupported,
     SheetTypeEnum,
@@ -28,7 +27,9 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 def read_workbook(raw: bytes, reading: Reading, wanted: Collection[str]) -> Sheet:
     if raw.startswith(b"PK"):
         _check_archive(raw)
-    worksheet = _choose(CalamineWorkbook.from_filelike(io.BytesIO(raw)), reading.sheet, wanted)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+    title = _choose(book, reading.sheet, wanted)
+    worksheet = book.get_sheet_by_name(title, load_merged_cells=True)
     last_row, last_column = worksheet.end or (0, 0)
     check_shape(last_row - (reading.header_row or TOP_ROWS), last_column + 1)
     grid: list[list[Any]] = worksheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -76,19 +77,19 @@ def _check_archive(raw: bytes) -> None:
                 )
 
 
-def _choose(book: CalamineWorkbook, name: str | None, wanted: Collection[str]) -> CalamineSheet:
+def _choose(book: CalamineWorkbook, name: str | None, wanted: Collection[str]) -> str:
     """The named worksheet, or the only one that can be meant."""
     tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     if name is not None:
-        return book.get_sheet_by_name(choose_table([tab.name for tab in tabs], name))
+        return choose_table([tab.name for tab in tabs], name)
     shown = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
     if len(shown) == 1:
-        return book.get_sheet_by_name(shown[0])
+        return shown[0]
     merits = {}
     for title in shown:
-        worksheet = book.get_sheet_by_name(title)
+        worksheet = book.get_sheet_by_name(title, load_merged_cells=False)
         top = _as_text(worksheet.to_python(nrows=TOP_ROWS))
         has_results = sum(count_numbers(row) >= 2 for row in top) >= 2
         merits[title] = (most_named(top, wanted), has_results, bool(top))
     best = [title for title in shown if merits[title] == max(merits.values())]
-    return book.get_sheet_by_name(choose_table(best, None))
+    return choose_table(best, None)

@@ -30,16 +30,22 @@ reviews:
           se2i: Control_Var
           n2i: Control_N_off
         - {<<: *se, when: {Var_type: [SE, SEM]}, n1i: Exp_N_clutch, n2i: Control_N_clutch}
+        - {<<: *se, n1i: null, n2i: null, ni: TestStat_N_off}
+        - {<<: *se, when: {Var_type: [SE, SEM]}, n1i: null, n2i: null, ni: TestStat_N_clutch}
         - when: {TestStat_Type: [Pearson, Spearman], TestStat_N_level: offspring}
           ri: TestStat_Value
           ni: TestStat_N_off
         - when: {TestStat_Type: [Pearson, Spearman]}
           ri: TestStat_Value
           ni: TestStat_N_clutch
-        - when: {TestStat_Type: [t-test, t-test (general linear model)]}
+        - &t
+          when: {TestStat_Type: [t-test, t-test (general linear model)]}
           ti: TestStat_Value
           dfi: TestStat_df
-        - when:
+        - {<<: *t, dfi: null, ni: TestStat_N_off}
+        - {<<: *t, dfi: null, ni: TestStat_N_clutch}
+        - &f
+          when:
             TestStat_Type:
               - F-test
               - F-test (ANOVA)
@@ -51,6 +57,7 @@ reviews:
               - F-test (repeated-measure models)
           fi: TestStat_Value
           dfi: TestStat_df
+        - {<<: *f, dfi: null, ni: TestStat_N_clutch}
         - when:
             TestStat_Type: &chi
               - Chi-square

@@ -1,0 +1,131 @@
+"""Numbers, missing codes and faults in single cells."""
+
+import numpy as np
+import pytest
+from sheet_helpers import as_csv, places, refusal, run
+
+import metagrove as mg
+
+POINTS, COMMAS, WHOLE = ["0.25", "0.5"], ["0,25", "0,5"], ["1", "2"]
+
+
+def sheet(cell, others, delimiter=","):
+    rows = [["y", "v"], [cell, "1"], *([other, "1"] for other in others)]
+    return as_csv(rows, delimiter=delimiter)
+
+
+@pytest.mark.parametrize(
+    ("cell", "others", "decimal", "value"),
+    [
+        ("1.234", POINTS, None, 1.234),
+        ("1.234", WHOLE, None, 1.234),
+        ("1,234", COMMAS, None, 1.234),
+        ("1,234", WHOLE, ",", 1.234),
+        ("1,234", WHOLE, ".", 1234),
+        ("1.234", COMMAS, ",", 1234),
+        ("0,75", POINTS, None, 0.75),
+        ("0.75", COMMAS, None, 0.75),
+        ("1,234.5", POINTS, None, 1234.5),
+        ("1.234,5", COMMAS, None, 1234.5),
+        ("1,234,567", WHOLE, None, 1234567),
+        ("1\u202f234,5", COMMAS, None, 1234.5),
+        ("1'234", WHOLE, None, 1234),
+        ("–.5", POINTS, None, -0.5),
+        ("+1e-3", POINTS, None, 0.001),
+    ],
+)
+def test_clear_numbers(cell, others, decimal, value, tmp_path):
+    assert run(tmp_path / "a.csv", sheet(cell, others), decimal=decimal).effects.yi[0] == value
+
+
+@pytest.mark.parametrize(
+    ("cell", "others", "cause"),
+    [
+        ("1,234", WHOLE, "`decimal"),
+        ("1,234", POINTS, "`decimal"),
+        ("1.234", COMMAS, "`decimal"),
+        ("1.234.567", COMMAS, "`decimal"),
+        ("12,14", POINTS, "two numbers"),
+        ("12,14", WHOLE, "two numbers"),
+        ("120 118", WHOLE, "two numbers"),
+        (".30, .28", POINTS, "not one number"),
+        (".30, .28", COMMAS, "not one number"),
+        ("0.3*", POINTS, "not one number"),
+        ("(0.3)", POINTS, "not one number"),
+        ("<0.3", POINTS, "not one number"),
+        ("1_000", POINTS, "not one number"),
+        ("1e999", POINTS, "not one number"),
+        ("30%", POINTS, "percentage"),
+        ("Inf", POINTS, "not a finite number"),
+        ("None", POINTS, "`missing`"),
+    ],
+)
+def test_unclear_numbers_are_never_guessed(cell, others, cause, tmp_path):
+    error = refusal(tmp_path / "a.csv", sheet(cell, others))
+    assert places(error) == [(2, "y")]
+    assert f"'{cell}'" in str(error)
+    assert cause in str(error)
+
+
+@pytest.mark.parametrize("count", ["1.200", "1,200"])
+def test_a_count_with_three_decimals_may_be_thousands(count, tmp_path):
+    text = as_csv([["x", "n", "m"], ["3", count, "0,5"], ["4", "80", "1,5"]])
+    settings = {"effect": {"measure": "PR", "xi": "x", "ni": "n"}, "moderators": {"m": "numeric"}}
+    assert places(refusal(tmp_path / "a.csv", text, **settings)) == [(2, "n")]
+
+
+def test_percentages_are_shares_as_in_a_workbook(tmp_path):
+    found = run(tmp_path / "a.csv", "y,v,m\n1,1,45%\n1,1,7.1 %\n", moderators={"m": "numeric"})
+    assert found.effects.m.tolist() == [0.45, 0.071]
+    mixed = refusal(tmp_path / "a.csv", "y,v,m\n1,1,45%\n1,1,45\n", moderators={"m": "numeric"})
+    assert places(mixed) == [(2, "m")]
+
+
+def test_missing_codes_belong_to_their_column(tmp_path):
+    text = "y,v,age,sex\n999,1,999.0,?\n1,1,−9,Na\n1,1,30,F\n"
+    moderators = {"age": "numeric", "sex": {"type": "nominal", "levels": ["F", "Na"]}}
+    missing = {"AGE": [999, -9], "sex": "?"}
+    found = run(tmp_path / "a.csv", text, missing=missing, moderators=moderators)
+    assert found.effects.yi[0] == 999
+    np.testing.assert_array_equal(found.effects.age, [np.nan, np.nan, 30])
+    assert found.effects.sex.tolist()[1:] == ["Na", "F"]
+    assert found.accounting["missing"] == [
+        {"moderator": "age", "rows": 2},
+        {"moderator": "sex", "rows": 1},
+    ]
+    assert run(tmp_path / "a.csv", missing=[999]).excluded.row.tolist() == [2]
+
+
+def test_one_message_lists_every_fault(tmp_path):
+    text = "s,y,v,dose,size\na,x,1,1,low\nb,1,0,1,low\n,1,-1,1 mg,huge\n"
+    moderators = {
+        "dose": "numeric",
+        "size": {"type": "ordinal", "levels": ["low"]},
+        "dos": "numeric",
+    }
+    error = refusal(tmp_path / "a.csv", text, study="s", moderators=moderators)
+    assert set(places(error)) == {
+        *[(1, "dos"), (2, "y"), (3, "v")],
+        *[(4, "s"), (4, "v"), (4, "dose"), (4, "size")],
+    }
+    assert {problem.file for problem in error.problems} == {"a.csv"}
+    assert "Did you mean 'dose'?" in str(error)
+
+
+def test_a_column_full_of_faults_gives_a_short_message(tmp_path):
+    error = refusal(tmp_path / "a.csv", "y,v\n" + "x,1\n" * 5000)
+    assert len(error.problems) == 26
+    assert "4,950 more" in str(error)
+
+
+def test_read_sheet_gives_types_that_models_can_use(tmp_path):
+    path = tmp_path / "a.csv"
+    rows = ["007,None,2001,0.5,1", "008,none ,2002,NR,2", "009,None,2003,1,3", "010,NA,2004,2,4a"]
+    path.write_text("\n".join(["code,drug,year,dose,typo", *rows]))
+    with pytest.warns(UserWarning, match="row 5, column 'typo': the column stays text"):
+        data = mg.read_sheet(path)
+    assert data.code.tolist() == ["007", "008", "009", "010"]
+    assert data.drug.dropna().tolist() == ["None"] * 3
+    assert (data.year.dtype, data.dose.dtype) == (np.int64, np.float64)
+    with pytest.raises(mg.InputError, match="row 5, column 'typo'"):
+        mg.effect_sizes(data, "GEN", yi="typo", vi="year")
