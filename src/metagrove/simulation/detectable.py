@@ -16,16 +16,15 @@ from metagrove.models.influence import study_means
 from metagrove.parallel import thread_map
 from metagrove.plan.simulation import DetectableSettings
 from metagrove.plan.tree import TreeSettings
-from metagrove.simulation.judging import Budget, Judge, budget_for
+from metagrove.simulation.judging import Budget, Judge, budget_for, smallest_leaf
 from metagrove.simulation.planting import KINDS, Planter
 from metagrove.streams import stream
 from metagrove.table import Floats
 
 _LARGEST = 8.0  # in standard deviations of a typical effect
-_TOP_STEP = 240
-_STEPS_TO_DOUBLE = 24  # neighbouring differences are 3% apart
-_FIRST_STRIDE = 6
-_PILOT = 6
+_TOP_STEP = 300
+_FIRST_STRIDE = 2
+_PILOT = 5
 
 
 class Thresholds:
@@ -78,12 +77,15 @@ def detectable_effect(
     budget = budget_for(effects, moderators, tree_settings, settings)
     judge = Judge(effects, moderators, budget, seed)
     seed = judge.job.grower.seed
-    planter = Planter(judge.job.grower.table, tree_settings.rho, tree_settings.min_leaf)
+    planter = Planter(judge.job.grower.table, tree_settings.rho, smallest_leaf(tree_settings))
     planted, message = [], budget.refusal
     if message is None:
         planted = _planted(planter, judge, budget, settings.power, seed, threads)
     if message is None and not planted:
-        message = "No moderator divides these studies into two subgroups that are large enough."
+        message = (
+            f"No moderator divides these studies into two subgroups of {planter.smallest} or more, "
+            "so a tree could hardly have found an effect of any size."
+        )
     return {
         "power": settings.power,
         "simulations": budget.simulations if planted else 0,
@@ -112,11 +114,10 @@ def _planted(
 ) -> list[dict[str, Any]]:
     fit, count = planter.fit, budget.simulations
     largest = _LARGEST * float(np.sqrt(np.median(fit.rows.v) + fit.tau2))
-    differences = largest * 2 ** (np.arange(-_TOP_STEP, 1) / _STEPS_TO_DOUBLE)
-    # Searching begins at four standard errors of the difference between two equal halves.
-    variances = study_means(fit.rows, planter.rho, fit.between, fit.within)[1]
-    guess = 4 * 2 * np.sqrt(np.median(variances) / len(variances))
-    start = min(int(np.searchsorted(differences, guess)), _TOP_STEP)
+    # Finer steps than the simulations can tell apart would only cost trials.
+    steps_to_double = min(2 * np.sqrt(count), 24)
+    differences = largest * 2 ** (np.arange(-_TOP_STEP, 1) / steps_to_double)
+    start = min(int(np.searchsorted(differences, _guess(planter))), _TOP_STEP)
 
     def review(kind: str, at: int, step: int) -> Floats | None:
         random = stream(seed, f"detectable {kind}", at)
@@ -142,22 +143,37 @@ def _planted(
         found: dict[str, float | None] = {}
         for name, rank in ranks.items():
             step = search.step(int(rank), count, min(step, _TOP_STEP))
-            found[name] = float(differences[step]) if step <= _TOP_STEP else None
+            # The threshold lies between this step and the one before.
+            back = {"low": 1, "effect": 0.5, "high": 0}[name] / steps_to_double
+            found[name] = float(differences[step] / 2**back) if step <= _TOP_STEP else None
+        start = step if step <= _TOP_STEP else start
         planted.append({"kind": kind, **found, "largest": largest, "simulations": count})
     return planted
 
 
+def _guess(planter: Planter) -> float:
+    """Where searching begins. The test limits small reviews, and pruning large ones."""
+    fit = planter.fit
+    variances = study_means(fit.rows, planter.rho, fit.between, fit.within)[1]
+    return np.sqrt(np.median(variances)) * max(
+        9 * len(variances) ** -0.5, 2 * len(variances) ** -0.25
+    )
+
+
 def _summary(planted: list[dict[str, Any]], power: float) -> str:
-    phrases = []
+    sentences = []
     for row in planted:
-        name = "a main effect" if row["kind"] == "main effect" else "a two-way interaction"
+        name = "main effect" if row["kind"] == "main effect" else "two-way interaction"
         if row["effect"] is None:
-            phrases.append(f"more than {row['largest']:.2g} for {name}")
+            sentences.append(
+                f"No {name} up to {row['largest']:.2g} would be found {power:.0%} of the time."
+            )
         else:
             upper = f"over {row['largest']:.2g}" if row["high"] is None else f"{row['high']:.2g}"
-            interval = f"simulation interval {row['low']:.2g} to {upper}"
-            phrases.append(f"about {row['effect']:.2g} for {name} ({interval})")
-    return (
-        f"To be found {power:.0%} of the time in these studies, a difference between subgroups "
-        f"would have to be {', and '.join(phrases)}, on the scale of the analysis."
-    )
+            sentences.append(
+                f"A {name} would be found {power:.0%} of the time from about {row['effect']:.2g} "
+                f"(simulation interval {row['low']:.2g} to {upper})."
+            )
+    if len(planted) < len(KINDS):
+        sentences.append("No two moderators leave enough studies for an interaction.")
+    return " ".join([*sentences, "Sizes are differences between subgroups on the analysis scale."])

@@ -22,9 +22,10 @@ _SECONDS = 1.5
 _PATIENCE = 60.0  # seconds; a cost above both this and the tree's own needs the plan's consent
 _FEWEST, _MOST = 20, 200  # simulations; fewer leave the interval without an upper end
 _VERDICTS = 5.0  # for one simulation of both kinds
-_OVERHEAD = 1.2e-3  # seconds a verdict
+_OVERHEAD, _TEST_OVERHEAD = 1e-3, 2e-3  # seconds a verdict
 _EXTREME_DRAWS = 10  # permutations that are expected beyond the critical value
 _FEW_STUDIES = 40  # below it, the null distribution differs too much between reviews to share
+_MANY_STUDIES, _FEW_FOLDS = 500, 5  # with so many, smaller training sets change little
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,21 @@ class Budget:
 
     def description(self) -> str:
         tree = self.tree
+        folds = "leave-one-out" if tree.folds == "loo" else f"{tree.folds}-fold"
         test = f" and {tree.permutations} permutations" if tree.permutations else ""
         return (
             f"Each value comes from {self.simulations} simulated reviews with this review's "
             "moderators, variances, studies and REML estimate of τ². The difference was planted in "
-            "half of a random moderator, or where halves of two meet. Trees used "
-            f"{tree.replicates} replicate{'s' * (tree.replicates > 1)} of cross-validation{test}"
+            "half of a random moderator, or where halves of two meet, in subgroups of at least "
+            f"{smallest_leaf(tree)} studies. Trees used "
+            f"{tree.replicates} replicate{'s' * (tree.replicates > 1)} of {folds} cross-validation{test}"
             + (", with one null distribution for all reviews." if self.shared_null else ".")
         )
+
+
+def smallest_leaf(tree: TreeSettings) -> int:
+    """A leaf of barely `min_leaf` studies cannot be regrown in the folds, whatever its effect."""
+    return 2 * tree.min_leaf
 
 
 def budget_for(
@@ -64,13 +72,15 @@ def budget_for(
         return Budget(settings.simulations, bare, False, cost)
 
     permutations = min(tree.permutations, math.ceil(_EXTREME_DRAWS / tree.alpha) - 1)
+    studies, affordable = effects["study"].nunique(), _SECONDS / (_FEWEST * _VERDICTS)
+    if studies >= _MANY_STUDIES and (tree.folds == "loo" or int(tree.folds) > _FEW_FOLDS):
+        bare = bare.model_copy(update={"folds": _FEW_FOLDS})
     replicate = seconds(bare, replicates=1, permutations=0)
     test = seconds(bare, replicates=1, permutations=permutations) - replicate
-    affordable = _SECONDS / (_FEWEST * _VERDICTS)
-    few = effects["study"].nunique() < _FEW_STUDIES
-    shared = permutations > 0 and not (few and test < 2 * affordable)
+    shared = permutations > 0 and not (studies < _FEW_STUDIES and test < 2 * affordable)
     replicates = min(tree.replicates, 5 if replicate < affordable / 10 else 1)
-    each = _VERDICTS * (_OVERHEAD + replicates * replicate + (0 if shared else test))
+    testing = 0 if shared else test + _TEST_OVERHEAD
+    each = _VERDICTS * (_OVERHEAD + replicates * replicate + testing)
     simulations = min(max(int(_SECONDS / each), _FEWEST), _MOST)
     cost = simulations * each + shared * test
     cheaper = bare.model_copy(update={"replicates": replicates, "permutations": permutations})

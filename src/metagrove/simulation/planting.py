@@ -20,13 +20,14 @@ _ATTEMPTS = 200
 
 
 class Planter:
-    """`table` is in canonical order. Subgroups leave `min_leaf` studies in every leaf."""
+    """`table` is in canonical order. Every planted leaf has at least `smallest` studies."""
 
-    def __init__(self, table: EffectTable, rho: float, min_leaf: int) -> None:
-        self.table, self.rho, self.min_leaf = table, rho, min_leaf
+    def __init__(self, table: EffectTable, rho: float, smallest: int) -> None:
+        self.table, self.rho, self.smallest = table, rho, smallest
         rows = Rows(table.y, table.v, table.study, np.arange(len(table.y)))
         self.starts = rows.starts
         self.layout = Layout(rows.studies, np.diff(rows.starts))
+        self.shares = self.layout.spread(1 / np.diff(rows.starts))
         self.fit = Fit(rows, None, BaselineSettings(test="z", rho=rho))
 
     def noise(self, random: Generator) -> Floats:
@@ -43,8 +44,8 @@ class Planter:
                 order = random.permutation(len(choices))
             inside = np.ones(len(self.table.y), np.bool_)
             for moderator in choices[order[attempt % len(choices)]]:
-                half = _half(moderator, random)
-                if min(self._studies(inside & half), self._studies(inside & ~half)) < self.min_leaf:
+                half = _half(moderator, self.shares, random)
+                if min(self._studies(inside & half), self._studies(inside & ~half)) < self.smallest:
                     break
                 inside &= half
             else:
@@ -56,14 +57,15 @@ class Planter:
         return np.count_nonzero(np.logical_or.reduceat(chosen, self.starts[:-1]))
 
 
-def _half(moderator: Moderator, random: Generator) -> Mask:
-    """One side of the most even cut, along the values or the shuffled levels."""
+def _half(moderator: Moderator, shares: Floats, random: Generator) -> Mask:
+    """One side of the most even cut of the studies, along the values or the shuffled levels."""
     values, known = moderator.values, ~np.isnan(moderator.values)
     if moderator.kind == "nominal" and known.any():
         shuffled = random.permutation(len(moderator.levels))
         values = np.where(known, shuffled[np.nan_to_num(values).astype(np.int64)], np.nan)
-    distinct, counts = np.unique(values[known], return_counts=True)
+    distinct, position = np.unique(values[known], return_inverse=True)
     if len(distinct) < 2:
         return np.zeros_like(known)
-    cut = distinct[np.abs(np.cumsum(counts)[:-1] - known.sum() / 2).argmin()]
+    below = np.cumsum(np.bincount(position, shares[known]))
+    cut = distinct[np.abs(below[:-1] - below[-1] / 2).argmin()]
     return values <= cut if random.random() < 0.5 else values > cut

@@ -154,7 +154,8 @@ def _descend(data: Data, unit: float, a: float, b: float) -> tuple[float, float,
             new_a, new_b = a + share * step_a, b + share * step_b
             new_a, new_b = new_a if new_a > 1e-12 else 0.0, new_b if new_b > 1e-12 else 0.0
             lower, next_a, next_b = _at(data, unit, new_a, new_b)
-            if lower <= deviance + noise:
+            # The last, tiny steps gain less than the deviance's rounding error.
+            if lower <= deviance + noise or (gain < 1e-7 and abs(step_a) + abs(step_b) < 1e-3):
                 break
             share /= 4
             if not share * max(abs(step_a), abs(step_b)) > 1e-10:
