@@ -50,7 +50,9 @@ class MetaRegression:
         self.k, self.studies = len(fit.y), fit.rows.studies
         self.dropped = len(table.y) - self.k
         self.reference = self.design.reference
-        self.coefficients = pd.DataFrame(fit.coefficients(), index=self.design.names)
+        columns = fit.coefficients()
+        values = np.array(list(columns.values())).T  # one block is quicker to frame than a dict
+        self.coefficients = pd.DataFrame(values, self.design.names, list(columns))
 
         spread = heterogeneity(fit)
         self.tau2, self.tau2_se = spread.tau2, float(tau2_standard_error(fit))

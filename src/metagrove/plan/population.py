@@ -150,6 +150,12 @@ class Subgroup(Section):
     effect: Effect | None = None
     tau2: Variance | None = None
 
+    @model_validator(mode="after")
+    def _differs(self) -> Self:
+        if self.effect is None and self.tau2 is None:
+            raise ValueError("give the subgroup an effect or a tau2")
+        return self
+
 
 class Population(Section):
     """All but the number of studies, their size, the effect and tau2, which a grid can vary."""

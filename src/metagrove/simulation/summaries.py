@@ -44,6 +44,18 @@ def observe(design: Design, studies: Studies, random: Generator) -> dict[str, Va
     return {"yi": yi, "vi": vi, **reported}
 
 
+def observe_effects(design: Design, studies: Studies, random: Generator) -> tuple[Floats, Floats]:
+    """`yi` and `vi` alone. For an SMD that takes half the draws: one difference, one pooled SD."""
+    if design.measure != "SMD":
+        reported = observe(design, studies, random)
+        return reported["yi"], reported["vi"]
+    layout, df = studies.layout, studies.n1 + studies.n2 - 2
+    n1, n2 = layout.spread(studies.n1), layout.spread(studies.n2)
+    error = correlated_normal(layout, design.rho, random) * formulas.d_per_t(n1, n2)
+    variance = _sum_of_squares(layout, df, design.rho, random) / layout.spread(df)
+    return formulas.hedges_g((studies.true_effect + error) / np.sqrt(variance), n1, n2)
+
+
 def treated_risk(design: Design, studies: Studies) -> Floats:
     return expit(logit(design.control_risk) + studies.true_effect)
 

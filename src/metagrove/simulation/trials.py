@@ -13,7 +13,7 @@ from metagrove.plan.population import Design
 from metagrove.plan.simulation import Simulation
 from metagrove.simulation.draws import Studies, draw_studies
 from metagrove.simulation.studies import studies_table
-from metagrove.simulation.summaries import observe
+from metagrove.simulation.summaries import observe_effects
 from metagrove.simulation.truth import Truth
 from metagrove.table import Floats, Integers
 
@@ -62,8 +62,8 @@ def model_trials(
 
 def draw_sets(settings: Simulation, design: Design, random: Generator, count: int) -> Sets:
     studies = draw_studies(design, random, count)
-    reported, layout = observe(design, studies, random), studies.layout
-    y, v, x = reported["yi"], reported["vi"], _design_matrix(settings, studies)
+    y, v = observe_effects(design, studies, random)
+    x, layout = _design_matrix(settings, studies), studies.layout
     starts = np.arange(0, layout.studies + 1, design.k)
     study = None
     if design.dependent:
