@@ -8,29 +8,41 @@ if TYPE_CHECKING:
     from metagrove.errors import InputError
     from metagrove.models import meta_regression
     from metagrove.sheets import read_sheet
-    from metagrove.simulation import power, simulate_studies
+    from metagrove.simulation import (
+        coding_sheet,
+        power,
+        simulate_participants,
+        simulate_studies,
+        studies_needed,
+    )
     from metagrove.trees import fit_tree
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
+    "coding_sheet",
     "effect_sizes",
     "fit_tree",
     "meta_regression",
     "power",
     "read_sheet",
+    "simulate_participants",
     "simulate_studies",
+    "studies_needed",
 ]
 
 # Loaded on first use, so that the command line and each job import only what they need.
 _HOMES = {
     "InputError": "errors",
+    "coding_sheet": "simulation",
     "effect_sizes": "effects",
     "fit_tree": "trees",
     "meta_regression": "models",
     "power": "simulation",
     "read_sheet": "sheets",
+    "simulate_participants": "simulation",
     "simulate_studies": "simulation",
+    "studies_needed": "simulation",
 }
 
 

@@ -17,7 +17,9 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from llvmlite import binding as llvm
+from numba import types
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,13 +41,35 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, inline: bool = False) -> Function:
     """Compile a function that only kernels call. It borrows arrays and cannot allocate any.
 
     Without reference counting, passing arrays costs nothing and threads share no counters.
     """
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "forceinline": inline}
+    dispatcher = numba.njit(**options)(function)
+    # Left alone, numba compiles another copy for each constant or narrow integer passed in.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(_widened, args)), kws)
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """A helper that is always copied into its callers."""
+    return helper(function, inline=True)
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Define, for kernels, an operation that is written in LLVM's instructions."""
+    return intrinsic(definition)
+
+
+def _widened(kind: types.Type) -> types.Type:
+    if isinstance(kind, types.BaseTuple):
+        return types.BaseTuple.from_types(
+            [_widened(item) for item in kind], getattr(kind, "instance_class", None)
+        )
+    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 
 class _RepairingCache(FunctionCache):

@@ -33,7 +33,7 @@ class CrossValidation:
         self.rows = np.array([y - y[v.argmin()], v, share, self.multiplier])
 
     def curves(self, folds: Integers, threads: int | None = 1) -> Floats:
-        """The error and its standard error (replicate x 2 x size), for folds by replicate and row."""
+        """The error and its standard error (replicate x 2 x size), for replicate x row folds."""
         replicates, rows = folds.shape
         if self.path.sizes == 1 and (self.scale == 0 or folds.max() == 0):
             return np.full((replicates, 2, 1), np.nan)

@@ -105,7 +105,7 @@ class Refits:
         )
 
     def _most_influential(self, count: int) -> Integers:
-        """Studies far from the pooled mean make splits; those far from their subgroup's undo them."""
+        """Studies far from the pooled mean make splits; far from their subgroup's, undo them."""
         table, tree = self.grower.table, self.tree
         distance = np.maximum(
             np.abs(table.y - tree.node_estimate(0)),

@@ -50,7 +50,7 @@ def _sentences(tree: "Tree") -> list[str]:
         lines.append(f"Heterogeneity: Q({q['df']}) = {q['q']:.3f}, {_p(q['p'])}{tau2}")
     if replay := tree.replay:
         lines.append(
-            f"R's seed {replay['r_seed']} chose this size, as do {replay['share']:.0%} of replicates."
+            f"R's seed {replay['r_seed']} chose this size, like {replay['share']:.0%} of seeds."
         )
     elif (votes := tree.cv["votes"]).sum() > 1:
         lines.append(f"{votes.max()} of {votes.sum()} cross-validations chose this size.")

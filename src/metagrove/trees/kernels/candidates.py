@@ -8,6 +8,7 @@ on the left, plus 1 if the missing values go there too.
 """
 
 from metagrove.jit import helper
+from metagrove.trees.kernels.lanes import WIDTH, filled, load, store
 from metagrove.trees.kernels.layout import (
     BATCH,
     COUNT,
@@ -19,7 +20,7 @@ from metagrove.trees.kernels.layout import (
     Indices,
     Work,
 )
-from metagrove.trees.kernels.native import WIDTH, load, plus, skip, store, zeros
+from metagrove.trees.kernels.pointers import skip
 
 
 @helper
@@ -27,11 +28,12 @@ def fill_histogram(design: Design, work: Work, node: int) -> None:
     """Sum the node's terms by level, for all NOMINAL moderators in one pass."""
     rows = skip(work.order, work.start[node])
     for place in range(design.bins):
-        store(work.histogram, place, zeros())
-    for i in range(work.size[node]):
+        store(work.histogram, place, filled(0.0))
+    for i in range(work.size[node] if design.binned else 0):
         terms, bins = load(work.terms, rows[i]), skip(design.bin, rows[i] * design.binned)
         for j in range(design.binned):
-            store(work.histogram, bins[j], plus(load(work.histogram, bins[j]), terms))
+            place = bins[j]
+            store(work.histogram, place, load(work.histogram, place) + terms)
 
 
 @helper
@@ -75,17 +77,17 @@ def _list_cuts(
     work: Work, count: int, rule: int, sequence: Indices, size: int, code: Indices, heaviest: int
 ) -> int:
     """Cuts between unequal neighbours, from both ends towards the heaviest row."""
-    sums, i = zeros(), 0
+    sums, i = filled(0.0), 0
     while sequence[i] != heaviest:
-        sums = plus(sums, load(work.terms, sequence[i]))
+        sums = sums + load(work.terms, sequence[i])
         differs = code[sequence[i]] != code[sequence[i + 1]]
         i += 1
         store(work.side, count, sums)
         work.rule[count] = rule + 2 * i
         count += differs
-    sums, i = zeros(), size - 1
+    sums, i = filled(0.0), size - 1
     while sequence[i] != heaviest:
-        sums = plus(sums, load(work.terms, sequence[i]))
+        sums = sums + load(work.terms, sequence[i])
         differs = code[sequence[i]] != code[sequence[i - 1]]
         store(work.side, count, sums)
         work.rule[count] = rule + 2 * i
@@ -109,7 +111,7 @@ def _list_subsets(
         work.rule[count] = 1 << level
         count += 1
         for subset in range(first, earlier):
-            store(work.side, count, plus(load(work.side, subset), sums))
+            store(work.side, count, load(work.side, subset) + sums)
             work.rule[count] = work.rule[subset] | 1 << level
             count += 1
     lowest = present & -present  # this level goes to the left
@@ -123,10 +125,10 @@ def _list_subsets(
 @helper
 def _fill_spare_bins(work: Work, rows: Indices, size: int, first_bin: int) -> None:
     for level in range(MAX_SUBSET_LEVELS + 1):
-        store(work.histogram, first_bin + level, zeros())
+        store(work.histogram, first_bin + level, filled(0.0))
     for i in range(size):
         place = first_bin + work.recoded[rows[i]]
-        store(work.histogram, place, plus(load(work.histogram, place), load(work.terms, rows[i])))
+        store(work.histogram, place, load(work.histogram, place) + load(work.terms, rows[i]))
 
 
 @helper

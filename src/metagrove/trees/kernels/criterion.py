@@ -10,12 +10,24 @@ reference t0, o = 1 / (v + t0) and d = t - t0, each weight at t is w / (1 + d o)
 Both are exact at t0 and for equal variances, so few candidates need the exact value.
 """
 
+import math
 from typing import NamedTuple
 
-from metagrove.jit import helper
-from metagrove.trees.kernels.layout import COUNT, UU, UY, WW, WWY, WY, Design, Floats, U, W, Work
-from metagrove.trees.kernels.native import WIDTH, skip
+from metagrove.jit import helper, inlined
+from metagrove.trees.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    filled,
+    if_less,
+    lane,
+    load,
+    load_columns,
+    store,
+)
+from metagrove.trees.kernels.layout import COUNT, UU, UY, WW, WWY, WY, Design, Limits, U, W, Work
+from metagrove.trees.kernels.pointers import skip
 
+_TINY = 1e-300  # turns 0 / 0 into 0 without a branch
 _ROUNDING = 1e-12  # loosens the bound by more than running sums can err
 
 
@@ -86,9 +98,9 @@ def fit_of_leaves(work: Work, reference: Reference, nodes: int, without: int) ->
     return fit
 
 
-@helper
+@inlined
 def _with_group(
-    fit: Fit, u: float, uy: float, uu: float, w: float, wy: float, ww: float, wwy: float
+    fit: Fit, u: Lanes, uy: Lanes, uu: Lanes, w: Lanes, wy: Lanes, ww: Lanes, wwy: Lanes
 ) -> Fit:
     inverse = 1 / (u * w)  # one division serves both means
     per_u, mean = inverse * w, inverse * u * wy
@@ -101,52 +113,73 @@ def _with_group(
     )
 
 
-@helper
-def fit_of_split(rest: Fit, side: Floats, total: Floats) -> Fit:
-    """The fit once a leaf is split in two, given the sums of one side and of the leaf."""
-    return _with_group(
-        _with_group(rest, side[U], side[UY], side[UU], side[W], side[WY], side[WW], side[WWY]),
-        total[U] - side[U],
-        total[UY] - side[UY],
-        total[UU] - side[UU],
-        total[W] - side[W],
-        total[WY] - side[WY],
-        total[WW] - side[WW],
-        total[WWY] - side[WWY],
-    )
-
-
-@helper
-def residual_tau2(fit: Fit) -> float:
+@inlined
+def residual_tau2(fit: Fit) -> Lanes:
     tau2 = (fit.q_fixed - fit.df) / fit.scale
-    return tau2 if (tau2 > 0) & (fit.df > 0) else 0.0
+    return if_less(0 if fit.df > 0 else math.inf, tau2, tau2, 0)
+
+
+@inlined
+def contrast(w: Lanes, wy: Lanes, other_w: Lanes, other_wy: Lanes) -> Lanes:
+    """Q_B between two groups, from their sums. It is 0 where one is empty."""
+    difference = wy * other_w - other_wy * w
+    return difference * difference / (w * other_w * (w + other_w) + _TINY)
 
 
 @helper
-def upper_bound(fit: Fit, reference: Reference) -> float:
-    """At least the Q_B of the partition at its own tau2."""
-    shift = residual_tau2(fit) - reference.tau2
+def bound_candidates(
+    limits: Limits,
+    work: Work,
+    reference: Reference,
+    rest: Fit,
+    earlier_q: float,
+    node: int,
+    count: int,
+) -> float:
+    """Fill `Work.bound` and `Work.tau2` for the listed splits of a leaf. Returns the highest bound.
+
+    `rest` is the fit of the other leaves. A fixed-effect bound is exact: `earlier_q` plus the gain.
+    """
+    total, blocks = skip(work.total, WIDTH * node), -(-count // WIDTH)
+    for spare in range(count, WIDTH * blocks):
+        store(work.side, spare, load(work.total, node))  # leaves no rows for the other side
+    most, highest = total[COUNT] - limits.min_leaf, filled(-math.inf)
+    for block in range(blocks):
+        rows, u, uy, uu, w, wy, ww, wwy = load_columns(work.side, block)
+        if limits.random:
+            fit = _with_group(
+                _with_group(rest, u, uy, uu, w, wy, ww, wwy),
+                total[U] - u, total[UY] - uy, total[UU] - uu,
+                total[W] - w, total[WY] - wy, total[WW] - ww, total[WWY] - wwy,
+            )  # fmt: skip
+            tau2 = residual_tau2(fit)
+            store(work.tau2, block, tau2)
+            bound = _upper_bound(fit, tau2 - reference.tau2, reference)
+        else:
+            bound = earlier_q + contrast(w, wy, total[W] - w, total[WY] - wy)
+        bound = if_less(rows, limits.min_leaf, -math.inf, if_less(most, rows, -math.inf, bound))
+        store(work.bound, block, bound)
+        highest = if_less(highest, bound, bound, highest)
+    result = -math.inf
+    for index in range(WIDTH):
+        result = if_less(result, lane(highest, index), lane(highest, index), result)
+    return result
+
+
+@inlined
+def _upper_bound(fit: Fit, shift: Lanes, reference: Reference) -> Lanes:
     h = 1 + shift * reference.mean_precision
-    k = 1 + shift * reference.max_precision if shift < 0 else 1.0
+    down = if_less(shift, 0, shift, 0)
+    k = 1 + down * reference.max_precision
     total_above = reference.q_total * h * k + shift * shift * reference.spread
     total_below = h * h * k
-    noise = _ROUNDING * (reference.wyy + abs(shift) * reference.wwyy)
-    within = fit.q_within - noise if fit.q_within > noise else 0.0
-    within_below = abs(fit.q_within + shift * fit.slope) + 2 * noise
-    above = total_above * within_below - within * within * total_below
-    return above / (total_below * within_below)
-
-
-@helper
-def contrast(w: float, wy: float, other_w: float, other_wy: float) -> float:
-    """Q_B between two groups, from their sums. It is 0 where one is empty."""
-    difference, product = wy * other_w - other_wy * w, w * other_w
-    return difference * difference / (product * (w + other_w)) if product > 0 else 0.0
-
-
-@helper
-def big_enough(side: Floats, total: Floats, min_leaf: int) -> bool:
-    return (side[COUNT] >= min_leaf) & (total[COUNT] - side[COUNT] >= min_leaf)
+    noise = _ROUNDING * reference.wyy + (shift - 2 * down) * (_ROUNDING * reference.wwyy)
+    within = fit.q_within - noise
+    within_below = fit.q_within + shift * fit.slope + 2 * noise
+    within_above = within * if_less(0, within, within, 0)
+    below = total_below * within_below
+    bound = (total_above * within_below - within_above * total_below) / below
+    return if_less(0, below, bound, math.inf)
 
 
 @helper

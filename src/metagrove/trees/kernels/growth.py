@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from metagrove.jit import helper, kernel
 from metagrove.trees.kernels.candidates import mark_sides
 from metagrove.trees.kernels.criterion import Reference, fit_of_leaves, residual_tau2, weigh
+from metagrove.trees.kernels.lanes import WIDTH
 from metagrove.trees.kernels.layout import (
     COUNT,
     NONE,
@@ -23,8 +24,8 @@ from metagrove.trees.kernels.layout import (
     U,
     Work,
 )
-from metagrove.trees.kernels.native import WIDTH, borrow, skip
 from metagrove.trees.kernels.nodes import divide, keep_unsplit, route, sum_node
+from metagrove.trees.kernels.pointers import borrow, skip
 from metagrove.trees.kernels.search import best_pair, best_split, rounding
 
 _UNSEARCHED = -1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metagrove.trees.kernels.native import WIDTH
+from metagrove.trees.kernels.lanes import WIDTH
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
@@ -108,6 +108,7 @@ class Work(NamedTuple):
     # By candidate
     side: Floats  # the sums of the side without the node's heaviest row
     rule: Rules
+    tau2: Floats
     bound: Floats
     first_rules: Rules
 
@@ -154,6 +155,7 @@ def new_work(design: Design, limits: Limits) -> Work:
         levels=np.empty(levels, np.int32),
         side=_aligned_sums(candidates),
         rule=np.empty(candidates, np.int64),
+        tau2=np.empty(candidates),
         bound=np.empty(candidates),
         first_rules=np.empty(design.moderators * per_moderator * limits.lookahead, np.int64),
     )

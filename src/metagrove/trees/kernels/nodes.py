@@ -3,19 +3,20 @@
 import math
 
 from metagrove.jit import helper
+from metagrove.trees.kernels.lanes import filled, load, store
 from metagrove.trees.kernels.layout import NUMERIC, Design, Indices, Limits, Work
-from metagrove.trees.kernels.native import load, plus, skip, store, zeros
+from metagrove.trees.kernels.pointers import skip
 
 _BOTH_SIDES = -1
 
 
 @helper
 def sum_node(work: Work, node: int) -> None:
-    rows, sums = skip(work.order, work.start[node]), zeros()
+    rows, sums = skip(work.order, work.start[node]), filled(0.0)
     heaviest, least = rows[0], math.inf
     for i in range(work.size[node]):
         row = rows[i]
-        sums = plus(sums, load(work.terms, row))
+        sums = sums + load(work.terms, row)
         if work.v[row] < least:
             heaviest, least = row, work.v[row]
     store(work.total, node, sums)
@@ -29,7 +30,7 @@ def _has_studies(
     last, found = -1, 0
     for i in range(size):
         row = rows[i]
-        if design.study[row] != last and (side == _BOTH_SIDES or work.right[row] == side):  # noqa: SIM109
+        if design.study[row] != last and (side == _BOTH_SIDES or work.right[row] == side):
             last, found = design.study[row], found + 1
             if found >= need:
                 return True

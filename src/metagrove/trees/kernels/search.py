@@ -1,23 +1,18 @@
 """The exact search for the best next split, and for the best first two."""
 
-import math
-
 from metagrove.jit import helper
 from metagrove.trees.kernels.candidates import fill_histogram, list_candidates, mark_sides
 from metagrove.trees.kernels.criterion import (
-    Fit,
     Reference,
-    big_enough,
+    bound_candidates,
     contrast,
     fit_of_leaves,
-    fit_of_split,
     q_between,
     residual_tau2,
-    upper_bound,
     weigh,
 )
-from metagrove.trees.kernels.layout import NONE, TIE, WY, Design, Limits, Split, W, Work
-from metagrove.trees.kernels.native import WIDTH, skip
+from metagrove.trees.kernels.lanes import WIDTH
+from metagrove.trees.kernels.layout import COUNT, NONE, TIE, WY, Design, Limits, Split, W, Work
 from metagrove.trees.kernels.nodes import (
     can_split,
     divide,
@@ -25,6 +20,7 @@ from metagrove.trees.kernels.nodes import (
     sides_have_studies,
     sum_node,
 )
+from metagrove.trees.kernels.pointers import skip
 
 
 @helper
@@ -77,46 +73,12 @@ def best_split(
             moderator = 0
             while settled and moderator < design.moderators:
                 count, moderator = list_candidates(design, work, node, moderator, banned, tau2)
-                if _bound(limits, work, reference, rest, earlier_q, node, count, best.q):
+                highest = bound_candidates(limits, work, reference, rest, earlier_q, node, count)
+                if highest >= best.q - rounding(best.q):
                     best, settled = _judge(
-                        design, limits, work, reference, rest, tau2, nodes, node, count, best
+                        design, limits, work, reference, tau2, nodes, node, count, highest, best
                     )
     return best, reference
-
-
-@helper
-def _bound(
-    limits: Limits,
-    work: Work,
-    reference: Reference,
-    rest: Fit,
-    earlier_q: float,
-    node: int,
-    count: int,
-    best_q: float,
-) -> int:
-    """Bound each listed candidate's score, and count those that might reach `best_q`.
-
-    These loops have no branches, so that the compiler runs them four candidates at a time.
-    """
-    total, hopeful, least = skip(work.total, WIDTH * node), 0, best_q - rounding(best_q)
-    if limits.random:
-        for i in range(count):
-            side = skip(work.side, WIDTH * i)
-            bound = upper_bound(fit_of_split(rest, side, total), reference)
-            bound = bound if big_enough(side, total, limits.min_leaf) else -math.inf
-            work.bound[i] = bound
-            hopeful += not bound < least
-    else:
-        for i in range(count):
-            side = skip(work.side, WIDTH * i)
-            bound = earlier_q + contrast(
-                side[W], side[WY], total[W] - side[W], total[WY] - side[WY]
-            )
-            bound = bound if big_enough(side, total, limits.min_leaf) else -math.inf
-            work.bound[i] = bound
-            hopeful += not bound < least
-    return hopeful
 
 
 @helper
@@ -125,11 +87,11 @@ def _judge(
     limits: Limits,
     work: Work,
     reference: Reference,
-    rest: Fit,
     tau2: float,
     nodes: int,
     node: int,
     count: int,
+    highest: float,
     best: Split,
 ) -> tuple[Split, bool]:
     """Score exactly the candidates whose bound beats the best, the highest bound first.
@@ -137,18 +99,15 @@ def _judge(
     Returns False where so many remain that it pays to list them again with tighter bounds.
     """
     rows, size = skip(work.order, work.start[node]), work.size[node]
-    top, highest = 0, -math.inf
-    for i in range(count):
-        if work.bound[i] > highest:
-            top, highest = i, work.bound[i]
+    top = 0
+    while work.bound[top] != highest:
+        top += 1
     scored, least = 0, best.q - rounding(best.q)
     for turn in range(-1, count):
+        if turn >= 0 and (work.bound[turn] < least or turn == top):
+            continue
         i = top if turn < 0 else turn
-        if (
-            work.bound[i] < least
-            or turn == top
-            or not _beats(work.bound[i], node, work.rule[i], best)
-        ):
+        if not _beats(work.bound[i], node, work.rule[i], best):
             continue
         split = Split(work.bound[i], 0.0, node, work.rule[i])
         if limits.random or design.dependent:
@@ -159,8 +118,7 @@ def _judge(
             scored += 1
             if scored > design.moderators + 2 and best.tau2 != reference.tau2:
                 return best, False
-            side, total = skip(work.side, WIDTH * i), skip(work.total, WIDTH * node)
-            own = residual_tau2(fit_of_split(rest, side, total))
+            own = work.tau2[i]
             split = Split(q_between(design, work, nodes, node, own), own, node, split.rule)
         if _beats(split.q, node, split.rule, best):
             best, least = split, split.q - rounding(split.q)
@@ -205,7 +163,7 @@ def _list_first_splits(design: Design, limits: Limits, work: Work, banned: int, 
         while moderator < design.moderators:
             count, moderator = list_candidates(design, work, 0, moderator, banned, tau2)
             for i in range(count):
-                if big_enough(skip(work.side, WIDTH * i), work.total, limits.min_leaf):
-                    work.first_rules[listed] = work.rule[i]
-                    listed += 1
+                work.first_rules[listed] = work.rule[i]
+                rows = work.side[WIDTH * i + COUNT]
+                listed += limits.min_leaf <= rows <= work.size[0] - limits.min_leaf
     return listed
