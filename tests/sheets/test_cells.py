@@ -31,6 +31,7 @@ def sheet(cell, others, delimiter=","):
         ("1\u202f234,5", COMMAS, None, 1234.5),
         ("1'234", WHOLE, None, 1234),
         ("–.5", POINTS, None, -0.5),
+        ("０．５", POINTS, None, 0.5),
         ("+1e-3", POINTS, None, 0.001),
     ],
 )
@@ -51,7 +52,8 @@ def test_clear_numbers(cell, others, decimal, value, tmp_path):
         (".30, .28", POINTS, "not one number"),
         (".30, .28", COMMAS, "not one number"),
         ("0.3*", POINTS, "not one number"),
-        ("(0.3)", POINTS, "not one number"),
+        ("(0.3)", POINTS, "unclear sign"),
+        ("0.3¹", POINTS, "not one number"),
         ("<0.3", POINTS, "not one number"),
         ("1_000", POINTS, "not one number"),
         ("1e999", POINTS, "not one number"),
@@ -110,6 +112,16 @@ def test_one_message_lists_every_fault(tmp_path):
     }
     assert {problem.file for problem in error.problems} == {"a.csv"}
     assert "Did you mean 'dose'?" in str(error)
+
+
+def test_a_row_of_totals_is_not_a_study(tmp_path):
+    path, text = tmp_path / "a.csv", "s,y,v\nA,1,1\nB,2,1\nTOTAL,3,2\n"
+    for study in ("s", None):
+        assert places(refusal(path, text, study=study)) == [(4, "s")]
+    assert len(run(path, exclude={"s": "Total"}).effects) == 2
+    with pytest.warns(UserWarning, match="row 4"):
+        mg.read_sheet(path)
+    assert len(run(path, text.replace("A,", "Total,")).effects) == 3
 
 
 def test_a_column_full_of_faults_gives_a_short_message(tmp_path):

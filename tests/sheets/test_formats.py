@@ -88,7 +88,7 @@ def test_text_files(way, clean, tmp_path):
 @pytest.mark.parametrize("suffix", ["xlsx", "ods"])
 def test_workbooks(suffix, clean, tmp_path):
     path = tmp_path / f"sheet.{suffix}"
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine={"xlsx": "openpyxl", "ods": "odf"}[suffix]) as book:
         pd.DataFrame({"Codebook": HEADER}).to_excel(book, sheet_name="Notes", index=False)
         FRAME.to_excel(book, sheet_name="Coding", index=False, startrow=3, startcol=1)
     found = run(path, **MEANS_PLAN)
@@ -106,6 +106,12 @@ def test_two_worksheets_that_fit_need_a_choice(clean, tmp_path):
         FRAME.to_excel(book, sheet_name="2024", index=False)
     assert "'Old', '2024'. Choose one with `sheet`" in str(refusal(path, **MEANS_PLAN))
     assert_same(run(path, sheet=2024, **MEANS_PLAN), clean)
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_merged_cells_as_libreoffice_saves_them(suffix, clean, pinned):
+    """The files are the next test's workbook, converted with `soffice --convert-to`."""
+    assert_same(run(pinned / f"coding.{suffix}", **MEANS_PLAN), clean)
 
 
 def test_merged_cells_and_error_cells(clean, tmp_path):
@@ -172,6 +178,7 @@ def test_other_encodings_are_set_in_the_plan(tmp_path):
     ("name", "content", "cause"),
     [
         ("a.csv", "", "is empty"),
+        ("a.csv", "1,2\n3,4\n", "Add a header"),
         ("a.csv", "y,v\n", "no rows below"),
         ("a.csv", 's,y,v\n"open,1,1\nb,1,1\n', "row 2: a quotation mark is not closed"),
         ("a.csv", "s,y,v\na,1,1\nb, c,1,1\n", "row 3: has cells beyond the last header"),
@@ -198,6 +205,13 @@ def test_limits(tmp_path, monkeypatch):
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(tmp_path / "far.xlsx")
     assert "column XFD and row 1,048,576" in str(refusal(tmp_path / "far.xlsx"))
+    with zipfile.ZipFile(tmp_path / "far.ods", "w") as archive:
+        archive.writestr(
+            "content.xml",
+            '<table:table-row table:number-rows-repeated="1000000"><table:table-cell '
+            'table:number-columns-repeated="90" office:value-type="float"/></table:table-row>',
+        )
+    assert "column CL and row 1,000,000" in str(refusal(tmp_path / "far.ods"))
     monkeypatch.setattr(limits, "MAX_BYTES", 10**6)
     assert "larger than the limit" in str(refusal(path, b"0" * (10**6 + 1)))
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from metagrove.errors import InputError, Problem
 from metagrove.plan.sheet import EVERY_COLUMN, Reading
 from metagrove.sheets.numbers import Numerals, notation_of, why_not_a_number
-from metagrove.sheets.sheet import ROWS_NAMED, Column, Mask, Sheet, coding_check, name_rows
+from metagrove.sheets.sheet import ROWS_NAMED, Column, Mask, Sheet, as_mask, coding_check, name_rows
 from metagrove.sheets.text import MISSING_CODES, fold, plain_number, tidy
 from metagrove.table import Floats
 
@@ -57,7 +57,7 @@ class Cells:
         spelt = {*MISSING_CODES, *(code.strip().lower() for code in codes)}
         spelt -= {fold(level) for level in levels if level}
         found = pc.is_in(pc.utf8_lower(column.text), pa.array(sorted(spelt), pa.string()))
-        missing = np.array(found.to_numpy(zero_copy_only=False))
+        missing = as_mask(found)
         if codes:
             numbers = Numerals(Column(pa.array(codes))).numbers(notation_of([], ".", None))
             if not np.isnan(numbers).all():
@@ -123,11 +123,10 @@ class Cells:
             numbers = self.sheet.rows[positions] if self.sheet.file else positions
             self.checks.append(coding_check(kind, name, numbers, message))
 
-    @property
-    def has_faults(self) -> bool:
-        return bool(self._problems)
+    def faults(self) -> list[Problem]:
+        ordered = sorted(self._problems, key=lambda pair: pair[0])
+        return list(dict.fromkeys(problem for _, problem in ordered))
 
     def raise_faults(self) -> None:
         if self._problems:
-            ordered = sorted(self._problems, key=lambda pair: pair[0])
-            raise InputError(dict.fromkeys(problem for _, problem in ordered))
+            raise InputError(self.faults())

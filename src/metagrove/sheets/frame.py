@@ -13,6 +13,7 @@ from metagrove.sheets.cells import Cells
 from metagrove.sheets.files import open_sheet
 from metagrove.sheets.levels import unify
 from metagrove.sheets.numbers import why_not_a_number
+from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary
 
 
 def read_sheet(path: str | Path, sheet: str | None = None, **settings: Any) -> pd.DataFrame:
@@ -28,8 +29,10 @@ def read_sheet(path: str | Path, sheet: str | None = None, **settings: Any) -> p
     """
     cells = open_cells(Path(path).expanduser(), Reading.checked({"sheet": sheet, **settings}))
     frame, doubts = as_frame(cells)
-    if doubts:
-        warnings.warn(str(InputError(doubts.values())), stacklevel=2)
+    first = cells.sheet.names[0]
+    cells.refuse(first, closing_summary(cells.column(first)), SUMMARY_FAULT)
+    if problems := [*cells.faults(), *doubts.values()]:
+        warnings.warn(str(InputError(problems)), stacklevel=2)
     return frame
 
 

@@ -43,6 +43,8 @@ def find_header(top: Rows, wanted: Collection[str], header_row: int | None) -> i
     # The header is the fullest row above the numbers. R leaves the first header blank.
     fullness = {at: filled[at] + (not top[at][0].strip()) for at in wide}
     above = wide[: next((n for n, at in enumerate(wide) if count_numbers(top[at])), len(wide))]
+    if count_numbers(top[wide[0]]) == filled[wide[0]] and not above:
+        raise InputError("starts with numbers. Add a header, or name its row in `header_row`.")
     return max(above or wide[:1], key=fullness.__getitem__)
 
 

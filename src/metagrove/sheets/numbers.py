@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from metagrove.sheets.sheet import Column, Mask
-from metagrove.sheets.text import DASHES
+from metagrove.sheets.sheet import Column, Mask, as_mask
+from metagrove.sheets.text import DASHES, FULL_WIDTH
 from metagrove.table import Floats
 
 _EXPONENT = r"([eE][-+]?\d+)?"
@@ -43,7 +44,9 @@ class Numerals:
         text = pc.if_else(np.isnan(self.stored), column.text, "")
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring_regex(text, f"[{DASHES}]", "-")
-        self.percent = _mask(pc.ends_with(text, "%"))
+            if pc.any(pc.match_substring_regex(text, "[０-９]")).as_py():
+                text = pa.array([cell.translate(FULL_WIDTH) for cell in text.to_pylist()])
+        self.percent = as_mask(pc.ends_with(text, "%"))
         if self.percent.any():
             text = pc.replace_substring_regex(text, r"[\s\pZ]*%$", "")
         self.text = text
@@ -52,7 +55,7 @@ class Numerals:
         self.comma_or_thousands = self.written(rf"{_LEAD},\d{{3}}")
 
     def written(self, pattern: str) -> Mask:
-        return _mask(pc.match_substring_regex(self.text, f"^[-+]?(?:{pattern})$"))
+        return as_mask(pc.match_substring_regex(self.text, f"^[-+]?(?:{pattern})$"))
 
     def numbers(self, notation: Notation, counts: bool = False, percent: bool = True) -> Floats:
         """NaN where a cell is not clearly one number. `counts` are seldom fractions."""
@@ -69,7 +72,7 @@ class Numerals:
         values = self.stored.copy()
         self._convert(values, as_point, "", ".")
         self._convert(values, as_comma, "", ",")
-        if (np.isnan(values) & _mask(pc.match_substring_regex(self.text, r"\d"))).any():
+        if (np.isnan(values) & as_mask(pc.match_substring_regex(self.text, r"\d"))).any():
             self._convert_grouped(values, declared, sure_points)
         if self.percent.any():
             # 45 beside 45% may be the same or a hundred times more.
@@ -121,10 +124,10 @@ def why_not_a_number(cell: str, notation: Notation) -> tuple[str, str]:
         return message, 'Correct it, or state the decimal mark: `decimal: "."` or `decimal: ","`.'
     if cell.endswith("%"):
         return "is a percentage, whose scale is unclear here.", "Write it as a plain number."
+    if re.fullmatch(r"\([0-9.,]+\)|[0-9.,]+-", cell):
+        return "has an unclear sign.", "Write it plainly, with a leading minus if it is negative."
+    if cell.startswith("#"):
+        return "is a spreadsheet's error.", "Mend the formula, or list this under `missing`."
     if re.search(r"[0-9]", cell):
         return "is not one number.", "Keep one number in the cell, and notes in another column."
     return "is not a finite number.", "Correct it, or list it under `missing` if it means that."
-
-
-def _mask(flags: Any) -> Mask:
-    return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)

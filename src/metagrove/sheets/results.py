@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from metagrove.plan.effect import Direction, Effect, Flip, Way
 from metagrove.plan.forms import SIZES, STATISTICS, UNSIGNED
@@ -99,13 +98,15 @@ def _read_way(cells: Cells, way: Way, applies: Mask) -> tuple[dict[str, Floats],
     for role, name in way.columns.items():
         if way.is_constant(role):
             values[role] = np.full(cells.size, float(name))
+            if name in cells.sheet.names:
+                cells.refuse_column(
+                    name, f"{role} may mean this column or that number.", "Rename it."
+                )
             continue
         needed = applies
         if role == "pi":
-            flags = pc.match_substring_regex(cells.column(name).text, _INEXACT_P)
-            inexact = flags.to_numpy(zero_copy_only=False)
             # "p = .000" is how software prints p < .0005.
-            inexact = inexact | (cells.numbers(name) == 0)
+            inexact = cells.column(name).matches(_INEXACT_P) | (cells.numbers(name) == 0)
             lacks[f"{name} is not an exact p"] = inexact
             needed = applies & ~inexact
         values[role] = cells.numbers(name, needed, _is_count(way, role), percent=False)

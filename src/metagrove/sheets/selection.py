@@ -9,10 +9,24 @@ from numpy.typing import NDArray
 from metagrove.plan.conditions import Condition, Conditions
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
-from metagrove.sheets.sheet import Mask
+from metagrove.sheets.sheet import Column, Mask
 from metagrove.sheets.text import fold, plain_number, tidy
 
 Reasons = NDArray[np.object_]
+
+SUMMARY_FAULT = ("marks a summary of other rows, not a study.", "Leave it out, as with `exclude`.")
+_SUMMARY = r"(?i)^(grand )?(totals?|sum|mean|average|overall|pooled|summary):?$"
+
+
+def summary_rows(column: Column) -> Mask:
+    return column.matches(_SUMMARY)
+
+
+def closing_summary(column: Column) -> Mask:
+    """Such words at the foot of a column, unless they are ordinary values further up."""
+    found = summary_rows(column)
+    closing = np.logical_and.accumulate(found[::-1])[::-1]
+    return closing & (not found.all() and not (found & ~closing).any() and closing.sum() <= 3)
 
 
 def meeting(cells: Cells, conditions: Conditions, needed: Mask) -> Mask:

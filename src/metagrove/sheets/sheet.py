@@ -29,6 +29,10 @@ def coding_check(kind: str, column: str | None, rows: Iterable[Any], message: st
     return {"kind": kind, "column": column, "rows": [int(row) for row in rows], "message": message}
 
 
+def as_mask(flags: Any) -> Mask:
+    return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)
+
+
 def name_rows(rows: Sequence[Any] | NDArray[Any]) -> str:
     more = f" and {len(rows) - ROWS_NAMED:,} more" if len(rows) > ROWS_NAMED else ""
     return ", ".join(map(str, rows[:ROWS_NAMED])) + more
@@ -52,6 +56,9 @@ class Column:
         encoded = self.text.dictionary_encode()
         distinct = [tidy(cell) for cell in encoded.dictionary.to_pylist()]
         return encoded.indices.to_numpy().astype(np.int64), distinct
+
+    def matches(self, pattern: str) -> Mask:
+        return as_mask(pc.match_substring_regex(self.text, pattern))
 
     def cell(self, position: int) -> str:
         """One cell, short enough for a message."""

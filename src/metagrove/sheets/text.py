@@ -5,20 +5,27 @@ import unicodedata
 
 MISSING_CODES = ("", "na", "n/a", "nr", "#n/a", "nan")
 DASHES = "−–‐‑‒"
+# The forms that Chinese and Japanese keyboards type, and their ASCII twins.
+FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"([+-]?)(0|[1-9][0-9]*|(?=\.[0-9]))(?:\.([0-9]*?)0*)?")
-_PLAIN_MARKS = str.maketrans(dict.fromkeys(DASHES, "-") | {"’": "'", "‘": "'", "“": '"', "”": '"'})
+_PLAIN_MARKS = FULL_WIDTH | str.maketrans(
+    dict.fromkeys(DASHES, "-") | {"’": "'", "‘": "'", "“": '"', "”": '"'}
+)
 
 
 def tidy(text: str) -> str:
     """Without stray spaces, line breaks and invisible characters."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
 
 
 def fold(text: str) -> str:
     """Equal for spellings that differ only in case, spacing or typographic marks."""
-    return tidy(text).casefold().translate(_PLAIN_MARKS)
+    text = tidy(text).casefold()
+    return text if text.isascii() else text.translate(_PLAIN_MARKS)
 
 
 def header_key(text: str) -> str:

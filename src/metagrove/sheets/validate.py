@@ -14,7 +14,12 @@ from metagrove.sheets.files import open_sheet
 from metagrove.sheets.levels import read_levels, read_study
 from metagrove.sheets.results import effect_columns, number_columns, read_results
 from metagrove.sheets.schema import MODERATOR, validate_coding
-from metagrove.sheets.selection import exclusion_reasons
+from metagrove.sheets.selection import (
+    SUMMARY_FAULT,
+    closing_summary,
+    exclusion_reasons,
+    summary_rows,
+)
 from metagrove.sheets.sheet import Check, Mask
 
 
@@ -41,6 +46,7 @@ def validate_sheet(path: str | Path, plan: SheetPlan) -> Validated:
             lacking = cells.missing(name) if len(plan.study.column) > 1 else study_codes < 0
             remedy = "Give the id in each of the study's rows."
             cells.refuse(name, included & lacking, ("is not a study id.", remedy))
+    _refuse_summary_rows(cells, plan, included)
     # Where a column is lacking, rows have no way to an effect, yet their other faults are due.
     coded = kept if cells.absent else included
     moderators = {
@@ -52,7 +58,7 @@ def validate_sheet(path: str | Path, plan: SheetPlan) -> Validated:
     names = _name_rows(cells, plan, ids, included)
     studies = pd.concat([names, results, pd.DataFrame(moderators, index=names.index)], axis=1)
     validate_coding(cells, studies[coded], plan)
-    if not included.any() and not cells.has_faults:
+    if not included.any() and not cells.faults():
         why = "; ".join(f"{reason} ({rows})" for reason, rows in Counter(reasons).most_common(5))
         cells.refuse_column(None, f"no row is left: {why}.", "Check those settings.")
     cells.raise_faults()
@@ -79,6 +85,14 @@ def _open_cells(path: Path, plan: SheetPlan) -> Cells:
         *(name for name, condition in conditions if not condition.values),
     ]
     return Cells(open_sheet(path, plan, plan.data, set(named)), plan, named, numeric)
+
+
+def _refuse_summary_rows(cells: Cells, plan: SheetPlan, included: Mask) -> None:
+    """A row of totals would pass for the largest study of all."""
+    for name in plan.study.column if plan.study else []:
+        cells.refuse(name, included & summary_rows(cells.column(name)), SUMMARY_FAULT)
+    for name in [cells.sheet.names[0], *([plan.label] if plan.label else [])]:
+        cells.refuse(name, included & closing_summary(cells.column(name)), SUMMARY_FAULT)
 
 
 def _name_rows(

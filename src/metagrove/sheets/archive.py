@@ -1,0 +1,76 @@
+"""The size of a zipped workbook, before it is loaded.
+
+The reader allocates each worksheet's whole rectangle, so one far cell could fill the memory.
+"""
+
+import io
+import re
+import zipfile
+from typing import IO
+from xml.parsers import expat
+
+from metagrove.errors import InputError
+from metagrove.sheets.limits import MAX_CELLS, check_size
+from metagrove.sheets.text import column_letter
+
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]{1,99} )??r=["']([A-Z]{1,3})(\d+)[^>]*(?<!/)>""")
+
+Merges = dict[str, list[tuple[tuple[int, int], tuple[int, int]]]]  # first and last cell, by sheet
+
+
+def check_archive(raw: bytes) -> Merges | None:
+    """Returns an OpenDocument file's merged cells, which its reader does not report."""
+    merges = None
+    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        check_size(sum(entry.file_size for entry in archive.infolist()), " when unpacked")
+        for name in archive.namelist():
+            with archive.open(name) as stream:
+                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                    _check_excel(stream)
+                elif name == "content.xml":
+                    merges = _check_open_document(stream)
+    return merges
+
+
+def _check_extent(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"a worksheet reaches to column {column_letter(columns - 1)} and row {rows:,}, more "
+            f"cells than the limit of {MAX_CELLS:,}. Delete what stands beyond the table."
+        )
+
+
+def _check_excel(stream: IO[bytes]) -> None:
+    letters, rows = {b"A"}, 0
+    while block := stream.read(1 << 22):
+        if cells := _FILLED_CELL.findall(block + stream.readline(200)):
+            letters |= {letter for letter, _ in cells}
+            rows = max(rows, *map(int, {row for _, row in cells}))
+    last = max(letters, key=lambda letter: (len(letter), letter))
+    _check_extent(rows, sum((code - 64) * 26**place for place, code in enumerate(last[::-1])))
+
+
+def _check_open_document(stream: IO[bytes]) -> Merges:
+    """Here a cell has no address: rows and cells say how often they repeat."""
+    row = column = width = 0
+    merges: Merges = {}
+    title = ""
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, width, title
+        if tag == "table:table":
+            row, width, title = 0, 0, attributes.get("table:name", "")
+        elif tag == "table:table-row":
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag.endswith("table-cell"):
+            if (span := int(attributes.get("table:number-rows-spanned", 1))) > 1:
+                merges.setdefault(title, []).append(((row - 1, column), (row + span - 2, column)))
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                width = max(width, column)
+                _check_extent(row, width)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.ParseFile(stream)
+    return merges
