@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from metagrove.report.figures.drawing import Drawing
 
 MOST_ROWS = 30
-_LONGEST_CELL = 400
+_LONGEST_CELL = 1000
 
 
 @dataclass
 class Paragraph:
     text: str
     lead: str = ""  # in bold, before the text
-    style: Literal["plain", "note", "reference"] = "plain"
+    style: Literal["plain", "note", "item", "reference"] = "plain"
     link: str = ""  # where the lead points
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from metagrove.report.content import Document
+from metagrove.report.content import Document, Table
 from metagrove.report.words import printable
 
 
@@ -21,6 +21,16 @@ def write_page(document: Document, svgs: dict[str, str], folder: Path) -> None:
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     templates.filters["kind"] = lambda block: type(block).__name__
+    templates.tests["wide"] = _too_wide_for_a_phone
     figures = {name: Markup(text) for name, text in svgs.items()}
     page = templates.get_template("page.html").render(document=document, svgs=figures)
     (folder / "index.html").write_bytes(page.encode())
+
+
+def _too_wide_for_a_phone(table: Table) -> bool:
+    characters = 0
+    for numeric, header, *cells in zip(table.numeric, table.header, *table.body, strict=True):
+        # Text wraps anywhere, and a number only before its brackets.
+        parts = [part for cell in cells for part in (cell.split(" (") if numeric else [cell[:17]])]
+        characters += 3 + max(map(len, [*parts, *header.split()]))
+    return characters > 46 and len(table.header) > 2

@@ -18,6 +18,11 @@ def interval_name(tree: Result) -> str:
     return "95% CI" if tree["leaves"] == 1 else "naive 95% CI"
 
 
+def stands(tree: Result) -> bool:
+    """Whether it has subgroups that no test has rejected."""
+    return tree["verdict"] in ("supported", "untested")
+
+
 def kind(tree: Result) -> str:
     settings = tree["settings"]
     model = "random-effects" if settings["model"] == "random" else "fixed-effect"
@@ -26,7 +31,8 @@ def kind(tree: Result) -> str:
 
 def title(name: str, tree: Result) -> str:
     """A tree's kind, and its name in the plan where that says more."""
-    return kind(tree) if name == tree["settings"]["model"] else f"{kind(tree)} (“{name}”)"
+    obvious = "lookahead" if tree["settings"]["lookahead"] else tree["settings"]["model"]
+    return kind(tree) if name == obvious else f"{kind(tree)} (“{name}”)"
 
 
 def permutation(tree: Result) -> str:

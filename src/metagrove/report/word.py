@@ -2,6 +2,7 @@
 
 import zipfile
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ _W = nsdecls("w")
 _TEXT_WIDTH = 9600  # twentieths of a point
 _TALLEST = 640  # points
 _CHARACTER, _PADDING = 92, 150  # of a table's text and cells, in twentieths of a point
+_PARAGRAPHS = {"reference": "Bibliography", "item": "List Bullet"}
 # Name: size, bold, and the space before and after.
 _STYLES = {
     "Normal": (11, False, 0, 7),
@@ -41,6 +43,7 @@ _TABLE_STYLE = f"""<w:style {_W} w:type="table" w:customStyle="1" w:styleId="Jou
 <w:bottom w:val="single" w:sz="8" w:space="0" w:color="000000"/></w:tblBorders><w:tblCellMar>
 <w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>
 </w:style>"""
+_INDENT = '<w:ind w:left="120"/>'  # of text that follows a column of numbers
 _HEADER_RULE = '<w:tcBorders><w:bottom w:val="single" w:sz="4" w:color="000000"/></w:tcBorders>'
 
 
@@ -55,7 +58,7 @@ def write_word(document: Document, pngs: dict[str, bytes], path: Path) -> None:
             if isinstance(block, Heading):
                 _heading(file, block.text, block.status, 2)
             elif isinstance(block, Paragraph):
-                paragraph = _paragraph(file, "Bibliography" if block.style == "reference" else "")
+                paragraph = _paragraph(file, _PARAGRAPHS.get(block.style, ""))
                 if block.lead:
                     paragraph.add_run(f"{printable(block.lead)} ").bold = True
                 paragraph.add_run(printable(block.text))
@@ -145,18 +148,19 @@ def _table(file: Any, table: Table) -> None:
     caption = _caption(file, "Table", table.number, table.caption)
     caption.paragraph_format.keep_with_next = True
     widths, rows = _widths(table), []
+    gaps = [before and not here for before, here in pairwise([False, *table.numeric])]
     for index, cells in enumerate([table.header, *table.body]):
         # A short table stays on one page; a long one starts with at least three rows.
         last = index == len(table.body) and not table.note
-        keep = "<w:keepNext/>" * (not last and (index < 3 or len(table.body) <= 12))
+        keep = "<w:keepNext/>" * (not last and (index < 3 or len(table.body) <= 20))
         head = index == 0
         row = "".join(
             f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>'
             + (_HEADER_RULE + '<w:vAlign w:val="bottom"/>') * head
             + f'</w:tcPr><w:p><w:pPr><w:pStyle w:val="Table{"Number" if numeric else "Text"}"/>'
-            + f"{keep}</w:pPr><w:r>{'<w:rPr><w:b/></w:rPr>' * head}"
+            + f"{keep}{_INDENT * apart}</w:pPr><w:r>{'<w:rPr><w:b/></w:rPr>' * head}"
             + f"<w:t>{escape(printable(cell))}</w:t></w:r></w:p></w:tc>"
-            for cell, width, numeric in zip(cells, widths, table.numeric, strict=True)
+            for cell, width, numeric, apart in zip(cells, widths, table.numeric, gaps, strict=True)
         )
         rows.append(f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * head}</w:trPr>{row}</w:tr>")
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)

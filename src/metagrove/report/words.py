@@ -106,6 +106,11 @@ def studies(amount: int) -> str:
     return count(amount, "study", "studies")
 
 
+def study_name(label: str) -> str:
+    """A bare number would read as a count."""
+    return f"Study {label}" if label.isdigit() else label
+
+
 def evidence(result: Result) -> str:
     """How much data stands behind a result that has `k` and `studies`."""
     if result["k"] == result["studies"]:

@@ -128,6 +128,12 @@ def _familiar_ticks(axis: Axis, scale: Scale) -> Ticks:
     if low > 0:
         for step, leads in ((4, [1]), (2, [1]), (1, [1]), (1, [1, 3]), (1, [1, 2, 5])):
             series.append(np.outer(10.0 ** np.arange(-8, 9, step), leads).ravel())
+    if high <= 1:  # a correlation or a proportion crowds at its ends
+        series += [
+            [-0.9, -0.5, 0, 0.5, 0.9],
+            [-0.99, -0.9, 0, 0.9, 0.99],
+            [0.01, 0.1, 0.5, 0.9, 0.99],
+        ]
     options = [
         [
             (float(np.interp(value, familiar, grid)), plain(round(value, 10)))

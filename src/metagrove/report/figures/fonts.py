@@ -2,10 +2,11 @@
 
 import atexit
 import re
+import shutil
+import tempfile
 import unicodedata
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import matplotlib
 from fontTools import subset
@@ -17,7 +18,7 @@ from metagrove.report.words import printable
 SIZE = 8.0
 SMALL = 7.0
 _FAMILY = "DejaVu Sans"  # ships with matplotlib, so every machine lays a figure out alike
-_COMMON = frozenset([*map(chr, range(0x20, 0x7F)), *map(chr, range(0xA0, 0x100)), *"−–’“”…≥≤τ"])
+_COMMON = frozenset([*map(chr, range(0x20, 0x7F)), *map(chr, range(0xA0, 0x180)), *"−–—‘’“”…≥≤ατμ"])
 
 
 def line_height(size: float = SIZE) -> float:
@@ -58,8 +59,6 @@ def _broken(text: str, width: float, size: float, bold: bool, anywhere: bool = F
 
 
 def font_for(text: str, size: float, bold: bool) -> FontProperties:
-    if _COMMON.issuperset(text):
-        return _common_font(size, bold)
     others = dict.fromkeys(filter(None, map(_family_with, foreign(text, bold))))
     return _properties((_FAMILY, *others), size, bold)
 
@@ -69,24 +68,31 @@ def foreign(text: str, bold: bool) -> list[str]:
     return sorted(c for c in set(text) - _COMMON if not _bundled(bold).get_char_index(ord(c)))
 
 
+def is_common(text: str) -> bool:
+    return _COMMON.issuperset(text)
+
+
 @cache
-def _common_font(size: float, bold: bool) -> FontProperties:
+def common_font(size: float, bold: bool) -> FontProperties:
+    """The bundled font, with the common characters only."""
     font = _properties((_FAMILY,), size, bold).copy()
-    font.set_file(Path(_cut_down(bold).name, "font.ttf"))
+    font.set_file(_cut_down() / _file(bold).name)
     return font
 
 
 @cache
-def _cut_down(bold: bool) -> TemporaryDirectory[str]:
+def _cut_down() -> Path:
     """Each PDF embeds part of its fonts, which is far quicker to take from a small font."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
     options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
-    cutter, folder = subset.Subsetter(options), TemporaryDirectory(ignore_cleanup_errors=True)
-    cutter.populate(text="".join(_COMMON))
-    with subset.load_font(_bundled(bold).fname, options) as font:
-        cutter.subset(font)
-        font.save(Path(folder.name, "font.ttf"))
-    atexit.register(folder.cleanup)
+    for bold in (False, True):
+        cutter, whole = subset.Subsetter(options), _file(bold)
+        cutter.populate(text="".join(_COMMON))
+        with subset.load_font(whole, options) as font:
+            cutter.subset(font)
+            font.save(folder / whole.name)
     return folder
 
 
@@ -94,14 +100,23 @@ def _cut_down(bold: bool) -> TemporaryDirectory[str]:
 def _properties(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
     weight = "bold" if bold else "normal"
     return FontProperties(
-        list(families), style="normal", variant="normal", weight=weight, stretch="normal", size=size
+        family=list(families),
+        style="normal",
+        variant="normal",
+        weight=weight,
+        stretch="normal",
+        size=size,
     )
+
+
+def _file(bold: bool) -> Path:
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return Path(matplotlib.get_data_path(), "fonts", "ttf", name)
 
 
 @cache
 def _bundled(bold: bool) -> FT2Font:
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    font = FT2Font(str(Path(matplotlib.get_data_path(), "fonts", "ttf", name)))
+    font = FT2Font(str(_file(bold)))
     font.set_size(100, 72)
     return font
 

@@ -1,8 +1,10 @@
 """Forest plots grouped by subgroup: labelled and over several pages, or compact on one."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -68,7 +70,8 @@ def forest_drawings(
         group=tree["membership"] if tree else 0,
     )
     by_study = ["study"] if labelled and pooled["dependent"] else []
-    rows = rows.sort_values([*by_study, "yi", "low", "label"])
+    rows = rows.assign(order=rows["study"].map(_natural) if by_study else 0)
+    rows = rows.sort_values(["order", *by_study, "yi", "low", "label"])
     longest = max(text_width(label, SMALL) for label in rows["label"].head(MOST_LABELLED))
     room = min(max(longest + 1, 125), 225) if labelled else 125
     lines = _lines(rows, pooled, tree, room, labelled)
@@ -79,14 +82,20 @@ def forest_drawings(
     ]
     span = bulk(rows["yi"])
     reach = [bulk(rows["low"])[0], bulk(rows["high"])[1]]
-    if len(rows) >= 20:  # a few very wide intervals get arrowheads instead
-        reach = [np.quantile(rows["low"], 0.05), np.quantile(rows["high"], 0.95)]
+    usual = [np.quantile(rows["low"], 0.05), np.quantile(rows["high"], 0.95)]
+    if np.ptp(reach) > 1.6 * np.ptp(usual):  # a few very wide intervals get arrowheads instead
+        reach = usual
     wide = max(text_width(_value(line), SMALL) for line in valued)
     low, high = limits([*span, *reach, *summaries, scale.null], 0.03)
     axis = Axis(low, high, MARGIN + room + 8, WIDTH - MARGIN - min(max(wide, 84), 160) - 10)
     pages = _pages(lines) if labelled else [lines]
     hollow = tree is not None and tree["verdict"] != "supported"
     return [_draw(page, axis, scale, hollow) for page in pages]
+
+
+def _natural(name: str) -> str:
+    """A key that puts Study 2 before Study 10, and Álvarez before Baker."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), normalize("NFKD", name).casefold())
 
 
 def _lines(
@@ -113,7 +122,10 @@ def _lines(
             )
         if labelled:
             columns = members[["label", "yi", "low", "high", "weight"]]
-            lines += [line("effect", *values) for values in columns.to_numpy().tolist()]
+            lines += [
+                line("effect", words.study_name(label), *values)
+                for label, *values in columns.to_numpy().tolist()
+            ]
         else:
             most = max(10, math.ceil(MOST_DRAWN * len(members) / len(rows)))
             some = members.iloc[evenly(len(members), most)]

@@ -68,8 +68,9 @@ def funnel_drawing(effects: pd.DataFrame, pooled: Result, filled: Result, scale:
         x = across(pooled["estimate"])
         drawing.lines([[(x, top), (x, bottom)]], INK, 0.7, (3, 2))
     scatter(drawing, across, down, y, se, 2.4)
-    inside = imputed[across.holds(imputed[:, 0]) & down.holds(imputed[:, 1])]
-    drawing.dots(across(inside[:, 0]), down(inside[:, 1]), 2.2, WHITE, ORANGE)
+    held = across.holds(imputed[:, 0]) & down.holds(imputed[:, 1])
+    drawing.dots(across(imputed[held, 0]), down(imputed[held, 1]), 2.2, WHITE, ORANGE)
+    scatter(drawing, across, down, imputed[~held, 0], imputed[~held, 1])
     left_axis(drawing, upward, left, "Standard error", ticks)
     drawing.height = effect_axis(drawing, across, bottom, scale)
 

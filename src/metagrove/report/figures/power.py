@@ -14,7 +14,7 @@ from metagrove.report.figures.drawing import (
     WIDTH,
     Drawing,
 )
-from metagrove.report.figures.fonts import SMALL, line_height, wrap
+from metagrove.report.figures.fonts import SMALL, line_height, text_width, wrap
 from metagrove.report.words import Result
 
 # Each curve has a dash of its own, so that none is told by colour alone.
@@ -37,7 +37,8 @@ def power_drawing(
     up = Axis(0, 1, bottom, top)
     percents = [(step / 5, words.share(step / 5)) for step in range(6)]
     values = sorted({cell[along] for cells in curves.values() for cell in cells})
-    right = WIDTH - (135 if any(curves) else 12)
+    longest = max(text_width(label, SMALL) for label in curves)
+    right = WIDTH - (min(longest + 46, 150) if longest else 12)
     across = Axis(*limits(values, 0.04), left_room(up, titles[1], percents), right)
     left_axis(drawing, up, across.start, titles[1], percents, grid=right)
     if goal is not None:

@@ -16,12 +16,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Bbox
 from PIL import Image
 
 from metagrove.report.figures.drawing import WHITE, Dots, Drawing, Paths, Point, Text
-from metagrove.report.figures.fonts import font_for, foreign, text_width
+from metagrove.report.figures.fonts import common_font, font_for, foreign, is_common, text_width
 
 DPI = 300
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
@@ -82,6 +83,8 @@ class _Marks(Artist):
     def __init__(self, drawing: Drawing) -> None:
         super().__init__()
         self.drawing = drawing
+        # For all texts or none: a PDF lists its fonts by path, and must not depend on the folder.
+        self.common = all(is_common(mark.text) for mark in drawing.marks if isinstance(mark, Text))
 
     def get_window_extent(self, renderer: RendererBase | None = None) -> Bbox:
         assert self.figure is not None
@@ -97,7 +100,9 @@ class _Marks(Artist):
             pen.set_snap(False)
             if isinstance(mark, Text):
                 pen.set_foreground(mark.color)
-                _draw_text(renderer, pen, mark, place, zoom, enlarged)
+                style = enlarged * mark.size, mark.bold
+                font = common_font(*style) if self.common else font_for(mark.text, *style)
+                _draw_text(renderer, pen, mark, place, zoom, font)
             else:
                 width = mark.EDGE if isinstance(mark, Dots) else mark.width
                 pen.set_linewidth(enlarged * width if mark.stroke else 0)
@@ -116,9 +121,8 @@ class _Marks(Artist):
 
 
 def _draw_text(
-    renderer: RendererBase, pen: Any, mark: Text, place: Affine2D, zoom: float, enlarged: float
+    renderer: RendererBase, pen: Any, mark: Text, place: Affine2D, zoom: float, font: FontProperties
 ) -> None:
-    font = font_for(mark.text, enlarged * mark.size, mark.bold)
     width = zoom * text_width(mark.text, mark.size, mark.bold)
     if mark.anchor != "start" and any("\u0590" <= c < "\u2000" for c in mark.text):
         # Joined scripts are not as wide as the sum of their letters.

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from metagrove.report import words
+from metagrove.report import verdicts, words
 from metagrove.report.content import (
     Block,
     Column,
@@ -35,7 +35,7 @@ _FEW_DEGREES = 4  # below this, Satterthwaite's approximation is unreliable
 def baseline_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
     pooled, names = results["pooled"], list(results["plan"]["moderators"])
     blocks: list[Block] = [Heading("Pooled effect"), *_pooled(pooled, scale)]
-    if all(tree["leaves"] == 1 for tree in results["trees"].values()):
+    if not any(map(verdicts.stands, results["trees"].values())):
         blocks.append(forest_picture(results, effects, scale))
     if names:
         blocks += [Heading("Moderators"), _moderators(effects, names, pooled, scale)]
@@ -44,7 +44,7 @@ def baseline_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Se
 
 
 def _model(fit: Result) -> str:
-    if fit["method"] == "FE":
+    if fit["method"] == "FE" or fit["studies"] == 1 == fit["k"]:
         return f"a fixed-effect model with {_TESTS[fit['test']]}"
     levels = "three-level " if fit["dependent"] else ""
     fitted = f"fitted by {estimator_name(fit['method'])}"
@@ -91,9 +91,7 @@ def _pooled(pooled: Result, scale: Scale) -> list[Block]:
         return [message]
     values = pooled["estimate"], pooled["ci_low"], pooled["ci_high"]
     predicted = pooled["prediction_low"], pooled["prediction_high"]
-    shown: dict[str, str | None] = {
-        f"{words.capital(scale.name)} (95% CI)": words.estimate(*values)
-    }
+    shown: dict[str, str | None] = {f"{scale.title} (95% CI)": words.estimate(*values)}
     if scale.back_name:
         shown[f"{words.capital(scale.back_name)} (95% CI)"] = scale.back_estimate(*values)
     shown["Standard error"] = words.number(pooled["se"])
@@ -108,7 +106,7 @@ def _pooled(pooled: Result, scale: Scale) -> list[Block]:
         )
     keys = "estimate", "ci_low", "ci_high", "prediction_low", "prediction_high"
     return [
-        Paragraph(f"The pooled effect of {words.evidence(pooled)} comes from {_model(pooled)}."),
+        Paragraph(f"The estimate rests on {words.evidence(pooled)}, in {_model(pooled)}."),
         message,
         facts(
             "pooled",
@@ -201,9 +199,14 @@ def _tests(tests: list[Result]) -> Table:
             column("Holm p", "adjusted_p_holm", show=words.p_value),
         ],
         words.sentences(
-            "Alone: in a model of its own, on the rows that report it. Adjusted: with all other "
-            "moderators in the model. Holm p: corrected for testing several moderators.",
-            *(f"{words.listing(names)}: {text}" for text, names in list(by_message.items())[:10]),
+            "Alone, in a model of its own, on the rows that report it.",
+            "Adjusted, with all other moderators in the model."
+            * any(row["adjusted_p"] is not None for row in tests),
+            "Holm p, corrected for testing several moderators.",
+            *(
+                text if all(name in text for name in names) else f"{words.listing(names)}: {text}"
+                for text, names in list(by_message.items())[:10]
+            ),
         ),
     )
 

@@ -163,7 +163,7 @@ def _growing(name: str, tree: Result) -> str:
         if settings["model"] == "random"
         else f"at most {words.count(settings['max_depth'], 'level')} deep"
     )
-    named = "" if name == settings["model"] else f"“{name}”; "
+    named = "" if verdicts.title(name, tree) == verdicts.kind(tree) else f"“{name}”; "
     return f"a {verdicts.kind(tree)} ({named}{limit})"
 
 
@@ -171,7 +171,9 @@ def _treatment(tree: Result) -> str:
     settings = tree["settings"]
     folds = "leave-one-study-out" if settings["folds"] == "loo" else f"{settings['folds']}-fold"
     rule = f"the c-SE rule with c = {words.plain(settings['c'])}"
-    if tree["replay"]:
+    if len(tree["path"]) == 1:
+        pruning = "No split was possible."
+    elif tree["replay"]:
         pruning = (
             f"We pruned by one {folds} cross-validation, on the folds that R’s metacart deals for "
             f"the seed {tree['replay']['r_seed']}, and {rule}."
@@ -194,7 +196,7 @@ def _treatment(tree: Result) -> str:
         "cluster-robust (CR2)." * tree["dependent"],
         pruning,
         "Cross-validation used metagrove’s robust variant of the published error formulas."
-        * (settings["pruning"] == "robust"),
+        * (settings["pruning"] == "robust" and len(tree["path"]) > 1),
         "The search was repeated on "
         f"{settings['permutations']:,} permutations and as many sign flips of the studies’ "
         "residuals, and the larger p was taken; a tree counted as supported if it survived pruning "
@@ -202,20 +204,20 @@ def _treatment(tree: Result) -> str:
         if settings["permutations"]
         else "No permutation test was run.",
         "Subgroups’ confidence intervals were conditioned on their selection "
-        "(cf. Neufeld et al., 2021)." * settings["adjust"],
+        "(cf. Neufeld et al., 2021)." * (settings["adjust"] and len(tree["path"]) > 1),
     )
 
 
 def _sensitivity(results: Result) -> str:
     egger, filled = results["small_study"]["egger"], results["small_study"]["trim_fill"]
-    trees = results["trees"].values()
+    trees = [tree for tree in results["trees"].values() if len(tree["path"]) > 1]
     resamples = {tree["stability"]["resamples"] for tree in trees if tree["stability"]} - {0}
     checks = [
         f"{words.listing(f'{n:,}' for n in sorted(resamples))} bootstrap resamples of the studies"
         * bool(resamples),
         "the omission of single studies"
         * any(tree["stability"] and tree["stability"]["left_out"] for tree in trees),
-        "other values of c" * any(len(tree["path"]) > 1 for tree in trees),
+        "other values of c" * bool(trees),
     ]
     bias = ["a contour-enhanced funnel plot (Peters et al., 2008)"]
     if egger["p"] is not None:
@@ -231,6 +233,7 @@ def _sensitivity(results: Result) -> str:
     return words.sentences(
         f"The trees’ stability was examined under {words.listing(filter(None, checks))}."
         * any(checks),
+        "Refits kept the size of the reported tree." * any(checks[:2]),
         "For trees that were not supported, we estimated the smallest detectable difference "
         "between subgroups by planting effects in simulated copies of the review."
         * any(tree["detectable"] and tree["detectable"]["planted"] for tree in trees),

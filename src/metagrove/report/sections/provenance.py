@@ -1,6 +1,5 @@
 """Where the results come from, and how they stand to a preregistered plan."""
 
-import json
 from typing import Any
 
 from metagrove.report import words
@@ -110,4 +109,9 @@ def _registration(registration: Result | None) -> list[Block]:
 def _setting(value: Any) -> str:
     if value is None:
         return "not set"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict):
+        parts = (f"{key}: {_setting(part)}" for key, part in value.items() if part is not None)
+        return f"{{{', '.join(parts)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_setting, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)

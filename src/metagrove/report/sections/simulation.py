@@ -1,5 +1,7 @@
 """A simulation's page: power curves, their table, and a paragraph for a protocol."""
 
+from dataclasses import replace
+
 from metagrove.report import words
 from metagrove.report.content import (
     Block,
@@ -23,7 +25,7 @@ from metagrove.report.words import Result
 _GRID = {
     "k": "Studies",
     "effect": "True effect",
-    "strength": "Strength of the moderators",
+    "strength": "Moderator strength",
     "n": "Sample size",
     "tau2": "τ²",
 }
@@ -68,7 +70,7 @@ def _value(value: float | str) -> str:
 
 
 def _design(cell: Result, keys: list[str]) -> str:
-    return ", ".join(f"{_GRID[key].lower()} {_value(cell[key])}" for key in keys)
+    return ", ".join(f"{_GRID[key].lower()} = {_value(cell[key])}" for key in keys)
 
 
 def _others(results: Result, along: str) -> list[str]:
@@ -106,7 +108,7 @@ def _curves(results: Result) -> list[Block]:
     keys = _others(results, along)
     curves: dict[str, list[Result]] = {}
     for cell in sorted(cells, key=lambda cell: _position(cell, keys)):
-        curves.setdefault(words.capital(_design(cell, keys)).replace("Τ", "τ"), []).append(cell)
+        curves.setdefault(_design(cell, keys), []).append(cell)
     labels = list(curves)
     # Figures break between values of the first setting where they can.
     run = len(results["settings"][keys[-1]]) if keys else 1
@@ -133,7 +135,7 @@ def _position(cell: Result, keys: list[str]) -> list[float]:
 
 
 def _design_columns(keys: list[str]) -> list[Column]:
-    return [column(_GRID[key], key, show=_value) for key in keys]
+    return [replace(column(_GRID[key], key, show=_value), numeric=False) for key in keys]
 
 
 def _rate(header: str, key: str, error: str) -> Column:
@@ -199,4 +201,4 @@ def _cells(results: Result) -> Table:
 
 
 def _bias(bias: float | None, error: float | None) -> str:
-    return words.MISSING if bias is None else f"{words.number(bias)} ({words.number(error)})"
+    return words.MISSING if bias is None else f"{words.number(bias, 4)} ({words.number(error, 4)})"

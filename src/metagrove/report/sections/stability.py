@@ -49,7 +49,9 @@ def _study_labels(effects: pd.DataFrame) -> dict[str, str]:
 
 
 def _labelled(rows: list[Result], labels: dict[str, str]) -> list[Result]:
-    return [{"label": labels.get(row["study"], row["study"]), **row} for row in rows]
+    return [
+        {"label": words.study_name(labels.get(row["study"]) or row["study"]), **row} for row in rows
+    ]
 
 
 def _influence(results: Result, labels: dict[str, str], scale: Scale) -> list[Block]:
@@ -160,7 +162,8 @@ def _choices(name: str, tree: Result, labels: dict[str, str]) -> list[Block]:
             text_column("Moderators chosen without it", "moderators"),
             column("Effects moved", "moved", show=words.share),
         ],
-        "Effects moved, the share of the other effects that change subgroup.",
+        "Effects moved, the share of the other effects that change subgroup. The tree was regrown "
+        "to the same size each time.",
         most=_FEW_ROWS,
     )
     runners_up = tabulate(
@@ -194,7 +197,8 @@ def _c_grid(name: str, tree: Result) -> Table:
         if vote["chosen"]:
             row["chosen"] = vote["leaves"]
     zeros = {f"votes_{size}": 0 for size in sorted(totals)}
-    sizes = sorted(size for size, _ in totals.most_common(5))
+    chosen = {vote["leaves"] for vote in tree["c_grid"] if vote["chosen"]}
+    sizes = sorted(sorted(totals, key=lambda size: (size not in chosen, -totals[size]))[:6])
     return tabulate(
         f"c_grid_{name}",
         f"The number of subgroups in the {verdicts.title(name, tree)} under other values of c.",

@@ -20,10 +20,11 @@ def summary_section(results: Result) -> Section:
         findings = words.sentences(*(verdicts.finding(*entry) for entry in ranked))
         name, first = ranked[0]
         blocks.append(Paragraph(findings, lead=verdicts.overall(trees)))
-        about = f"the {verdicts.title(name, first)}"
-        if first["supported"] and first["leaves"] <= _MOST_IN_WORDS:
-            blocks.append(Paragraph(_subgroups(first, Scale.of(results)), f"Subgroups of {about}."))
-        if first["supported"] or first["verdict"] == "untested":
+        if verdicts.stands(first):
+            several = sum(map(verdicts.stands, trees.values())) > 1
+            about = f"the {verdicts.title(name, first) if several else 'tree'}"
+            if first["supported"] and first["leaves"] <= _MOST_IN_WORDS:
+                blocks += _subgroups(first, about, Scale.of(results))
             if steadiness := verdicts.steadiness(first):
                 blocks.append(Paragraph(steadiness, lead=f"Stability of {about}."))
         else:
@@ -46,15 +47,19 @@ def summary_section(results: Result) -> Section:
     return Section("summary", "Summary", blocks)
 
 
-def _subgroups(tree: Result, scale: Scale) -> str:
+def _subgroups(tree: Result, about: str, scale: Scale) -> list[Block]:
     show = scale.back_estimate if scale.back_name else words.estimate
-    kind = verdicts.interval_name(tree)
-    values = [
-        f"{show(group['estimate'], *verdicts.shown_interval(group), kind * (index == 0))} "
-        f"where {group['rule']}"
-        for index, group in enumerate(tree["subgroups"])
+    opening = (
+        f"The {scale.back_name or scale.name} in each, with its {verdicts.interval_name(tree)}:"
+    )
+    items = [
+        Paragraph(
+            f"{show(group['estimate'], *verdicts.shown_interval(group))} where {group['rule']}",
+            style="item",
+        )
+        for group in tree["subgroups"]
     ]
-    return f"The {scale.back_name or scale.name} is {'; '.join(values)}."
+    return [Paragraph(opening, lead=f"Subgroups of {about}."), *items]
 
 
 def pooled_effect(results: Result) -> str:

@@ -35,9 +35,8 @@ def trees_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Secti
         if tree["leaves"] > 1:
             blocks.append(_picture(name, tree, scale))
         blocks.append(_subgroups(name, tree, scale))
-        if tree["leaves"] > 1 and tree["membership"] not in plotted:
-            if not plotted or tree["supported"]:
-                blocks.append(forest_picture(results, effects, scale, name, main=not plotted))
+        if verdicts.stands(tree) and tree["membership"] not in plotted:
+            blocks.append(forest_picture(results, effects, scale, name, main=not plotted))
             plotted.append(tree["membership"])
         blocks += _pruning(name, tree)
         blocks += _detectable(name, tree)
@@ -109,13 +108,15 @@ def _findings(name: str, tree: Result) -> list[Block]:
     else:
         detail = "What remains is the ordinary meta-analysis below."
         if spread["p"] is not None:
+            caveat = ", taking the effects as independent," * tree["dependent"]
             detail += (
-                f" The test of heterogeneity gives Q({spread['df']:,}) = "
+                f" The test of heterogeneity{caveat} gives Q({spread['df']:,}) = "
                 f"{words.number(spread['q'])}, {words.p_equals(spread['p'])}."
             )
     dropped = words.count(len(tree["dropped"]), "row")
     cautions = words.sentences(
-        "Do not report these subgroups as a finding." * (tree["verdict"] == "unsupported"),
+        "These subgroups are no evidence of a moderator, whatever the naive test says."
+        * (tree["verdict"] == "unsupported"),
         f"The plan has this tree leave out {dropped} with a missing moderator value."
         * bool(tree["dropped"]),
         f"The tree reached the limit of {words.count(tree['settings']['max_splits'], 'split')}; "
