@@ -89,6 +89,7 @@ def test_defaults_and_independence(load):
         ("0.00001", "0,5", 10, "decimal point"),
         ("SMD", "SDM", 6, "is not one of"),
         ("yi: g, vi: v", "m1i: a, sd1i: b, n1i: c, m2i: d, n2i: e", 6, "also needs sd2i"),
+        ("vi: v", "vi: v, routes: [{ti: t, ni: n}]", 6, "no route uses yi, vi"),
         ("vi: v", "vi: v, xi: x", 6, "no use for xi"),
         ("yi: g, vi: v", "fi: f, ni: n", 6, "F has no sign"),
         ("vi: v", "vi: v, direction: d", 6, "use `flip`"),

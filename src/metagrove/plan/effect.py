@@ -177,6 +177,8 @@ class Effect(Roles):
         if fitting:
             nearest = min(fitting, key=lambda roles: (-len(roles & set(idle)), len(roles - named)))
             lacking = ", ".join(role for role in Roles.model_fields if role in nearest - named)
+            if not lacking:
+                return f"no route uses {', '.join(idle)}; give them an entry under `routes`"
             return f"{self.measure} from {', '.join(idle)} also needs {lacking}"
         usual = dict.fromkeys(
             " ".join(form.roles) for form in FORMS if self.measure in form.measures

@@ -56,6 +56,7 @@ def _forms() -> list[Form]:
     add("rates", "x1i t1i x2i t2i", ("IRR",))
     for roles in ("xi mi", "xi ni"):
         add("proportion", roles, ("PR", "PLO"))
+    add("estimate", "estimate ci_low ci_high", anything, "estimate and interval")
     statistics = {"d": "di", "r": "ri", "t": "ti", "F": "fi", "z": "zi", "chi-square": "chi2i"}
     for kind, role in {**statistics, "p": "pi"}.items():
         paired = ("SMCC",) if kind in ("d", "t", "F", "p") else ()
@@ -67,7 +68,6 @@ def _forms() -> list[Form]:
         add(kind, f"{role} ni", ("SMD", "OR"), f"{kind}, {_HALVES}")
         if tested:
             add(kind, f"{role} dfi", CORRELATIONS)
-    add("estimate", "estimate ci_low ci_high", anything, "estimate and interval")
     return forms
 
 

@@ -64,7 +64,7 @@ _Distinct = AfterValidator(_distinct_folders)
 
 class Review(SheetPlan):
     title: Text | None = None  # None: the review's name
-    baseline: BaselineSettings = Field(default_factory=BaselineSettings)
+    baseline: BaselineSettings = Field(default_factory=lambda: BaselineSettings.checked({}))
     trees: Annotated[dict[Name, TreeSettings], _Distinct] = Field(
         default_factory=lambda: {
             model: TreeSettings.checked({"model": model}) for model in ("fixed", "random")
