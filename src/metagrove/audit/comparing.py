@@ -23,7 +23,7 @@ from metagrove.audit.pictures import compare_pdf, compare_png
 _RELATIVE = 1e-6
 _ABSOLUTE = 1e-10  # for sums that cancel; never for p-values
 _P_VALUE = re.compile(r"(?:.*_)?p(?:_.*)?")
-_SHOWN = 5
+_SHOWN = 3
 _SHAPE = re.compile(r"(<(?:svg|rect|path|circle|text) [^<>]*>)")
 _COORDINATE = re.compile(r'(?<=[ "M(])(-?\d+\.?\d*)')
 _POINTS = 0.011
@@ -87,7 +87,7 @@ def _values(stored: Any, fresh: Any, place: tuple[str, ...]) -> Iterator[str]:
 def _csv(stored: bytes, fresh: bytes) -> Iterator[str]:
     ours, theirs = _rows(fresh), _rows(stored)
     if [*map(len, ours)] != [*map(len, theirs)]:
-        yield f"its rows or columns differ: {len(theirs)} rows, recomputed {len(ours)}"
+        yield f"it has {_extent(theirs)}, recomputed {_extent(ours)}"
         return
     for line, rows in enumerate(zip(theirs, ours, strict=True), start=1):
         for column, cell, right in zip(ours[0], *rows, strict=True):
@@ -97,6 +97,10 @@ def _csv(stored: bytes, fresh: bytes) -> Iterator[str]:
 
 def _rows(content: bytes) -> list[list[str]]:
     return list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+def _extent(rows: list[list[str]]) -> str:
+    return f"{len(rows)} rows of {sum(map(len, rows))} cells"
 
 
 def _close_cells(stored: str, fresh: str, column: str) -> bool:
@@ -126,10 +130,9 @@ def _same_shape(stored: str, fresh: str) -> bool:
 
 
 def _first_difference(stored: str, fresh: str) -> str:
-    words = [re.findall(r"<[^>]*>|[^<\s]+|\s+|<", text) for text in (stored, fresh)]
-    at = next(n for n, (a, b) in enumerate(zip_longest(*words)) if a != b)
-    theirs, ours = ("".join(some[max(0, at - 4) : at + 5])[:200] for some in words)
-    return f"it has {shown(theirs)}, recomputed {shown(ours)}"
+    at = next(n for n, (a, b) in enumerate(zip_longest(stored, fresh)) if a != b)
+    theirs, ours = (" ".join(text[max(0, at - 30) : at + 20].split()) for text in (stored, fresh))
+    return f"it has «{theirs}», recomputed «{ours}»"
 
 
 def _word(stored: bytes, fresh: bytes) -> Iterator[str]:

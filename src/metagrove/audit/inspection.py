@@ -135,7 +135,7 @@ def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, listed: dict[str
             verdict.differs("output", file, "; ".join(differences))
         else:
             verdict.files_with_noise.append(file)
-    for file in listed.keys() - made.keys():
+    for file in sorted(listed.keys() - made.keys()):
         verdict.differs("output", file, "the manifest lists it, but the plan does not produce it")
     present = (path for path in (folder / layout.REPORTS).rglob("[!.]*") if path.is_file())
     names = {path.relative_to(folder).as_posix() for path in present}

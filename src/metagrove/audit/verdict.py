@@ -1,9 +1,13 @@
 """What an audit found, as JSON and in words."""
 
 from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
 
 from metagrove.audit.deviations import shown
 from metagrove.records import FORMAT, Record
+
+_DRAWN = ("tables", "figures")
+_DETAILED = 6
 
 
 @dataclass
@@ -29,7 +33,6 @@ class Verdict:
         return {"format": FORMAT, "agrees": self.agrees, **asdict(self)}
 
     def __str__(self) -> str:
-        differences = [f"{d['subject']}: {d['message']}" for d in self.differences]
         amendments = [
             f"{amendment['date']}, {amendment['reason']}: {'; '.join(amendment['changes'])}"
             for amendment in self.amendments
@@ -39,7 +42,7 @@ class Verdict:
             for row in self.under_both_plans
         ]
         sections = {
-            "Differences": differences,
+            "Differences": self._differences(),
             "Declared amendments": amendments,
             "Main results, under the frozen plan -> under the plan that was run": both,
             "Checked": self._checked(),
@@ -57,6 +60,17 @@ class Verdict:
         plan = "the plan" if self.digest is None else "the frozen plan"
         amended = " and its declared amendments" if self.amendments else ""
         return f"AGREES: the reported results follow from the raw data under {plan}{amended}."
+
+    def _differences(self) -> list[str]:
+        """One edited cell changes most outputs. Tables and figures are then only named."""
+        outputs = [d for d in self.differences if d["kind"] == "output"]
+        drawn = [d for d in outputs if PurePosixPath(d["subject"]).parent.name in _DRAWN]
+        brief = drawn if len(drawn) > _DETAILED else []
+        lines = [f"{d['subject']}: {d['message']}" for d in self.differences if d not in brief]
+        by_folder: dict[str, list[str]] = {}
+        for path in (PurePosixPath(d["subject"]) for d in brief):
+            by_folder.setdefault(str(path.parent), []).append(path.name)
+        return lines + [f"In {folder}: {', '.join(names)}" for folder, names in by_folder.items()]
 
     def _checked(self) -> list[str]:
         checked = [f"Files identical to the recomputed ones: {self.identical_files}"]

@@ -68,8 +68,10 @@ class Project:
         return [name for name in [*self.jobs, *parts] if name not in self.outdated]
 
     def must_compile(self, package: str) -> bool:
-        """Whether a job that is to run calls the package's kernels."""
-        return any(package in job.kernels for job in self._due())
+        """Whether jobs that call the package's kernels could start at the same time."""
+        # Those in one folder follow each other: a tree, then its detectable effect.
+        folders = {job.name.rpartition("/")[0] for job in self._due() if package in job.kernels}
+        return len(folders) * self.batches > 1
 
     def mark(self) -> None:
         """Set the dates that Snakemake goes by. Touches no output, so a dry run may call it."""

@@ -4,6 +4,7 @@ Receipts alone decide what is current, so neither dates nor `.snakemake/` have t
 """
 
 import sys
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -45,6 +46,10 @@ def clear_outdated(current: Collection[str]) -> None:
             _remove(Path(file))
     for path in outdated:
         _remove(path)
+    # Unzipping in another time zone can date files ahead, and Snakemake refuses such inputs.
+    for path in map(Path, kept):
+        if path.stat().st_mtime > time.time():
+            path.touch()
 
 
 def _read(path: Path) -> Record:

@@ -48,6 +48,7 @@ def logged(snakemake: Any) -> Iterator[None]:
     path = Path(snakemake.log[0])
     name = path.relative_to("logs").with_suffix("").as_posix()
     with path.open("w", encoding="utf-8") as log, redirect_stderr(_Both(log, sys.stderr, name)):
+        print(f"Threads: {snakemake.threads}", file=log, flush=True)
         try:
             yield
         except InputError as error:
