@@ -122,6 +122,9 @@ def test_merged_cells_and_error_cells(clean, tmp_path):
     book.active.merge_cells("A2:A3")
     book.save(path)
     assert_same(run(path, **MEANS_PLAN), clean)
+    book.active["I3"] = "=5*2"
+    book.save(path)
+    assert run(path, **MEANS_PLAN).checks[0]["kind"] == "formulas"
     book.active["C3"] = "#DIV/0!"
     book.save(path)
     assert "row 3, column 'SD T': '#DIV/0!'" in str(refusal(path, **MEANS_PLAN))

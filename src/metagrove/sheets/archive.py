@@ -6,6 +6,7 @@ The reader allocates each worksheet's whole rectangle, so one far cell could fil
 import io
 import re
 import zipfile
+from dataclasses import dataclass
 from typing import IO
 from xml.parsers import expat
 
@@ -14,22 +15,30 @@ from metagrove.sheets.limits import MAX_CELLS, check_size
 from metagrove.sheets.text import column_letter
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]{1,99} )??r=["']([A-Z]{1,3})(\d+)[^>]*(?<!/)>""")
+_BLANK_FORMULA = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 Merges = dict[str, list[tuple[tuple[int, int], tuple[int, int]]]]  # first and last cell, by sheet
 
 
-def check_archive(raw: bytes) -> Merges | None:
-    """Returns an OpenDocument file's merged cells, which its reader does not report."""
-    merges = None
+@dataclass
+class Survey:
+    """What the reader does not report."""
+
+    merges: Merges | None = None  # of an OpenDocument file
+    has_blank_formulas: bool = False  # as scripts write them, with no calculated value
+
+
+def check_archive(raw: bytes) -> Survey:
+    survey = Survey()
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
         check_size(sum(entry.file_size for entry in archive.infolist()), " when unpacked")
         for name in archive.namelist():
             with archive.open(name) as stream:
                 if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                    _check_excel(stream)
+                    _check_excel(stream, survey)
                 elif name == "content.xml":
-                    merges = _check_open_document(stream)
-    return merges
+                    survey.merges = _check_open_document(stream)
+    return survey
 
 
 def _check_extent(rows: int, columns: int) -> None:
@@ -40,10 +49,12 @@ def _check_extent(rows: int, columns: int) -> None:
         )
 
 
-def _check_excel(stream: IO[bytes]) -> None:
+def _check_excel(stream: IO[bytes], survey: Survey) -> None:
     letters, rows = {b"A"}, 0
     while block := stream.read(1 << 22):
-        if cells := _FILLED_CELL.findall(block + stream.readline(200)):
+        block += stream.readline(200)
+        survey.has_blank_formulas |= b"</f>" in block and bool(_BLANK_FORMULA.search(block))
+        if cells := _FILLED_CELL.findall(block):
             letters |= {letter for letter, _ in cells}
             rows = max(rows, *map(int, {row for _, row in cells}))
     last = max(letters, key=lambda letter: (len(letter), letter))

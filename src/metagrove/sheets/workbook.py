@@ -12,14 +12,15 @@ from python_calamine import (
 )
 
 from metagrove.plan.sheet import Reading
-from metagrove.sheets.archive import check_archive
+from metagrove.sheets.archive import Survey, check_archive
 from metagrove.sheets.header import TOP_ROWS, choose_table, count_numbers, find_header, most_named
 from metagrove.sheets.limits import check_shape
-from metagrove.sheets.sheet import Sheet, cell_text, typed_column
+from metagrove.sheets.sheet import Sheet, cell_text, coding_check, typed_column
 
 
 def read_workbook(raw: bytes, reading: Reading, wanted: Collection[str]) -> Sheet:
-    merges = check_archive(raw) if raw.startswith(b"PK") else None
+    survey = check_archive(raw) if raw.startswith(b"PK") else Survey()
+    merges = survey.merges
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     title = _choose(book, reading.sheet, wanted)
     worksheet = book.get_sheet_by_name(title, load_merged_cells=merges is None)
@@ -41,7 +42,11 @@ def read_workbook(raw: bytes, reading: Reading, wanted: Collection[str]) -> Shee
                 grid[row][column] = grid[first][column]
     columns = [typed_column([grid[row][at] for row in rows]) for at in range(last_column + 1)]
     (header,) = _as_text([grid[position]])
-    return Sheet(header, columns, np.array(rows, dtype=np.int64) + 1, header_row=position + 1)
+    sheet = Sheet(header, columns, np.array(rows, dtype=np.int64) + 1, header_row=position + 1)
+    if survey.has_blank_formulas:
+        message = "Some formulas have no saved value and read as empty. Save it again in Excel."
+        sheet.checks.append(coding_check("formulas", None, [], message))
+    return sheet
 
 
 def _as_text(rows: list[list[Any]]) -> list[list[str]]:
