@@ -63,6 +63,11 @@ def test_one_almost_exact_effect(data, method):
     )
 
 
+def test_an_endless_variance_counts_for_nothing(data):
+    padded = mg.meta_regression(data.assign(vi=[1e300, *data.vi[1:]]))
+    assert padded.tau2 == pytest.approx(mg.meta_regression(data[1:]).tau2)
+
+
 def test_ids_that_never_repeat_are_independent(pinned):
     data = pd.read_csv(pinned / "baseline/independent.csv")
     named, plain = (mg.meta_regression(data, MAIN, study=study) for study in ("study", None))

@@ -60,7 +60,12 @@ def run_baseline(
 
 def _regression(table: EffectTable, settings: BaselineSettings) -> dict[str, Any]:
     terms, keys = model_terms(table, settings), [*FIT_KEYS, *MODERATOR_KEYS]
-    empty = {**dict.fromkeys(keys), "reference": [], "coefficients": [], "tests": []}
+    empty: dict[str, Any] = {
+        **dict.fromkeys(keys),
+        "reference": [],
+        "coefficients": [],
+        "tests": [],
+    }
     if not terms:
         return {**empty, "message": "The plan gives the regression no moderators."}
     try:

@@ -18,7 +18,7 @@ Term = tuple[Moderator, ...]
 
 MAX_COEFFICIENTS = 250
 MAX_ENTRIES = 10_000_000  # rows times coefficients
-_MAX_ROBUST_ENTRIES = 20_000_000  # studies times coefficients squared
+_MAX_ROBUST_ENTRIES = 15_000_000  # studies times coefficients squared
 _NAMED = 8
 
 
@@ -152,7 +152,9 @@ def _check_size(rows: Rows, widths: dict[str, int], note: str) -> None:
     p = 1 + sum(widths.values())
     limit = min(MAX_COEFFICIENTS, MAX_ENTRIES // len(rows.y))
     if rows.dependent:
-        limit = min(limit, int((_MAX_ROBUST_ENTRIES / rows.studies) ** 0.5))
+        limit = min(
+            limit, MAX_ENTRIES // 2 // len(rows.y), int((_MAX_ROBUST_ENTRIES / rows.studies) ** 0.5)
+        )
     if p == 1 or p <= min(rows.studies - 1, limit):
         return
     widest = sorted(widths, key=lambda name: -widths[name])

@@ -8,6 +8,9 @@ import numpy as np
 from metagrove.models.kernels import independent, three_level
 from metagrove.models.kernels.least_squares import Floats, Integers, decompose
 
+# Points along each variance. Close rival peaks need few studies.
+_FINE_GRID, _COARSE_GRID, _MANY_STUDIES = 14, 6, 100
+
 
 def fit_many(
     y: Floats, v: Floats, x: Floats, starts: Integers, method: str, target: float = 0.0
@@ -56,7 +59,8 @@ class ThreeLevel:
 
     def maximum(self) -> tuple[float, float]:
         """The variances between and within studies."""
-        return three_level.maximise(self.data, np.empty((three_level.GRID_POINTS,) * 2))
+        points = _FINE_GRID if len(self.data[2]) < _MANY_STUDIES else _COARSE_GRID
+        return three_level.maximise(self.data, np.empty((points, points)))
 
     def deviance(self, between: float, within: float) -> tuple[float, float, float]:
         """-2 log-likelihood without its constant, and its derivatives by the two variances."""

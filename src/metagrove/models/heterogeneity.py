@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from metagrove.models.estimators import fit_one, orthonormal_basis
-from metagrove.models.fit import ALPHA, Fit
+from metagrove.models.fit import ALPHA, Fit, Rows
 from metagrove.models.robust import cross_terms
+from metagrove.plan.baseline import BaselineSettings
 from metagrove.table import Floats
 
 _LOG_TWO_PI = float(np.log(2 * np.pi))
@@ -154,9 +155,12 @@ def _saturated(fit: Fit) -> float:
     return np.log(fit.rows.v).sum() + shared.sum()
 
 
-def explained_percent(fit: Fit) -> float:
-    """R2: how much of tau2 the moderators remove, on the same rows."""
+def unmoderated_tau2(rows: Rows, settings: BaselineSettings) -> float:
+    return Fit(rows, None, settings.model_copy(update={"test": "z"})).tau2
+
+
+def explained_percent(fit: Fit, total: float) -> float:
+    """R2: how much the moderators remove of `total`, the unmoderated tau2 of the same rows."""
     if fit.settings.method == "FE":
         return np.nan
-    total = Fit(fit.rows, None, fit.settings.model_copy(update={"test": "z"})).tau2
     return max(0.0, 100 * (1 - fit.tau2 / total)) if total > 0 else 0.0

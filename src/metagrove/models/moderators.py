@@ -6,7 +6,7 @@ import numpy as np
 
 from metagrove.models.design import Design, Term, build_design, term_name
 from metagrove.models.fit import Fit, NotFitted, Rows
-from metagrove.models.heterogeneity import explained_percent
+from metagrove.models.heterogeneity import explained_percent, unmoderated_tau2
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.table import Floats
 
@@ -20,7 +20,7 @@ def moderator_tests(
     rows: Rows, terms: list[Term], settings: BaselineSettings, joint: tuple[Design, Fit] | None
 ) -> list[dict[str, Any]]:
     """Alone, a moderator uses all rows that report it, and an interaction its main effects."""
-    tests = []
+    tests, of_all_rows = [], unmoderated_tau2(rows, settings)
     for term in terms:
         name = term_name(term)
         test: dict[str, Any] = {"moderator": name, **dict.fromkeys(_NUMBERS, np.nan)}
@@ -30,7 +30,8 @@ def moderator_tests(
         try:
             design = build_design(rows, [*lower, term], settings)
             alone = Fit(design.rows, design.x, settings)
-            test |= {"alone_k": len(alone.y), "alone_r2": explained_percent(alone)}
+            total = of_all_rows if design.rows is rows else unmoderated_tau2(design.rows, settings)
+            test |= {"alone_k": len(alone.y), "alone_r2": explained_percent(alone, total)}
             fits["alone"] = design, alone
         except NotFitted as error:
             message = str(error)

@@ -16,6 +16,7 @@ from metagrove.models.heterogeneity import (
     heterogeneity,
     tau2_interval,
     tau2_standard_error,
+    unmoderated_tau2,
 )
 from metagrove.models.influence import leave_one_out
 from metagrove.models.moderators import moderator_tests
@@ -64,7 +65,7 @@ class MetaRegression:
         self.qm_df = len(fit.x) - 1
         omnibus = fit.joint_test(slice(1, None)) if terms else JointTest(np.nan, np.nan, np.nan)
         self.qm, self.qm_df2, self.qm_p = map(float, omnibus)
-        self.r2 = explained_percent(fit) if terms else np.nan
+        self.r2 = explained_percent(fit, unmoderated_tau2(fit.rows, settings)) if terms else np.nan
         self.prediction_low = self.prediction_high = np.nan
         if not terms and self.method != "FE" and self.studies > 1:
             margin = critical_value(fit.df[0]) * np.sqrt(fit.se[0] ** 2 + fit.tau2)
@@ -183,8 +184,9 @@ def meta_regression(
     `reference` maps a moderator to its reference level; `interactions` lists pairs of moderators.
     """
     keywords = {"method": method, "test": test, "rho": rho, "interactions": interactions}
-    levels = {name: level_name(level) for name, level in (reference or {}).items()}
-    settings = BaselineSettings.checked({**keywords, "reference": levels})
+    if isinstance(reference, Mapping):
+        reference = {name: level_name(level) for name, level in reference.items()}
+    settings = BaselineSettings.checked({**keywords, "reference": reference or {}})
     table = checked_table(data, () if moderators is None else moderators, settings, yi, vi, study)
     try:
         return MetaRegression(table, model_terms(table, settings), settings)

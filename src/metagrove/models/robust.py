@@ -5,15 +5,17 @@ done in a `basis` of the design, one row an effect, for which basis' V^-1 basis 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from metagrove.models.kernels.least_squares import Floats, Integers
 
-DENSE_ROWS = 100  # a larger study is adjusted without its rows-by-rows matrices
-_DENSE_ENTRIES = 500_000
+DENSE_ROWS = 60  # a larger study is adjusted without its rows-by-rows matrices
+_DENSE_ENTRIES, _CACHED_ENTRIES = 500_000, 20_000  # worked on at once
 _NO_RESIDUAL = 1e-12
-_QUADRATURE_STEP = 0.45  # the error falls as exp(-pi^2 / step)
+_QUADRATURE_STEP = 0.5  # the error falls as exp(-pi^2 / step)
 
 
 @dataclass(frozen=True)
@@ -67,20 +69,24 @@ def _adjust_small(diagonal: Floats, loadings: Floats, basis: Floats) -> Floats:
     return _turn(whiten) @ inflate @ _turn(left @ right) @ white
 
 
-def _turn(stack: Floats) -> Floats:
-    return stack.swapaxes(1, 2)
+def _turn(stack: NDArray[Any]) -> Floats:
+    return stack.swapaxes(-1, -2)
 
 
 def _adjust_large(diagonal: Floats, loadings: Floats, basis: Floats) -> Floats:
     """For one study, from A = 2/pi * integral of (V - basis basis' + t^2 V^-1)^-1 dt."""
 
-    def solve(columns: Floats, t: float = 0.0) -> Floats:
+    def solve(columns: Floats, t: Floats | float = 0.0) -> Floats:
         # (V + t^2 V^-1)^-1 is the real part of (V + it)^-1, which is diagonal plus rank two.
         inverse = 1 / (diagonal[:, None] + 1j * t)
         scaled = inverse * loadings
+        real, imaginary = scaled.real.copy(), scaled.imag.copy()
         core = np.eye(2) + loadings.T @ scaled
-        overlap = np.linalg.solve(core, scaled.real.T @ columns + 1j * (scaled.imag.T @ columns))
-        return inverse.real * columns - scaled.real @ overlap.real + scaled.imag @ overlap.imag
+        overlap = np.linalg.solve(core, _turn(real) @ columns + 1j * (_turn(imaginary) @ columns))
+        solved = inverse.real * columns
+        solved -= real @ overlap.real
+        solved += imaginary @ overlap.imag
+        return solved
 
     weights = solve(basis)
     leverage, axes = np.linalg.eigh(basis.T @ weights)
@@ -89,17 +95,18 @@ def _adjust_large(diagonal: Floats, loadings: Floats, basis: Floats) -> Floats:
     own = weights @ axes
     # Where the study alone decides a coefficient it has no residual. Giving those directions
     # any variance leaves the others as a pseudo-inverse would.
-    decided = leverage > 1 - np.sqrt(_NO_RESIDUAL) / 100
+    decided = leverage > 1 - 1e-8
     filler = solve(own[:, decided])
     filler /= np.sqrt((filler * solve(filler)).sum(axis=0))
     low_rank = np.hstack([basis @ axes, filler])
     signs = np.diag(np.repeat([1.0, -1.0], [len(leverage), decided.sum()]))
-    lowest = diagonal.min() * np.sqrt(1 - leverage[~decided].max(initial=0)) * 1e-10
-    highest = (diagonal.max() + (loadings**2).sum()) * 1e4
-    for t in np.exp(np.arange(np.log(lowest), np.log(highest), _QUADRATURE_STEP)):
+    lowest = diagonal.min() * np.sqrt(1 - leverage[~decided].max(initial=0)) * 1e-9
+    highest = (diagonal.max() + (loadings**2).sum()) * 1e3
+    nodes = np.exp(np.arange(np.log(lowest), np.log(highest), _QUADRATURE_STEP))[:, None, None]
+    for t in np.array_split(nodes, min(len(nodes), 1 + len(nodes) * basis.size // _CACHED_ENTRIES)):
         solved = solve(low_rank, t)
-        correction = np.linalg.solve(signs - low_rank.T @ solved, solved.T @ own)
-        weights += solved @ (correction @ axes.T * (2 / np.pi * _QUADRATURE_STEP * t))
+        correction = np.linalg.solve(signs - low_rank.T @ solved, _turn(solved) @ own)
+        weights += (solved @ (correction @ axes.T * (2 / np.pi * _QUADRATURE_STEP * t))).sum(axis=0)
     return weights
 
 
@@ -120,14 +127,16 @@ class Sandwich:
         """Satterthwaite's for one contrast; for several, those of the Wishart in the HTZ test."""
         q = contrasts.shape[1]
         weights, stretched = self.adjusted @ contrasts, self.stretched @ contrasts
-        fitted, own = self._by_study(self.basis, weights), self._by_study(stretched, weights)
-        own -= _turn(fitted) @ fitted
-        sizes, axes = np.linalg.eigh(own.sum(axis=0))
+        fitted = self._by_study(self.basis, weights).reshape(-1, q)
+        sizes, axes = np.linalg.eigh(weights.T @ stretched - fitted.T @ fitted)
         if not sizes[0] > 1e-10 * (contrasts**2).sum():
             return np.nan
         standardise = axes / np.sqrt(sizes)
-        variance = _wishart_terms(standardise.T @ own @ standardise)
-        return q * (q + 1) / (variance + cross_terms(fitted @ standardise))
+        fitted = (fitted @ standardise).reshape(len(self.starts) - 1, -1, q)
+        variance = cross_terms(fitted)
+        own = self._by_study(stretched @ standardise, weights @ standardise)
+        own -= _turn(fitted) @ fitted
+        return q * (q + 1) / (variance + _wishart_terms(own))
 
     def _by_study(self, left: Floats, right: Floats) -> Floats:
         sums = np.empty((len(self.starts) - 1, left.shape[1], right.shape[1]))
@@ -137,7 +146,7 @@ class Sandwich:
 
 
 def _wishart_terms(blocks: Floats) -> float:
-    return float((blocks * _turn(blocks)).sum() + (blocks.trace(axis1=1, axis2=2) ** 2).sum())
+    return float(np.einsum("jst,jts->", blocks, blocks) + (np.einsum("jss->j", blocks) ** 2).sum())
 
 
 def cross_terms(parts: Floats) -> float:

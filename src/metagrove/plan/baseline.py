@@ -30,8 +30,8 @@ class BaselineSettings(Section):
     test: Test = DEFAULT_TEST
     rho: Rho = DEFAULT_RHO
     moderators: list[str] | None = None  # None: all of the review's
-    reference: dict[str, str] = Field({})
-    interactions: list[Annotated[list[str], Field(min_length=2)]] = Field([])
+    reference: dict[str, str] = Field(default={})
+    interactions: list[Annotated[list[str], Field(min_length=2)]] = Field(default=[])
 
     @model_validator(mode="before")
     @classmethod

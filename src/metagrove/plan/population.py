@@ -41,10 +41,10 @@ Variance = Annotated[float, Field(ge=0, le=100)]
 class Size(Section):
     """Whole numbers, one a study: `values` in turn, or draws from a distribution."""
 
-    values: list[Count] | None = Field(None, min_length=1)
+    values: list[Count] | None = Field(default=None, min_length=1)
     distribution: Literal["normal", "lognormal", "poisson", "uniform"] | None = None
-    mean: float | None = Field(None, gt=0, le=1e9)
-    sd: float | None = Field(None, ge=0, le=1e9)
+    mean: float | None = Field(default=None, gt=0, le=1e9)
+    sd: float | None = Field(default=None, ge=0, le=1e9)
     min: Count | None = None
     max: Count | None = None
 
@@ -92,12 +92,12 @@ class SimulatedModerator(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     type: Literal["binary", "nominal", "ordinal", "numeric"]
-    levels: list[str] = Field([], max_length=MAX_LEVELS)
+    levels: list[str] = Field(default=[], max_length=MAX_LEVELS)
     shares: list[Annotated[float, Field(gt=0)]] | None = None
     distribution: Literal["normal", "uniform"] = "normal"
     per: Literal["study", "effect"] = "study"
-    effect: Annotated[list[Effect], BeforeValidator(any_sequence)] = Field([])
-    missing: float = Field(0, ge=0, lt=1)
+    effect: Annotated[list[Effect], BeforeValidator(any_sequence)] = Field(default=[])
+    missing: float = Field(default=0, ge=0, lt=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -133,7 +133,7 @@ class Condition(Section):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    levels: list[str] = Field([])
+    levels: list[str] = Field(default=[])
     min: float | None = None
     max: float | None = None
 
@@ -162,14 +162,14 @@ class Population(Section):
 
     measure: Literal["SMD", "OR", "ZCOR"] = "SMD"
     n2: Size | None = None
-    ratio: float = Field(1, ge=0.001, le=1000)
-    control_risk: float = Field(0.3, gt=0, lt=1)
+    ratio: float = Field(default=1, ge=0.001, le=1000)
+    control_risk: float = Field(default=0.3, gt=0, lt=1)
     effects_per_study: Size = Size(values=[1])
     rho: Rho = DEFAULT_RHO
     tau2_within: Variance = 0
     heterogeneity: Literal["normal", "skewed"] = "normal"
-    moderators: dict[str, SimulatedModerator] = Field({})
-    subgroups: list[Subgroup] = Field([])
+    moderators: dict[str, SimulatedModerator] = Field(default={})
+    subgroups: list[Subgroup] = Field(default=[])
 
     @property
     def dependent(self) -> bool:

@@ -43,15 +43,15 @@ class Simulation(Population):
     title: str | None = None
     k: Annotated[list[Studies], *_Grid]
     n: Annotated[list[Size], *_Grid]
-    effect: Annotated[list[Effect], *_Grid] = Field([0.0])
-    tau2: Annotated[list[Variance], *_Grid] = Field([0.0])
-    strength: Annotated[list[Effect], *_Grid] = Field([1.0])
+    effect: Annotated[list[Effect], *_Grid] = Field(default=[0.0])
+    tau2: Annotated[list[Variance], *_Grid] = Field(default=[0.0])
+    strength: Annotated[list[Effect], *_Grid] = Field(default=[1.0])
     method: Method = DEFAULT_METHOD
     test: Test = DEFAULT_TEST
-    alpha: float = Field(0.05, gt=0, lt=1)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
     coefficient: str | None = None
     tree: TreeSettings | None = None
-    simulations: int = Field(DEFAULT_SIMULATIONS, ge=1, le=1_000_000_000)
+    simulations: int = Field(default=DEFAULT_SIMULATIONS, ge=1, le=1_000_000_000)
     target_power: Power | None = DEFAULT_POWER
     max_k: Studies = 500
     seed: Seed | None = None
@@ -120,4 +120,6 @@ class DetectableSettings(Section):
     """The smallest planted effect that a review's tree would have found."""
 
     power: Power = DEFAULT_POWER
-    simulations: int | None = Field(None, ge=0, le=100_000)  # None: by the review's size; 0: skip
+    simulations: int | None = Field(
+        default=None, ge=0, le=100_000
+    )  # None: by the review's size; 0: skip

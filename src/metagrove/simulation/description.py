@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from metagrove.models.fit import choose_test
-from metagrove.plan.measures import MEASURES
 from metagrove.plan.population import Condition, SimulatedModerator, Subgroup
 from metagrove.plan.simulation import Simulation
 
+_EFFECTS = {"SMD": "standardised mean difference", "OR": "log odds ratio", "ZCOR": "Fisher's z"}
 _TESTS = {"z": "z test", "knha": "Knapp-Hartung test", "CR2": "cluster-robust (CR2) test"}
 
 
@@ -22,13 +22,13 @@ def _joined(values: Iterable[object], last: str = "or") -> str:
 
 def _studies(settings: Simulation) -> Iterable[str]:
     sizes = _joined(size.label() for size in settings.n)
-    groups = f"groups of {sizes} participants"
+    groups = f"group sizes of {sizes}"
     if settings.measure == "ZCOR":
-        groups = f"samples of {sizes} participants"
+        groups = f"sample sizes of {sizes}"
     elif settings.n2 is not None:
-        groups = f"treatment {groups} and control groups of {settings.n2.label()}"
+        groups = f"treatment {groups} and control group sizes of {settings.n2.label()}"
     elif settings.ratio != 1:
-        groups = f"treatment {groups} and control groups {settings.ratio:g} times that size"
+        groups = f"treatment {groups} and control groups {settings.ratio:g} times as large"
     yield (
         f"For each design, {settings.simulations:,} meta-analyses of {_joined(settings.k)} studies "
         f"were simulated, with {groups}."
@@ -36,15 +36,15 @@ def _studies(settings: Simulation) -> Iterable[str]:
     shape = "normal" if settings.heterogeneity == "normal" else "skewed (exponential)"
     moderated = " before moderators" if settings.moderators else ""
     yield (
-        f"The true effect ({MEASURES[settings.measure].words}) was {_joined(settings.effect)}"
+        f"The true {_EFFECTS[settings.measure]} was {_joined(settings.effect)}"
         f"{moderated}, with {shape} variation between studies of τ² = {_joined(settings.tau2)}."
     )
     if settings.measure == "OR":
         yield f"The risk in control groups was {settings.control_risk:g}."
     if settings.dependent:
         yield (
-            f"Each study reported {settings.effects_per_study.label()} effects, from outcomes "
-            f"that correlated by {settings.rho:g}."
+            f"The number of effects in a study was {settings.effects_per_study.label()}, from "
+            f"outcomes that correlated by {settings.rho:g}."
         )
     if settings.tau2_within:
         yield f"True effects had a further variance of {settings.tau2_within:g} within studies."

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from metagrove import trees
 from metagrove.models.baseline import plain
 from metagrove.models.fit import critical_value
 from metagrove.parallel import thread_map
@@ -67,7 +68,7 @@ class Cell:
     def labels(self) -> dict[str, Any]:
         return {"k": self.design.k, **self.values, "n": self.design.n.label()}
 
-    def summary(self, tallies: Iterable[Sequence[float] | Floats]) -> dict[str, Any]:
+    def summary(self, tallies: Iterable[Any]) -> dict[str, Any]:
         """A failed fit counts as no rejection. Bias and coverage are among the others."""
         names = MODEL_TALLY if self.settings.tree is None else TREE_TALLY
         sums = dict(zip(names, np.sum(list(tallies), axis=0), strict=True))
@@ -92,12 +93,10 @@ class Cell:
         settings = self.settings
         if settings.tree is None:
             return settings.simulations * self.rows * _width(settings) * _SECONDS_A_ROW[self.kind]
-        from metagrove.trees import estimate_seconds
-
         data = studies_table(self.design, stream(self.seed, "cost"))
         bare = {"adjust": False, "resamples": 0, "leave_out": 0, "missing": "keep"}
         tree = settings.tree.model_copy(update=bare)
-        return settings.simulations * estimate_seconds(
+        return settings.simulations * trees.estimate_seconds(
             data, list(settings.moderators), tree, "study"
         )
 

@@ -45,7 +45,7 @@ class Budget:
             "moderators, variances, studies and REML estimate of τ². The difference was planted in "
             "half of a random moderator, or where halves of two meet, in subgroups of at least "
             f"{smallest_leaf(tree)} studies. Trees used "
-            f"{tree.replicates} replicate{'s' * (tree.replicates > 1)} of {folds} cross-validation{test}"
+            f"{tree.replicates} × {folds} cross-validation{test}"
             + (", with one null distribution for all reviews." if self.shared_null else ".")
         )
 

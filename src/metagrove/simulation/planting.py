@@ -54,7 +54,7 @@ class Planter:
         return None
 
     def _studies(self, chosen: Mask) -> int:
-        return np.count_nonzero(np.logical_or.reduceat(chosen, self.starts[:-1]))
+        return int(np.logical_or.reduceat(chosen, self.starts[:-1]).sum())
 
 
 def _half(moderator: Moderator, shares: Floats, random: Generator) -> Mask:

@@ -132,7 +132,7 @@ def _moderator_columns(design: Design, studies: Studies) -> dict[str, Any]:
         codes = np.nan_to_num(values, nan=-1).astype(np.int64)
         if moderator.levels:
             ordered = moderator.type == "ordinal"
-            columns[name] = pd.Categorical.from_codes(codes, pd.Index(moderator.levels), ordered)  # type: ignore[arg-type]
+            columns[name] = pd.Categorical.from_codes(codes, pd.Index(moderator.levels), ordered)
         elif moderator.type == "binary" and not moderator.missing:
             columns[name] = codes
     return columns

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from metagrove.errors import InputError
 from metagrove.models import robust
@@ -16,6 +17,7 @@ from metagrove.simulation.studies import studies_table
 from metagrove.simulation.summaries import observe_effects
 from metagrove.simulation.truth import Truth
 from metagrove.table import Floats, Integers
+from metagrove.trees import TreeJob
 
 # What the entries of a block's tally sum up.
 MODEL_TALLY = ("failed", "rejected", "covered", "error", "squared_error")
@@ -134,7 +136,7 @@ def _robust(
     nests: list[Integers],
     variances: Floats,
     factors: Floats,
-    usable: Floats,
+    usable: NDArray[np.bool_],
 ) -> tuple[Floats, Floats]:
     """The ratio of robust to model-based standard error, and its degrees of freedom.
 
@@ -147,8 +149,8 @@ def _robust(
         present = triangle.diagonal() > 0
         basis[rows] = sets.x[:, rows].T @ (np.linalg.inv(triangle + np.diag(~present)) * present)
     between, within = np.repeat(np.where(usable[:, None], variances, 0), sizes, axis=0).T
-    starts = [first + nest[:-1] for (first, _), nest in zip(spans, nests, strict=True)]
-    starts = np.concatenate([*starts, [len(sets.y)]])
+    firsts = [first + nest[:-1] for (first, _), nest in zip(spans, nests, strict=True)]
+    starts = np.concatenate([*firsts, [len(sets.y)]])
     model = robust.covariance(sets.v, starts, settings.rho, between, within)
     adjusted = robust.adjusted_weights(model, basis)
     stretched, last = model.times(adjusted), np.eye(p)[:, -1:]
@@ -164,8 +166,6 @@ def _robust(
 def tree_trials(
     settings: Simulation, design: Design, truth: Truth, random: Generator, count: int
 ) -> Floats:
-    from metagrove.trees import TreeJob  # other simulations need not load the trees
-
     assert settings.tree is not None
     # A fixed seed would give every simulated review the same folds and permutations.
     tree, tally = settings.tree.model_copy(update={"seed": None}), np.zeros(len(TREE_TALLY))

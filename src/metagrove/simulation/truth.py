@@ -35,11 +35,12 @@ def truth_of(design: Design) -> Truth:
     shares = prod(np.ix_(*(support[name][1] for name in axes)), start=np.array(1.0))
     departure = np.broadcast_to(by_subgroup(design, grid, "effect") - design.effect, shape)
 
-    pooled, coefficients, relevant = (shares * departure).sum(), {}, set()
+    pooled, relevant = float((shares * departure).sum()), set()
+    coefficients: dict[str, float] = {}
     for name, moderator in design.moderators.items():
         values, share = support[name]
         own = main_effect(moderator, values)
-        pooled += share @ own
+        pooled += float(share @ own)
         stepped, varies = np.zeros(len(values)), np.ptp(own) > _NOTHING
         if name in axes:
             axis = axes.index(name)
@@ -53,7 +54,7 @@ def truth_of(design: Design) -> Truth:
             slope = moderator.effect[0] if moderator.effect else 0.0
             variance = 1 / 12 if moderator.distribution == "uniform" else 1.0
             coefficients[name] = slope + share @ ((values - share @ values) * stepped) / variance
-            varies = varies or slope != 0
+            varies |= slope != 0
         if varies and design.strength:
             relevant.add(name)
     return Truth(

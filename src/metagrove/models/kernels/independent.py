@@ -17,6 +17,7 @@ Data = tuple[Floats, Floats, Floats, int, Floats, Floats]
 _TOLERANCE = 1e-11
 _MAX_STEPS = 2000
 _LEAST_STRIDE = 1.4
+_HOPELESS = 1e30  # an excess from which the next stride might overflow
 
 
 @helper
@@ -116,7 +117,7 @@ def _solve(data: Data, method: int, target: float, at_zero: float) -> float:
     low, at_low = 0.0, at_zero
     best = 0.0 if at_zero >= 0 else np.nan
     for _ in range(_MAX_STEPS):
-        if at_low >= 0 and (low >= rising_from or at_low == np.inf):
+        if at_low >= 0 and (low >= rising_from or at_low > _HOPELESS):
             return best
         if low >= rising_from:
             high = (smallest + low) * 1.1 / max(1 + at_low, 1e-12) - smallest

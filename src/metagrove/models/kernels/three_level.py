@@ -19,7 +19,6 @@ from metagrove.models.kernels.least_squares import (
 Data = tuple[Floats, Floats, Integers, float, bool, Floats, Floats]
 
 EXTRA_SCRATCH = 4
-GRID_POINTS = 14
 _PEAKS_CLIMBED = 4
 _MAX_STEPS = 200
 _NUDGE = 1e-5
