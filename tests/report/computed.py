@@ -18,7 +18,7 @@ SEED = 2018
 QUICK = {"replicates": 5, "permutations": 39, "resamples": 10, "leave_out": 10}
 
 
-def computed(sheet, **plan):
+def computed(sheet, /, **plan):
     """The arguments of `write_review`, without the folder."""
     review = Review.checked({"title": "A review", "data": f"data/raw/{sheet.name}", **plan})
     sheet_plan, moderators = review.sheet_plan(), list(review.moderators)

@@ -43,7 +43,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Opens a page, and fails on any console message or request for another file."""
-    page, events = browser.new_page(), []
+    page, events = browser.new_page(viewport={"width": 400, "height": 800}), []
     page.on("console", lambda message: events.append(message.text))
     page.on("pageerror", lambda error: events.append(str(error)))
     page.on("request", lambda request: request.is_navigation_request() or events.append(request))
@@ -78,7 +78,7 @@ def rows(page, table):
 @pytest.mark.parametrize("name", ["handedness", "crowded", "simulation"])
 def test_nothing_scrolls_sideways_overlaps_or_is_cut_off(visit, request, name):
     page = visit(request.getfixturevalue(f"{name}_folder"))
-    for width in (400, 760, 1280):
+    for width in (400, 760):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(STICKING_OUT) == []

@@ -6,7 +6,7 @@ from pathlib import Path
 from metagrove.report import verdicts, words
 from metagrove.report.content import Block, Document, Paragraph, Section
 from metagrove.report.page import write_page
-from metagrove.report.sections.summary import pooled_effect, power_range
+from metagrove.report.sections.summary import detectable, pooled_effect, power_range
 from metagrove.report.words import Result
 
 
@@ -17,6 +17,7 @@ def write_index(reviews: Sequence[Result], simulations: Sequence[Result], folder
                 f"{words.evidence(review)}.",
                 pooled_effect(review),
                 verdicts.overall(review["trees"]),
+                detectable(review["trees"]).text,
             ),
             lead=review["title"],
             link=f"{review['name']}/index.html",

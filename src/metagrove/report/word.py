@@ -137,6 +137,7 @@ def _picture(file: Any, picture: Picture, pngs: dict[str, bytes]) -> None:
         width = Pt(drawing.width * min(1, _TALLEST / drawing.height))
         shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(pngs[name]), width)
         shape._inline.docPr.set("descr", printable(picture.caption))
+        shape._inline.attrib.update({"distL": "0", "distR": "0"})
         text = picture.caption if page else f"{picture.caption} {picture.note}"
         _caption(file, "Figure", picture.number, text, page > 0).paragraph_format.space_after = Pt(
             12
@@ -178,8 +179,9 @@ def _widths(table: Table) -> list[int]:
     """Each column gets room for its longest word, and the rest goes where the text is longest."""
     least, wanted = [], []
     for header, *cells in zip(table.header, *table.body, strict=True):
-        word = max(len(word) for text in [f"{header}xx", *cells] for word in text.split())
-        least.append(_PADDING + _CHARACTER * min(word, 22))
+        bold = 1.25 * max(map(len, header.split()))
+        word = max(bold, *(len(word) for cell in cells for word in cell.split(" ")))
+        least.append(_PADDING + int(_CHARACTER * min(word, 22)))
         wanted.append(max(least[-1], _PADDING + _CHARACTER * min(max(map(len, cells)), 70)))
     if sum(least) < _TEXT_WIDTH < sum(wanted):
         spare = _TEXT_WIDTH - sum(least)

@@ -88,6 +88,8 @@ def bulk(values: ArrayLike) -> list[float]:
     lower, upper = np.quantile(data, [0.1, 0.9])
     reach = 1.5 * (upper - lower) or np.inf
     kept = data[(data >= lower - reach) & (data <= upper + reach)]
+    if np.ptp(data) <= 2.5 * np.ptp(kept):
+        kept = data
     return [kept.min(), kept.max()]
 
 

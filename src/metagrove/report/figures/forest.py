@@ -111,7 +111,7 @@ def _lines(
 
     lines = []
     groups = dict(iter(rows.groupby("group")))
-    per_row = min(5, max(PAGE_HEIGHT - 130 - 45 * len(groups), 120) / len(rows))
+    per_row = min(5, min(max(PAGE_HEIGHT - 130 - 45 * len(groups), 120), 340) / len(rows))
     for position in sorted(groups, key=lambda position: (position == -1, position)):
         members = groups[position]
         group = tree["subgroups"][position] if tree and position != -1 else None
@@ -147,14 +147,15 @@ def _lines(
 def _pages(lines: list[_Line]) -> list[list[_Line]]:
     """Pages of like length, each under its subgroup's heading."""
     total = sum(line.height for line in lines)
-    length = total / math.ceil(total / (PAGE_HEIGHT - _TOP))
+    count = math.ceil(total / (PAGE_HEIGHT - _TOP))
     pages: list[list[_Line]] = [[]]
     used, heading = 0.0, None
     for line in lines:
         may_break = line.kind in ("heading", "effect") and (
             not pages[-1] or pages[-1][-1] is not heading
         )
-        if used > length * len(pages) and may_break:
+        early = 45 * (line.kind == "heading")  # rather than leave a subgroup's first rows behind
+        if may_break and len(pages) < count and used + early > total * len(pages) / count:
             pages.append([heading] if heading and line.kind == "effect" else [])
         heading = line if line.kind == "heading" else heading
         pages[-1].append(line)

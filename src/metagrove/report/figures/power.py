@@ -58,7 +58,9 @@ def power_drawing(
         if known:
             drawing.dots([x for x, _ in line], [y for _, y in line], 1.9, WHITE, color)
         if label:
-            lines = wrap(label, WIDTH - MARGIN - right - 38, 3, SMALL)
+            lines = wrap(
+                label.replace(" = ", "\u00a0=\u00a0"), WIDTH - MARGIN - right - 38, 3, SMALL
+            )
             height = len(lines) * line_height(SMALL) + 6
             y = key + height / 2
             drawing.lines([[(right + 10, y), (right + 33, y)]], color, 1.3, dash)

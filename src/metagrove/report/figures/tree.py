@@ -157,7 +157,7 @@ def _indent(boxes: list[_Box]) -> float:
         box.fit(MARGIN + step * box.depth, _RIGHT)
         room = box.right - box.left - 2 * _PAD
         if moderator and len(moderator) > _LONG_NAME:  # said once, not on both branches
-            box.counts = wrap(f"{words.evidence(box.node)}; by {moderator}", room, 3, SMALL)
+            box.counts = wrap(f"{words.evidence(box.node)}; split by {moderator}", room, 3, SMALL)
             for child in box.children:
                 child.label = child.node["branch"]
         elif text_width(f"{box.label}   {words.evidence(box.node)}") < room:

@@ -38,7 +38,14 @@ def baseline_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Se
     if not any(map(verdicts.stands, results["trees"].values())):
         blocks.append(forest_picture(results, effects, scale))
     if names:
-        blocks += [Heading("Moderators"), _moderators(effects, names, pooled, scale)]
+        coded = (
+            f"The plan names {words.count(len(names), 'moderator')}: {words.listing(names, 30)}."
+        )
+        blocks += [
+            Heading("Moderators"),
+            Paragraph(coded),
+            _moderators(effects, names, pooled, scale),
+        ]
         blocks += [Heading("Meta-regression"), *_regression(results["regression"], scale)]
     return Section("baseline", "Baseline", blocks, status(results, "baseline"))
 

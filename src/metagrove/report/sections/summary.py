@@ -28,11 +28,7 @@ def summary_section(results: Result) -> Section:
             if steadiness := verdicts.steadiness(first):
                 blocks.append(Paragraph(steadiness, lead=f"Stability of {about}."))
         else:
-            known = [entry for entry in ranked if entry[1]["detectable"]]
-            known.sort(key=lambda entry: entry[1]["settings"]["model"] == "fixed")
-            for name, tree in known[:1]:
-                lead = f"What the {verdicts.title(name, tree)} could have found."
-                blocks.append(Paragraph(tree["detectable"]["summary"], lead=lead))
+            blocks.append(detectable(trees))
         blocks.append(
             Paragraph(
                 "The trees are exploratory: they suggest subgroups for new studies to test, and "
@@ -45,6 +41,16 @@ def summary_section(results: Result) -> Section:
         cautions.append(f"The coding checks raised {amount} about the sheet; see “Data”.")
     blocks.append(Paragraph(words.sentences(*cautions), style="note"))
     return Section("summary", "Summary", blocks)
+
+
+def detectable(trees: Result) -> Paragraph:
+    """Where no tree stands, what one could have found; a random-effects tree for choice."""
+    known = [(name, tree) for name, tree in trees.items() if tree["detectable"]]
+    if not known or any(map(verdicts.stands, trees.values())):
+        return Paragraph("")
+    name, tree = min(known, key=lambda entry: entry[1]["settings"]["model"] == "fixed")
+    lead = f"What the {verdicts.title(name, tree)} could have found."
+    return Paragraph(tree["detectable"]["summary"], lead)
 
 
 def _subgroups(tree: Result, about: str, scale: Scale) -> list[Block]:
