@@ -34,8 +34,12 @@ _MOST_TASKS = 64  # for one cell, so that memory does not grow with the simulati
 _ROWS_A_BLOCK = {"independent": 50_000, "dependent": 10_000}
 _TREES_A_BLOCK = 5
 # Seconds on one core of about 3 GHz, for a row and coefficient.
-_SECONDS_A_ROW = {"independent": 1.5e-7, "dependent": 8e-6}
+_SECONDS_A_ROW = {"independent": 1e-7, "dependent": 6e-6}
 _SEARCH_STEPS = 10
+
+# Once glibc has freed a large array, it stops handing each block's memory back to the system.
+# Those page faults cost a quarter of the time, and make threads wait for each other.
+np.empty(2_000_000)
 
 
 class Cell:

@@ -53,7 +53,8 @@ def truth_of(design: Design) -> Truth:
         else:
             slope = moderator.effect[0] if moderator.effect else 0.0
             variance = 1 / 12 if moderator.distribution == "uniform" else 1.0
-            coefficients[name] = slope + share @ ((values - share @ values) * stepped) / variance
+            covariance = float(share @ ((values - share @ values) * stepped))
+            coefficients[name] = slope + covariance / variance
             varies |= slope != 0
         if varies and design.strength:
             relevant.add(name)
