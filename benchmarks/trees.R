@@ -6,7 +6,7 @@ formula <- reformulate(setdiff(names(studies), c("yi", "vi")), "yi")
 
 fit <- function(data, lookahead) suppressWarnings(
   if (arguments[2] == "random") REmrt(formula, data = data, vi = vi, lookahead = lookahead)
-  else FEmrt(formula, data = data, vi = vi, lookahead = lookahead)
+  else FEmrt(formula, data = data, vi = vi, lookahead = lookahead, maxdepth = 30)
 )
 
 set.seed(1)

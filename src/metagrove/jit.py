@@ -64,11 +64,10 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
-def _widened(kind: types.Type) -> types.Type:
+def _widened(kind: Any) -> types.Type:
     if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types(
-            [_widened(item) for item in kind], getattr(kind, "instance_class", None)
-        )
+        items = [_widened(item) for item in cast(Any, kind)]
+        return types.BaseTuple.from_types(items, getattr(kind, "instance_class", None))
     return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 

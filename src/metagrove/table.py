@@ -1,7 +1,7 @@
 """A caller's DataFrame as checked, coded arrays: the input of every model and tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -48,7 +48,7 @@ class EffectTable:
             self.v[rows],
             study,
             np.asarray(self.study_names)[kept].tolist(),
-            tuple(replace(m, values=m.values[rows]) for m in self.moderators),
+            tuple(Moderator(m.name, m.kind, m.values[rows], m.levels) for m in self.moderators),
         )
 
     def canonical_order(self) -> Integers:
@@ -96,7 +96,8 @@ def effect_table(
     refuse(~(np.isfinite(v) & (v > 0)), vi, "the variance is not finite and positive.", fix)
     coded = tuple(_moderator(name, data[name]) for name in names)
     for moderator in coded:
-        refuse(np.isinf(moderator.values), moderator.name, "the value is infinite.", fix)
+        if moderator.kind == "numeric":
+            refuse(np.isinf(moderator.values), moderator.name, "the value is infinite.", fix)
     study_names: Any = data.index
     studies = np.arange(len(data), dtype=np.int64)
     if study is not None:
@@ -137,7 +138,7 @@ def as_numbers(column: pd.Series) -> Floats:
 
 def level_name(value: object) -> str:
     """A level as text. 1 and 1.0 are one level, since a missing cell turns integers into floats."""
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value)
 
@@ -148,7 +149,7 @@ def _moderator(name: str, column: pd.Series) -> Moderator:
         return Moderator(name, "numeric", as_numbers(column))
     if isinstance(dtype, pd.CategoricalDtype):
         kind: Literal["ordinal", "nominal"] = "ordinal" if dtype.ordered else "nominal"
-        codes = np.asarray(column.array.codes)  # type: ignore[attr-defined]
+        codes = np.asarray(column.array.codes)
         found = [level_name(level) for level in dtype.categories.tolist()]
         levels = list(dict.fromkeys(found))
     else:

@@ -14,24 +14,24 @@ Seed = Annotated[int, Field(ge=0)]
 class TreeSettings(Section):
     model: Literal["random", "fixed"] = "random"
     lookahead: bool = False
-    min_split: int = Field(6, ge=2)
-    min_leaf: int = Field(3, ge=1)
-    cp: float | None = Field(None, ge=0)
-    max_splits: int = Field(5, ge=1, le=100)
-    max_depth: int = Field(30, ge=1, le=100)
-    c: float | None = Field(None, ge=0)
+    min_split: int = Field(default=6, ge=2)
+    min_leaf: int = Field(default=3, ge=1)
+    cp: float | None = Field(default=None, ge=0)
+    max_splits: int = Field(default=5, ge=1, le=100)
+    max_depth: int = Field(default=30, ge=1, le=100)
+    c: float | None = Field(default=None, ge=0)
     pruning: Literal["robust", "paper"] = "robust"
     folds: int | Literal["loo"] = 10
-    replicates: int = Field(100, ge=1, le=100_000)
+    replicates: int = Field(default=100, ge=1, le=100_000)
     missing: Literal["keep", "drop"] = "keep"
     rho: Rho = DEFAULT_RHO
-    permutations: int = Field(999, ge=0, le=1_000_000)
-    alpha: float = Field(0.05, gt=0, lt=1)
+    permutations: int = Field(default=999, ge=0, le=1_000_000)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
     adjust: bool = True
-    resamples: int = Field(100, ge=0, le=100_000)
-    leave_out: int = Field(200, ge=0)
+    resamples: int = Field(default=100, ge=0, le=100_000)
+    leave_out: int = Field(default=200, ge=0)
     seed: Seed | None = None
-    r_seed: int | None = Field(None, gt=-(2**31), lt=2**31)
+    r_seed: int | None = Field(default=None, gt=-(2**31), lt=2**31)
     r_sampler: Literal["rejection", "rounding"] = "rejection"
 
     @field_validator("folds", mode="before")

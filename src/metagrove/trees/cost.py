@@ -41,5 +41,7 @@ def _candidates(grower: Grower) -> int:
     for moderator in grower.table.moderators:
         values = len(np.unique(moderator.values))
         subsets = moderator.kind == "nominal" and values <= MAX_SUBSET_LEVELS + 1
-        total += 2 ** (values - 1) if subsets else values * (1 + np.isnan(moderator.values).any())
-    return int(total)
+        total += (
+            2 ** (values - 1) if subsets else values * (1 + int(np.isnan(moderator.values).any()))
+        )
+    return total

@@ -12,6 +12,7 @@ from metagrove.trees.job import TreeJob
 from metagrove.trees.result import Tree
 
 _DEFAULT = TreeSettings()
+_SETTINGS = frozenset(TreeSettings.model_fields)
 
 
 def fit_tree(
@@ -51,7 +52,7 @@ def fit_tree(
     is "robust" unless `r_seed` replays metacart. `permutations=0` skips the permutation test,
     and `adjust=False` the selection-adjusted intervals. `threads` never changes a result.
     """
-    given = {k: v for k, v in locals().items() if k in TreeSettings.model_fields and v is not None}
+    given = {k: v for k, v in locals().items() if k in _SETTINGS and v is not None}
     labels = given.pop("folds") if np.ndim(folds) else None
     settings = TreeSettings.checked({**given, "resamples": 0, "leave_out": 0})
     job = TreeJob(data, moderators, settings, yi=yi, vi=vi, study=study, fold_labels=labels)

@@ -1,6 +1,6 @@
 """One review's rows and growth limits, ready to be grown any number of times."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from metagrove.plan.tree import TreeSettings
 from metagrove.table import EffectTable, Floats
 from metagrove.trees.design import make_design
 from metagrove.trees.kernels.growth import Samples, grow
-from metagrove.trees.kernels.layout import Design, Forest, Limits, new_forest, new_work
+from metagrove.trees.kernels.layout import Design, Forest, Limits, Work, new_forest, new_work
 
 Mask = NDArray[np.bool_]
 
@@ -23,6 +23,8 @@ class Grower:
     settings: TreeSettings
     design: Design
     limits: Limits
+    # Scratch space that no thread is using, by the limits that it was made for.
+    _spare: dict[Limits, list[Work]] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, table: EffectTable, settings: TreeSettings) -> Self:
@@ -77,5 +79,12 @@ class Grower:
             rows * (held.ndim - 1),
         )
         forest = new_forest(trees, rows, limits)
-        grow(self.design, limits, samples, new_work(self.design, limits), forest)
+        spare = self._spare.setdefault(limits, [])
+        try:
+            work = spare.pop()
+        except IndexError:
+            work = new_work(self.design, limits)
+        grow(self.design, limits, samples, work, forest)
+        if limits.rival_step < 0:
+            spare.append(work)
         return forest

@@ -1,7 +1,7 @@
 """Confidence intervals that allow for the data having chosen the subgroup.
 
 Shifting a subgroup's effects by d standard errors and refitting shows for which d it would have
-been reported. Its estimate follows a normal or t distribution cut down to those d.
+been reported. Its estimate follows a t distribution cut down to those d.
 """
 
 from collections.abc import Callable
@@ -18,9 +18,9 @@ from metagrove.trees.path import grow_path
 TAIL = 0.025
 VOTERS = 11
 _CLEAR_LEAD = 3
-_SHIFTS = np.arange(-6.0, 7.0)
+_SHIFTS = [float(shift) for shift in range(-6, 7)]
 _BISECTIONS = 3
-_BOUND = 4.5  # standard errors; a subgroup that only just survived would get far more
+_BOUND = 5.0  # normal standard errors; a subgroup that only just survived would get far more
 
 
 def quantile(df: Floats | float) -> Floats:

@@ -1,6 +1,6 @@
 """The whole procedure for one tree, in batches that any number of jobs can share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -23,7 +23,7 @@ from metagrove.trees.permutation import SCHEMES, PermutationTest, p_value
 from metagrove.trees.pruned import PrunedTree
 from metagrove.trees.result import Tree
 
-Part = Mapping[str, NDArray[Any]]
+Part = dict[str, NDArray[Any]]
 
 
 class Verdict(NamedTuple):
@@ -95,7 +95,7 @@ class TreeJob:
         pruned = self._pruned(self._curves(searches)[0])
         if self.settings.adjust:
             folds = self._folds(range(min(VOTERS, self.settings.replicates)))
-            se, df = pruned.estimates.full_se, pruned.estimates.df
+            se, df = pruned.estimates.full_se, pruned.estimates.full_df
             limits = thread_map(
                 lambda g: adjusted_limits(self.grower, folds, pruned.group == g, se[g], df[g]),
                 range(pruned.leaves)[batch::batches],

@@ -24,7 +24,7 @@ def predict(pruned: PrunedTree, subgroups: pd.DataFrame, new: pd.DataFrame) -> p
     nodes, which = np.unique(reached, return_inverse=True)
     subgroup = [pruned.subgroup_of.get(node) for node in nodes]
     by_node = subgroups[_FROM_SUBGROUP].reindex(subgroup).reset_index(drop=True)
-    by_node.insert(0, "subgroup", pd.array(subgroup, dtype="Int64"))
+    by_node.insert(0, "subgroup", pd.Series(subgroup, dtype="Int64"))
     by_node.insert(1, "rule", [pruned.rule(node) for node in nodes])
     by_node.insert(2, "estimate", [pruned.node_estimate(node) for node in nodes])
     return by_node.take(which).set_index(new.index)

@@ -18,7 +18,10 @@ class Estimates:
     se: Floats
     df: Floats  # infinite where rows are independent
     q_within: Floats
-    full_se: Floats  # allows for heterogeneity also in a fixed-effect tree
+    # For adjusted intervals: they allow for heterogeneity, also in a fixed-effect tree, and for
+    # its being estimated. Choosing splits shrinks that estimate, which a normal tail punishes.
+    full_se: Floats
+    full_df: Floats
 
 
 def estimate_subgroups(grower: Grower, group: Integers, tau2: float) -> Estimates:
@@ -26,11 +29,12 @@ def estimate_subgroups(grower: Grower, group: Integers, tau2: float) -> Estimate
     k, weight, estimate = np.bincount(group), np.bincount(group, w), weighted_means(y, w, group)
     if grower.design.dependent:
         studies, se, df = _cluster_robust(y - estimate[group], w, group, grower.table.study)
-        full_se = se
+        full_se, full_df = se, df
     else:
-        studies, se, df = k, weight**-0.5, np.full(len(k), np.inf)
+        studies, se, df = k, np.sqrt(1 / weight), np.full(len(k), np.inf)
         full_se = np.sqrt(np.bincount(group, w**2 * (v + dersimonian_laird(y, v, group)))) / weight
-    return Estimates(k, studies, estimate, se, df, cochran_q(y, v, group), full_se)
+        full_df = df if len(k) == 1 else np.full(len(k), max(1.0, len(y) - len(k)))
+    return Estimates(k, studies, estimate, se, df, cochran_q(y, v, group), full_se, full_df)
 
 
 def weighted_means(y: Floats, w: Floats, group: Integers) -> Floats:
@@ -39,7 +43,8 @@ def weighted_means(y: Floats, w: Floats, group: Integers) -> Floats:
 
 
 def cochran_q(y: Floats, v: Floats, group: Integers) -> Floats:
-    return np.bincount(group, (y - weighted_means(y, 1 / v, group)[group]) ** 2 / v)
+    squares = (y - weighted_means(y, 1 / v, group)[group]) ** 2 / v
+    return np.bincount(group, squares).astype(np.float64)
 
 
 def dersimonian_laird(y: Floats, v: Floats, group: Integers) -> float:

@@ -17,6 +17,7 @@ from metagrove.trees.kernels.layout import (
     RULE_BITS,
     WIDE,
     Design,
+    Floats,
     Indices,
     Work,
 )
@@ -179,7 +180,7 @@ def _recode(
 
 
 @helper
-def _sort_levels(levels: Indices, count: int, key: Indices) -> None:
+def _sort_levels(levels: Indices, count: int, key: Floats) -> None:
     """Shell's sort by key and then by level. numba's own sorts allocate."""
     gap = count
     while gap > 1:

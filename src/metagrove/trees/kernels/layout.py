@@ -1,6 +1,6 @@
 """The records that the kernels read and write. Arrays are flat, and rows in canonical order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -138,13 +138,17 @@ def new_work(design: Design, limits: Limits) -> Work:
     levels = int(design.missing.max(initial=0)) + 1
     per_moderator = max(2 * rows, 2**MAX_SUBSET_LEVELS)
     candidates = BATCH + per_moderator + WIDTH
+    by_row = ("right", "sequence", "rotated", "recoded", "next_held")
+    by_node = ("start", "size", "depth", "is_leaf", "heaviest", "first_held")
+    indices: dict[str, Any] = {name: np.empty(rows, np.int32) for name in by_row}
+    indices |= {name: np.empty(nodes, np.int32) for name in by_node}
     return Work(
-        *np.empty((2, rows)),
-        _aligned_sums(rows),
-        np.empty(rows, np.int32),
-        *np.empty((2, design.orders * rows), np.int32),
-        *np.empty((4, rows), np.int32),
-        *np.empty((6, nodes), np.int32),
+        **indices,
+        y=np.empty(rows),
+        v=np.empty(rows),
+        terms=_aligned_sums(rows),
+        order=np.empty(design.orders * rows, np.int32),
+        unsplit=np.empty(design.orders * rows, np.int32),
         total=_aligned_sums(nodes),
         best_gain=np.empty(nodes),
         best_rule=np.empty(nodes, np.int64),

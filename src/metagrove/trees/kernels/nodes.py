@@ -108,21 +108,23 @@ def route(
     numeric, missing = design.kind[moderator] == NUMERIC, design.missing[moderator]
     rows, size = skip(work.order, work.start[node]), work.size[node]
     for i in range(size):
-        row = rows[i]
-        reached[row] = child + work.right[row]
-        work.level_mark[code[row]] = 1 + work.right[row]
+        reached[rows[i]] = child + work.right[rows[i]]
     cut = _cut(design, work, child, moderator) if numeric else math.nan
     work.first_held[child] = work.first_held[child + 1] = -1
-    row = work.first_held[node]
+    row, marked = work.first_held[node], 0
     while row >= 0:
-        following, side = work.next_held[row], work.level_mark[code[row]] - 1
+        following = work.next_held[row]
         if numeric and code[row] != missing:
             side = int(value[row] >= cut)
+        else:
+            for i in range(marked, size):
+                work.level_mark[code[rows[i]]] = 1 + work.right[rows[i]]
+            side, marked = work.level_mark[code[row]] - 1, size
         if side >= 0:
             reached[row] = child + side
             work.next_held[row], work.first_held[child + side] = work.first_held[child + side], row
         row = following
-    for i in range(size):
+    for i in range(marked):
         work.level_mark[code[rows[i]]] = 0
     return cut
 

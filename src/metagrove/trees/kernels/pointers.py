@@ -51,7 +51,7 @@ def borrow(_: Any, record: Any) -> Any:
 class _BorrowedFields(AttributeTemplate):
     key = _BorrowedType
 
-    def generic_resolve(self, handle: _BorrowedType, name: str) -> Any:
+    def generic_resolve(self, handle: _BorrowedType, name: str) -> Any:  # type: ignore[override]
         return handle.record[handle.record.fields.index(name)]
 
 

@@ -1,0 +1,80 @@
+"""The simulated reviews of the calibration study and the tree benchmark."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+import metagrove as mg
+
+MIXED: dict[str, Any] = {
+    **dict.fromkeys(["b1", "b2", "b3", "b4"], "binary"),
+    **{name: {"type": "nominal", "levels": 4} for name in ("c1", "c2", "c3")},
+    **{name: {"type": "numeric"} for name in ("x1", "x2", "x3")},
+}
+USUAL = {"n": {"mean": 80, "sd": 27, "min": 10}, "tau2": 0.025, "moderators": MIXED}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    outlier: bool = False
+
+    @property
+    def true_moderators(self) -> set[str]:
+        subgroups = self.settings.get("subgroups", [])
+        return {name for group in subgroups if "effect" in group for name in group["when"]}
+
+    def review(self, k: int, seed: int) -> tuple[pd.DataFrame, list[str]]:
+        settings = {**USUAL, **self.settings}
+        data = mg.simulate_studies(k, seed=seed, **settings)
+        if self.outlier:
+            data.loc[0, ["yi", "vi"]] = 5.0, 4.0
+        return data, list(settings["moderators"])
+
+    def clustered(self) -> "Scenario":
+        """1 to 7 correlated effects a study, with three moderators that vary within studies."""
+        within = {
+            "b4": {"type": "binary", "per": "effect"},
+            "c3": {**MIXED["c3"], "per": "effect"},
+            "x3": {**MIXED["x3"], "per": "effect"},
+        }
+        settings = {"effects_per_study": {"min": 1, "max": 7}, "tau2_within": 0.01}
+        settings = {**self.settings, **settings, "moderators": {**MIXED, **within}}
+        return replace(self, name=f"{self.name}, clustered", settings=settings)
+
+
+def planted(name: str, effect: float, *subgroups: dict[str, Any]) -> Scenario:
+    return Scenario(name, {"subgroups": [{"when": when, "effect": effect} for when in subgroups]})
+
+
+def _with_gaps(moderator: Any) -> dict[str, Any]:
+    return {**({"type": moderator} if isinstance(moderator, str) else moderator), "missing": 0.15}
+
+
+NULL = Scenario("No moderator")
+SKEWED = Scenario("Skewed", {"heterogeneity": "skewed", "tau2": 0.1})
+NULLS = [
+    NULL,
+    NULL.clustered(),
+    SKEWED,
+    SKEWED.clustered(),
+    Scenario("Unequal tau2", {"subgroups": [{"when": {"c1": "L1"}, "tau2": 0.25}]}),
+    Scenario("Missing values", {"moderators": {n: _with_gaps(m) for n, m in MIXED.items()}}),
+    Scenario("12 levels", {"moderators": {**MIXED, "c1": {"type": "nominal", "levels": 12}}}),
+    Scenario("Very heterogeneous", {"tau2": 0.25}),
+]
+WEAK = planted("Weak main effect", 0.2, {"b1": 1})
+STRONG = planted("Strong main effect", 0.8, {"b1": 1})
+TWO_WAY = planted("Two-way", 0.5, {"b1": 1, "b2": 1})
+PURE = planted("Pure interaction", 0.5, {"b1": 1, "b2": 0}, {"b1": 0, "b2": 1})
+SIGNALS = [
+    planted("Main effect", 0.5, {"b1": 1}),
+    TWO_WAY,
+    replace(TWO_WAY, name="Two-way, one outlier", outlier=True),
+    TWO_WAY.clustered(),
+    planted("Three-way", 0.5, {"b1": 1, "b2": 1, "b3": 1}),
+    PURE,
+]
+THRESHOLD = planted("Two-way, numeric", 0.5, {"b1": 1, "x1": {"min": 0}})
