@@ -13,12 +13,13 @@ import pypdfium2
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
+from scipy.ndimage import maximum_filter, minimum_filter
 
 _DPI = 300
 _CELL = 12  # pixels; a patch is two cells wide, about the height of a digit
 _REACH = 6  # half a millimetre
-_BLUR = 1.5
-_SHADE = 42  # of 255; the two most alike digits differ by more
+_BLUR = 1
+_SHADE = 28  # of 255: matplotlib 3.10 and 3.11 differ by under 20, a point and a comma by over 35
 _MARGIN = 4 * _CELL
 
 Pixels = NDArray[np.int16]
@@ -63,24 +64,29 @@ def _on_paper(image: Image.Image, width: int, height: int) -> Pixels:
 
 def _unmatched(one: Pixels, other: Pixels) -> tuple[int, int] | None:
     """The first cell of `one` that lies in no patch which `other` has nearby."""
+    # An edge may fall on the next pixel, so any shade from a pixel's neighbourhood will do.
+    darkest, lightest = minimum_filter(other, (3, 3, 1)), maximum_filter(other, (3, 3, 1))
+    shades = np.concatenate([darkest - _SHADE, lightest + _SHADE], axis=-1)
     rows, columns = one.shape[0] // _CELL, one.shape[1] // _CELL
-    gaps = np.abs(one - other).reshape(rows, _CELL, columns, -1).max(axis=(1, 3))
+    in_place = _within(one, shades).reshape(rows, _CELL, columns, -1).all(axis=(1, 3))
     matched: set[tuple[int, int]] = set()
-    for top, left in (np.argwhere(gaps > _SHADE) * _CELL).tolist():
+    for top, left in (np.argwhere(~in_place) * _CELL).tolist():
         corners = list(product((top, top - _CELL), (left, left - _CELL)))
         if matched.isdisjoint(corners):
-            corner = next((corner for corner in corners if _found(one, other, *corner)), None)
+            corner = next((corner for corner in corners if _found(one, shades, *corner)), None)
             if corner is None:
                 return top, left
             matched.add(corner)
     return None
 
 
-def _found(one: Pixels, other: Pixels, top: int, left: int) -> bool:
+def _found(one: Pixels, shades: Pixels, top: int, left: int) -> bool:
     side = 2 * _CELL
     patch = one[top : top + side, left : left + side]
-    nearby = other[top - _REACH : top + side + _REACH, left - _REACH : left + side + _REACH]
-    places = sliding_window_view(nearby, patch.shape)[:, :, 0]
-    # A sample of the pixels rules out most places at a sixteenth of the cost.
-    likely = np.abs(places[:, :, ::4, ::4] - patch[::4, ::4]).max(axis=(2, 3, 4)) <= _SHADE
-    return bool((np.abs(places[likely] - patch).max(axis=(1, 2, 3)) <= _SHADE).any())
+    nearby = shades[top - _REACH : top + side + _REACH, left - _REACH : left + side + _REACH]
+    places = sliding_window_view(nearby, (side, side, 6))[:, :, 0]
+    return bool(_within(patch, places).all(axis=(2, 3, 4)).any())
+
+
+def _within(pixels: Pixels, shades: Pixels) -> NDArray[np.bool_]:
+    return (shades[..., :3] <= pixels) & (pixels <= shades[..., 3:])
