@@ -6,20 +6,20 @@ of either picture must be found, a little blurred, close to the same place in th
 
 import io
 from collections.abc import Iterator, Sequence
-from itertools import product
+from functools import cache
+from itertools import product, starmap
 
 import numpy as np
 import pypdfium2
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
-from scipy.ndimage import maximum_filter, minimum_filter
 
 _DPI = 300
 _CELL = 12  # pixels; a patch is two cells wide, about the height of a digit
 _REACH = 6  # half a millimetre
 _BLUR = 1
-_SHADE = 28  # of 255: matplotlib 3.10 and 3.11 differ by under 20, a point and a comma by over 35
+_SHADE = 42  # of 255: matplotlib 3.10 and 3.11 differ by less, any two digits by over 70
 _MARGIN = 4 * _CELL
 
 Pixels = NDArray[np.int16]
@@ -65,28 +65,25 @@ def _on_paper(image: Image.Image, width: int, height: int) -> Pixels:
 def _unmatched(one: Pixels, other: Pixels) -> tuple[int, int] | None:
     """The first cell of `one` that lies in no patch which `other` has nearby."""
     # An edge may fall on the next pixel, so any shade from a pixel's neighbourhood will do.
-    darkest, lightest = minimum_filter(other, (3, 3, 1)), maximum_filter(other, (3, 3, 1))
-    shades = np.concatenate([darkest - _SHADE, lightest + _SHADE], axis=-1)
+    darkest, lightest = _around(np.minimum, other) - _SHADE, _around(np.maximum, other) + _SHADE
+
+    @cache
+    def is_found(top: int, left: int) -> bool:
+        side = 2 * _CELL
+        patch = one[top : top + side, left : left + side]
+        nearby = np.s_[top - _REACH : top + side + _REACH, left - _REACH : left + side + _REACH]
+        low, high = (sliding_window_view(s[nearby], patch.shape) for s in (darkest, lightest))
+        return bool(((low <= patch) & (patch <= high)).all(axis=(3, 4, 5)).any())
+
     rows, columns = one.shape[0] // _CELL, one.shape[1] // _CELL
-    in_place = _within(one, shades).reshape(rows, _CELL, columns, -1).all(axis=(1, 3))
-    matched: set[tuple[int, int]] = set()
-    for top, left in (np.argwhere(~in_place) * _CELL).tolist():
-        corners = list(product((top, top - _CELL), (left, left - _CELL)))
-        if matched.isdisjoint(corners):
-            corner = next((corner for corner in corners if _found(one, shades, *corner)), None)
-            if corner is None:
-                return top, left
-            matched.add(corner)
+    moved = ((one < darkest) | (lightest < one)).reshape(rows, _CELL, columns, -1).any(axis=(1, 3))
+    for top, left in (np.argwhere(moved) * _CELL).tolist():
+        if not any(starmap(is_found, product((top, top - _CELL), (left, left - _CELL)))):
+            return top, left
     return None
 
 
-def _found(one: Pixels, shades: Pixels, top: int, left: int) -> bool:
-    side = 2 * _CELL
-    patch = one[top : top + side, left : left + side]
-    nearby = shades[top - _REACH : top + side + _REACH, left - _REACH : left + side + _REACH]
-    places = sliding_window_view(nearby, (side, side, 6))[:, :, 0]
-    return bool(_within(patch, places).all(axis=(2, 3, 4)).any())
-
-
-def _within(pixels: Pixels, shades: Pixels) -> NDArray[np.bool_]:
-    return (shades[..., :3] <= pixels) & (pixels <= shades[..., 3:])
+def _around(extreme: np.ufunc, pixels: Pixels) -> Pixels:
+    for axis in (0, 1):
+        pixels = extreme(pixels, extreme(np.roll(pixels, 1, axis), np.roll(pixels, -1, axis)))
+    return pixels

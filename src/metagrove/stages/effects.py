@@ -13,7 +13,7 @@ from metagrove.stages.frames import read_frame, write_frame
 def write_effects(
     settings: Record, inputs: Mapping[str, str], effects: Path, excluded: Path, summary: Path
 ) -> None:
-    tables = (read_frame(inputs[name]) for name in ("studies", "excluded"))
+    tables = read_frame(inputs["studies"]), read_frame(inputs["excluded"])
     validated = Validated(*tables, read_json(inputs["notes"]))
     computed = compute_effects(validated, SheetPlan.checked(settings["sheet"]))
     write_frame(computed.effects, effects)
