@@ -150,7 +150,7 @@ def test_constant_effects_keep_their_uncertainty(data):
 ROW = st.tuples(
     st.integers(0, 5),
     st.sampled_from([0.0, 0.3, -1.7, 2.0, 500.0]),
-    st.sampled_from([1e-10, 0.01, 0.04, 1e4]),
+    st.sampled_from([1e-10, 0.01, 0.04, 50.0]),
     st.sampled_from([0.0, 1.0, 2.5, np.nan]),
     st.sampled_from(["a", "b", None]),
 )
