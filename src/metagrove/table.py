@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 _ROWS_NAMED = 10
+_LEAST_VARIANCE = 1e-12  # of the median; below it, one weight leaves no digits for the others
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,13 @@ def effect_table(
     fix = "Correct or remove these rows."
     refuse(~np.isfinite(y), yi, "the effect is not a finite number.", fix)
     refuse(~(np.isfinite(v) & (v > 0)), vi, "the variance is not finite and positive.", fix)
+    if not problems:
+        refuse(
+            v < _LEAST_VARIANCE * np.partition(v, len(v) // 2)[len(v) // 2],
+            vi,
+            f"the variance is less than {_LEAST_VARIANCE:g} of the median variance.",
+            "Look for a standard deviation that stands in for 0.",
+        )
     coded = tuple(_moderator(name, data[name]) for name in names)
     for moderator in coded:
         if moderator.kind == "numeric":

@@ -67,6 +67,12 @@ def test_a_strong_signal_in_many_rows_which_makes_the_search_tighten_its_bounds(
     assert_same_path(data, ["n1", "b1"], "random", False)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_few_dominant_rows_with_tau2_near_zero_where_bounds_are_loosest(seed):
+    data = mixed_review(seed, 50 if seed % 2 else 300, effect=0, tau2=0.0005, spread=2.5)
+    assert_same_path(data, ["n1", "b1"], "random", lookahead=bool(seed % 2))
+
+
 @pytest.mark.parametrize("model", ["random", "fixed"])
 @pytest.mark.parametrize("seed", range(8))
 def test_cross_validation_is_a_plain_loop(seed, model):

@@ -11,6 +11,8 @@ from metagrove.errors import InputError, Problem, did_you_mean
 
 Place = tuple[str | int, ...]
 
+MAX_LEVELS = 1_000  # of one moderator
+
 _PLAIN_WORDS = {
     "model_type": "should be settings, written as `name: value`",
     "dict_type": "should be entries written as `name: value`",

@@ -5,13 +5,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from metagrove.errors import did_you_mean
-from metagrove.plan.base import Section
+from metagrove.plan.base import MAX_LEVELS, Section
 from metagrove.plan.tree import DEFAULT_RHO, Rho
 
 MAX_STUDIES = 200_000
 MAX_ROWS = 2_000_000
 MAX_EFFECTS_PER_STUDY = 1_000
-MAX_LEVELS = 1_000
 SMALLEST_GROUP = {"SMD": 2, "OR": 2, "ZCOR": 4}
 # The columns of simulated data, which a moderator may not be named after.
 COLUMNS = (

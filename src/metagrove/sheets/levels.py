@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metagrove.plan.base import MAX_LEVELS
 from metagrove.plan.sheet import Moderator, Study
 from metagrove.sheets.cells import Cells
-from metagrove.sheets.limits import MAX_LEVELS
 from metagrove.sheets.selection import check_values_occur
 from metagrove.sheets.sheet import Mask
 from metagrove.sheets.text import fold, plain_number, tidy

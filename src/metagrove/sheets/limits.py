@@ -8,7 +8,6 @@ MAX_ROWS = 200_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 50_000_000
 MAX_BYTES = 200_000_000
-MAX_LEVELS = 1_000
 
 _REMEDY = "Save only the rows and columns that the review needs."
 

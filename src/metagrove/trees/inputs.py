@@ -8,13 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from metagrove.errors import InputError, Problem
+from metagrove.plan.base import MAX_LEVELS
 from metagrove.plan.tree import TreeSettings
-from metagrove.table import EffectTable, Integers, effect_table, name_rows
+from metagrove.table import EffectTable, Integers, effect_table
 from metagrove.trees.folds import r_folds
 from metagrove.trees.grower import Grower
-
-MAX_LEVELS = 1000
-MAX_PRECISION_RATIO = 1e12  # beyond it, one row's weight leaves no digits for the others
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ def prepare(
     fold_labels: ArrayLike | None,
 ) -> Inputs:
     table = effect_table(data, moderators, yi, vi, study)
-    _check_limits(data, table, vi)
+    _check_levels(table)
     rows = table.canonical_order()
     if settings.missing == "drop" and table.moderators:
         rows = np.flatnonzero(~np.isnan([m.values for m in table.moderators]).any(axis=0))
@@ -68,7 +66,7 @@ def _resolved(settings: TreeSettings, studies: int, seed: int, dealt: bool) -> T
     return settings.model_copy(update=values)
 
 
-def _check_limits(data: pd.DataFrame, table: EffectTable, vi: str) -> None:
+def _check_levels(table: EffectTable) -> None:
     problems = [
         Problem(
             f"has {len(moderator.levels):,} levels, and the limit is {MAX_LEVELS:,}.",
@@ -78,12 +76,6 @@ def _check_limits(data: pd.DataFrame, table: EffectTable, vi: str) -> None:
         for moderator in table.moderators
         if len(moderator.levels) > MAX_LEVELS
     ]
-    middle = len(table.v) // 2
-    too_precise = table.v * MAX_PRECISION_RATIO < np.partition(table.v, middle)[middle]
-    if too_precise.any():
-        message = f"the variance is less than {1 / MAX_PRECISION_RATIO:g} of the median variance."
-        remedy = "Look for a standard deviation that stands in for 0."
-        problems.append(Problem(message, remedy, row=name_rows(data, too_precise), column=vi))
     if problems:
         raise InputError(problems)
 

@@ -41,6 +41,11 @@ class PrunedTree:
                 waiting += [2 * self.step_of[node] + 2, 2 * self.step_of[node] + 1]
         return nodes
 
+    @property
+    def steps(self) -> list[int]:
+        """In the order of their nodes."""
+        return [self.step_of[node] for node in self.nodes if node in self.step_of]
+
     @cached_property
     def subgroup_of(self) -> dict[int, int]:
         """Each leaf's position among the subgroups."""

@@ -123,7 +123,7 @@ class Tree:
         """The nested subtrees before pruning, each with the splits that it adds."""
         path = self._pruned.path
         added: list[list[int]] = [[] for _ in range(path.sizes)]
-        for step in path.steps(path.sizes - 1):
+        for step in PrunedTree(self._pruned.grower, path, path.sizes - 1).steps:
             added[path.first_size[step]].append(step)
         columns = {name: getattr(path, name) for name in ("leaves", "q_between", "tau2", "cp")}
         return pd.DataFrame({**columns, "split": [self._name_splits(steps) for steps in added]})

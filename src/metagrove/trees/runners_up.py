@@ -12,7 +12,7 @@ COLUMNS = ["within", "split", "q_between", "runner_up", "runner_up_q_between", "
 
 
 def runners_up(pruned: PrunedTree) -> list[dict[str, Any]]:
-    return [_runner_up(pruned, node, step) for node, step in pruned.step_of.items()]
+    return [_runner_up(pruned, int(pruned.path.node[step]), step) for step in pruned.steps]
 
 
 def _runner_up(pruned: PrunedTree, node: int, step: int) -> dict[str, Any]:

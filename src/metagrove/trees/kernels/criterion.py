@@ -5,9 +5,10 @@ reference t0, o = 1 / (v + t0) and d = t - t0, each weight at t is w / (1 + d o)
 
 - Q_within(t) >= Q^2 / (Q + d D), where Q = sum w r^2 and D = sum w o r^2 (Cauchy-Schwarz);
 - Q_total(t) <= Q / h + d^2 V / (h^2 k), where h = 1 + d D / Q, V = sum w r^2 (o - D / Q)^2 and
-  k is the least 1 + d o (Taylor's formula about the mean of o, with its remainder).
+  k is the least 1 + d o (Taylor's formula about the mean of o, with its remainder);
+- Q_total never rises with t, which is the better bound beside a row of almost no variance.
 
-Both are exact at t0 and for equal variances, so few candidates need the exact value.
+The bounds are exact at t0 and for equal variances, so few candidates need the exact value.
 """
 
 import math
@@ -39,6 +40,7 @@ class Reference(NamedTuple):
     wyy: float
     wwyy: float
     q_total: float
+    q_total_at_zero: float
     mean_precision: float
     spread: float
     max_precision: float
@@ -55,7 +57,7 @@ class Fit(NamedTuple):
 
 
 @helper
-def weigh(design: Design, work: Work, tau2: float) -> Reference:
+def weigh(design: Design, work: Work, tau2: float, q_total_at_zero: float) -> Reference:
     """Fill the training rows' terms for a new reference tau2."""
     weight = weighted = uyy = wyy = wwyy = max_precision = 0.0
     for i in range(work.size[0]):
@@ -65,7 +67,7 @@ def weigh(design: Design, work: Work, tau2: float) -> Reference:
         w = design.share[row] * precision
         ww = w * precision
         terms[W], terms[WY], terms[WW], terms[WWY] = w, w * y, ww, ww * y
-        work.bound[i] = precision
+        work.tau2[i] = precision  # as scratch space
         weight += w
         weighted += w * y
         uyy += terms[UY] * y
@@ -78,11 +80,12 @@ def weigh(design: Design, work: Work, tau2: float) -> Reference:
         row = work.order[i]
         square = work.terms[WIDTH * row + W] * (work.y[row] - mean) ** 2
         q_total += square
-        slope += square * work.bound[i]
-        curvature += square * work.bound[i] * work.bound[i]
+        slope += square * work.tau2[i]
+        curvature += square * work.tau2[i] * work.tau2[i]
     mean_precision = slope / q_total if q_total > 0 else 0.0
     spread = curvature * (1 + _ROUNDING) - slope * mean_precision
-    return Reference(tau2, uyy, wyy, wwyy, q_total, mean_precision, spread, max_precision)
+    at_zero = q_total_at_zero if tau2 > 0 else q_total
+    return Reference(tau2, uyy, wyy, wwyy, q_total, at_zero, mean_precision, spread, max_precision)
 
 
 @helper
@@ -135,10 +138,12 @@ def bound_candidates(
     earlier_q: float,
     node: int,
     count: int,
+    again: bool,
 ) -> float:
     """Fill `Work.bound` and `Work.tau2` for the listed splits of a leaf. Returns the highest bound.
 
     `rest` is the fit of the other leaves. A fixed-effect bound is exact: `earlier_q` plus the gain.
+    If the same splits are bounded `again`, each keeps the lower of its bounds.
     """
     total, blocks = skip(work.total, WIDTH * node), -(-count // WIDTH)
     for spare in range(count, WIDTH * blocks):
@@ -155,6 +160,8 @@ def bound_candidates(
             tau2 = residual_tau2(fit)
             store(work.tau2, block, tau2)
             bound = _upper_bound(fit, tau2 - reference.tau2, reference)
+            if again:
+                bound = if_less(bound, load(work.bound, block), bound, load(work.bound, block))
         else:
             bound = earlier_q + contrast(w, wy, total[W] - w, total[WY] - wy)
         bound = if_less(rows, limits.min_leaf, -math.inf, if_less(most, rows, -math.inf, bound))
@@ -173,6 +180,8 @@ def _upper_bound(fit: Fit, shift: Lanes, reference: Reference) -> Lanes:
     k = 1 + down * reference.max_precision
     total_above = reference.q_total * h * k + shift * shift * reference.spread
     total_below = h * h * k
+    most = total_below * if_less(shift, 0, reference.q_total_at_zero, reference.q_total)
+    total_above = if_less(most, total_above, most, total_above)
     noise = _ROUNDING * reference.wyy + (shift - 2 * down) * (_ROUNDING * reference.wwyy)
     within = fit.q_within - noise
     within_below = fit.q_within + shift * fit.slope + 2 * noise

@@ -109,12 +109,14 @@ def _plant(
         terms[COUNT], terms[U], terms[UY], terms[UU] = 1.0, u, u * work.y[row], u * u
     work.start[0], work.size[0], work.depth[0], work.is_leaf[0] = 0, size, 0, 1
     work.best_rule[0] = _UNSEARCHED
-    reference = weigh(design, work, 0.0)
+    for node in range(0 if limits.random else 2 * limits.max_splits + 1):
+        work.older[node] = node - 1
+    reference = weigh(design, work, 0.0, 0.0)
     sum_node(work, 0)
     tree.splits[0] = 0
     if limits.random:
         tree.tau2[0] = residual_tau2(fit_of_leaves(work, reference, 1, NONE))
-        reference = weigh(design, work, tree.tau2[0])
+        reference = weigh(design, work, tree.tau2[0], reference.q_total)
     return reference
 
 
@@ -129,7 +131,9 @@ def _next_in_tree(
     if step == limits.rival_step:
         leaves = (limits.rival_node, limits.rival_node + 1, nodes)
         banned, least = limits.rival_moderator, 0.0
-    floor = Split(least, tree.tau2[step], NONE, NONE)
+    if reference.tau2 != tree.tau2[step]:
+        reference = weigh(design, work, tree.tau2[step], reference.q_total_at_zero)
+    floor = Split(least, 0.0, NONE, NONE)
     return best_split(design, limits, work, reference, leaves, banned, floor)
 
 
@@ -137,20 +141,24 @@ def _next_in_tree(
 def _next_by_leaf(
     design: Design, limits: Limits, work: Work, reference: Reference, tree: Forest, step: int
 ) -> Split:
-    """Fixed effect: a leaf's best split never changes, so each leaf is searched once."""
+    """Fixed effect: a leaf's best split never changes, so each leaf is searched once.
+
+    Unless the best comes first, the newest does: depth first keeps its rows in the CPU's cache.
+    """
     nodes, best = 2 * step + 1, Split(-1.0, 0.0, NONE, NONE)
-    resume = not limits.best_first and step > 2 * limits.lookahead
-    for node in range(tree.node[step - 1] if resume else 0, nodes):
-        if not work.is_leaf[node]:
-            continue
-        if work.best_rule[node] == _UNSEARCHED:
+    node = nodes - 1
+    while node >= 0:
+        if work.is_leaf[node] and work.best_rule[node] == _UNSEARCHED:
             floor, leaves = Split(0.0, 0.0, NONE, NONE), (node, node + 1, nodes)
             found, _ = best_split(design, limits, work, reference, leaves, -1, floor)
             work.best_gain[node], work.best_rule[node] = found.q, found.rule
-        if work.best_rule[node] != NONE and work.best_gain[node] > best.q + rounding(best.q):
+        splits = work.is_leaf[node] and work.best_rule[node] != NONE
+        if splits and work.best_gain[node] >= best.q - rounding(best.q):  # older wins a tie
             best = Split(work.best_gain[node], 0.0, node, work.best_rule[node])
             if not limits.best_first:
-                break
+                work.older[nodes] = work.older[node]  # all newer nodes are done with
+                return best
+        node = work.older[node]
     return best
 
 

@@ -96,6 +96,7 @@ class Work(NamedTuple):
     is_leaf: Indices
     heaviest: Indices  # the row with the least variance
     first_held: Indices
+    older: Indices  # the next node to try, in fixed-effect growth
     total: Floats
     best_gain: Floats
     best_rule: Rules
@@ -139,7 +140,7 @@ def new_work(design: Design, limits: Limits) -> Work:
     per_moderator = max(2 * rows, 2**MAX_SUBSET_LEVELS)
     candidates = BATCH + per_moderator + WIDTH
     by_row = ("right", "sequence", "rotated", "recoded", "next_held")
-    by_node = ("start", "size", "depth", "is_leaf", "heaviest", "first_held")
+    by_node = ("start", "size", "depth", "is_leaf", "heaviest", "first_held", "older")
     indices: dict[str, Any] = {name: np.empty(rows, np.int32) for name in by_row}
     indices |= {name: np.empty(nodes, np.int32) for name in by_node}
     return Work(

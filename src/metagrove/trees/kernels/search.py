@@ -1,5 +1,7 @@
 """The exact search for the best next split, and for the best first two."""
 
+import math
+
 from metagrove.jit import helper
 from metagrove.trees.kernels.candidates import fill_histogram, list_candidates, mark_sides
 from metagrove.trees.kernels.criterion import (
@@ -51,34 +53,43 @@ def best_split(
     The tree has `leaves[2]` nodes. The fixed-effect score is Q_B of the searched leaves alone.
     """
     first, last, nodes = leaves
-    settled = False
-    while not settled:
-        settled = True
-        if limits.random and best.tau2 != reference.tau2:
-            reference = weigh(design, work, best.tau2)
-        earlier_q = tau2 = weight = weighted = 0.0
-        for node in range(0 if limits.random else first, nodes if limits.random else last):
-            if work.is_leaf[node]:
-                sum_node(work, node)
-                total = skip(work.total, WIDTH * node)
-                earlier_q += contrast(weight, weighted, total[W], total[WY])
-                weight, weighted = weight + total[W], weighted + total[WY]
-        if limits.random:
-            tau2 = residual_tau2(fit_of_leaves(work, reference, nodes, NONE))
-        for node in range(first, last):
-            if not (settled and work.is_leaf[node] and can_split(design, limits, work, node)):
-                continue
+    earlier_q = _sum_leaves(work, 0 if limits.random else first, nodes if limits.random else last)
+    tau2 = residual_tau2(fit_of_leaves(work, reference, nodes, NONE)) if limits.random else 0.0
+    for node in range(first, last):
+        if not (work.is_leaf[node] and can_split(design, limits, work, node)):
+            continue
+        moderator, again = 0, False
+        while moderator < design.moderators:
+            if moderator == 0 or again:
+                fill_histogram(design, work, node)
+            count, following = list_candidates(design, work, node, moderator, banned, tau2)
             rest = fit_of_leaves(work, reference, nodes if limits.random else 0, node)
-            fill_histogram(design, work, node)
-            moderator = 0
-            while settled and moderator < design.moderators:
-                count, moderator = list_candidates(design, work, node, moderator, banned, tau2)
-                highest = bound_candidates(limits, work, reference, rest, earlier_q, node, count)
-                if highest >= best.q - rounding(best.q):
-                    best, settled = _judge(
-                        design, limits, work, reference, tau2, nodes, node, count, highest, best
-                    )
+            highest = bound_candidates(limits, work, reference, rest, earlier_q, node, count, again)
+            unsettled = -1
+            if highest >= best.q - rounding(best.q):
+                best, unsettled = _judge(
+                    design, limits, work, tau2, nodes, node, count, highest, best
+                )
+            again = unsettled >= 0
+            if again:  # bounds are tightest near their reference, so move it to what is left
+                reference = weigh(design, work, work.tau2[unsettled], reference.q_total_at_zero)
+                _sum_leaves(work, 0, nodes)
+            else:
+                moderator = following
     return best, reference
+
+
+@helper
+def _sum_leaves(work: Work, first: int, last: int) -> float:
+    """Total the terms of these leaves, and return Q_B between them at the reference tau2."""
+    q = weight = weighted = 0.0
+    for node in range(first, last):
+        if work.is_leaf[node]:
+            sum_node(work, node)
+            total = skip(work.total, WIDTH * node)
+            q += contrast(weight, weighted, total[W], total[WY])
+            weight, weighted = weight + total[W], weighted + total[WY]
+    return q
 
 
 @helper
@@ -86,17 +97,16 @@ def _judge(
     design: Design,
     limits: Limits,
     work: Work,
-    reference: Reference,
     tau2: float,
     nodes: int,
     node: int,
     count: int,
     highest: float,
     best: Split,
-) -> tuple[Split, bool]:
+) -> tuple[Split, int]:
     """Score exactly the candidates whose bound beats the best, the highest bound first.
 
-    Returns False where so many remain that it pays to list them again with tighter bounds.
+    Once that has cost as much as bounding them again, it stops and names one that is left.
     """
     rows, size = skip(work.order, work.start[node]), work.size[node]
     top = 0
@@ -104,25 +114,23 @@ def _judge(
         top += 1
     scored, least = 0, best.q - rounding(best.q)
     for turn in range(-1, count):
-        if turn >= 0 and (work.bound[turn] < least or turn == top):
-            continue
         i = top if turn < 0 else turn
-        if not _beats(work.bound[i], node, work.rule[i], best):
+        if work.bound[i] < least or not _beats(work.bound[i], node, work.rule[i], best):
             continue
+        if scored > design.moderators + 2:
+            return best, i
         split = Split(work.bound[i], 0.0, node, work.rule[i])
+        work.bound[i] = -math.inf
         if limits.random or design.dependent:
             mark_sides(design, work, rows, size, split.rule, tau2)
             if not sides_have_studies(design, limits, work, rows, size):
                 continue
         if limits.random:
-            scored += 1
-            if scored > design.moderators + 2 and best.tau2 != reference.tau2:
-                return best, False
-            own = work.tau2[i]
+            own, scored = work.tau2[i], scored + 1
             split = Split(q_between(design, work, nodes, node, own), own, node, split.rule)
         if _beats(split.q, node, split.rule, best):
             best, least = split, split.q - rounding(split.q)
-    return best, True
+    return best, -1
 
 
 @helper
@@ -131,7 +139,7 @@ def best_pair(
 ) -> tuple[Split, Split, Reference]:
     """The root's split and one child's with the largest Q_B, carried across all first splits."""
     tau2, size = reference.tau2, work.size[0]
-    first, second = Split(0.0, tau2, NONE, NONE), Split(limits.min_gain, tau2, NONE, NONE)
+    first, second = Split(0.0, 0.0, NONE, NONE), Split(limits.min_gain, 0.0, NONE, NONE)
     listed = _list_first_splits(design, limits, work, banned, tau2)
     keep_unsplit(design, work, 0)
     for i in range(listed):
@@ -140,7 +148,7 @@ def best_pair(
         if not sides_have_studies(design, limits, work, work.unsplit, size):
             continue
         divide(design, work, 0, 1, left)
-        rival = Split(second.q, second.tau2, NONE, NONE)
+        rival = Split(second.q, 0.0, NONE, NONE)
         rival, reference = best_split(design, limits, work, reference, (1, 3, 3), banned, rival)
         if rival.node == NONE:
             continue
