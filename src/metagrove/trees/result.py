@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _C_GRID = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
-_SPLITS_NAMED = 3
+_SPLITS_NAMED, _CONDITIONS_NAMED = 3, 4
 _DEFAULT = TreeSettings()
 
 
@@ -246,7 +246,7 @@ class Tree:
         named = []
         for step in steps[:_SPLITS_NAMED]:
             node = int(self._pruned.path.node[step])
-            within = f" (where {self._pruned.condition(node)})" if node else ""
+            within = f" (where {self._pruned.rule(node, _CONDITIONS_NAMED)})" if node else ""
             named.append(f"{self._pruned.condition(2 * step + 1)}{within}")
         more = [f"and {len(steps) - len(named)} more"] if len(steps) > len(named) else []
         return "; ".join(named + more)
