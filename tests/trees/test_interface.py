@@ -159,11 +159,12 @@ def test_the_plot_names_each_branch():
         ({"lookahead": True, "max_splits": 1}, "look-ahead chooses two splits"),
         ({"threads": 0}, "threads"),
         ({"seed": -1}, "seed"),
+        ({"vi": "huge"}, "row 0, 1, .* and 30 more, column 'huge'"),
         ({"vi": "tiny"}, "row 0, column 'tiny'"),
     ],
 )
 def test_bad_arguments_are_named(change, message):
-    data = mixed_review(1, dependent=True).assign(tiny=[1e-30] + [1.0] * 39)
+    data = mixed_review(1, dependent=True).assign(tiny=[1e-20] + [1.0] * 39, huge=1e200)
     with pytest.raises(mg.InputError, match=message):
         quick_fit(data, **change)
 

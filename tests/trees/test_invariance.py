@@ -50,7 +50,7 @@ def test_the_seed_changes_the_folds():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("shift", "scale"), [(1e6, 1), (0, 1e-6), (0, 1e6), (0, -1)])
+@pytest.mark.parametrize(("shift", "scale"), [(1e6, 1), (0, 1e-13), (0, 1e14), (0, -1)])
 def test_units_change_nothing(kind, shift, scale):
     data = mixed_review(5, 50, effect=1)
     moved = data.assign(yi=shift + scale * data["yi"], vi=scale**2 * data["vi"])
