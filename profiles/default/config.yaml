@@ -2,7 +2,8 @@
 # metagrove keeps its own record of what is current, with the outputs, and its own lock. So a
 # copied folder is not computed again, and a killed run resumes without further options.
 rerun-triggers: [mtime]
-rerun-incomplete: true
+ignore-incomplete: true
+rerun-incomplete: true # for --report, which heeds only this one
 nolock: true
 scheduler: greedy
 quiet: [host, reason]

@@ -96,7 +96,6 @@ def check(plan_file: PlanFile = _PLAN) -> None:
     options_metavar="[--slurm] [SNAKEMAKE OPTIONS]",
 )
 def run(
-    context: typer.Context,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to Slurm.")] = False,
 ) -> None:
     """Run the workflow, on all cores by default.
@@ -105,7 +104,9 @@ def run(
     """
     from metagrove.stages.launch import run_workflow
 
-    run_workflow(context.args, slurm)
+    # As typed, since typer would drop the "--" that ends one of Snakemake's lists.
+    options = sys.argv[sys.argv.index("run") + 1 :]
+    run_workflow([option for option in options if option != "--slurm"], slurm)
 
 
 @app.command()

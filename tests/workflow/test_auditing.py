@@ -144,3 +144,13 @@ def test_a_damaged_manifest_is_a_difference_and_a_newer_one_is_refused(copied, v
         verdict()
     (copied / MANIFEST).write_text("{")
     assert subjects(verdict()) == [MANIFEST]
+
+
+def test_a_damaged_frozen_plan_is_a_difference(copied, verdict):
+    rewrite(copied, "config/preregistration.json", lambda frozen: frozen["plan"].update(seed=-1))
+    assert subjects(verdict()) == ["The frozen plan cannot be used"]
+
+
+def test_the_manifest_must_give_the_seeds_that_were_used(copied, verdict):
+    rewrite(copied, MANIFEST, lambda manifest: manifest["seeds"].update(plan=8))
+    assert subjects(verdict()) == [MANIFEST]

@@ -77,8 +77,11 @@ def test_bad_input_stops_everything_with_one_message(fresh, repository, program)
     assert not (fresh / "data/processed").exists() and not (fresh / "reports").exists()
 
 
-def test_snakemake_lints_and_reports_with_a_read_only_home(copied, repository, tmp_path):
-    copied.run("-s", repository / "Snakefile", "--lint", program="snakemake")
+def test_snakemake_finds_no_lint(finished, repository):
+    finished.run("-s", repository / "Snakefile", "--lint", program="snakemake")
+
+
+def test_a_read_only_home_will_do(copied, tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder in it
     environment = {k: v for k, v in os.environ.items() if not k.startswith("XDG_")}
     environment["HOME"] = str(tmp_path / "file")

@@ -20,6 +20,7 @@ from metagrove.records import NewerFormatError, Record, file_digest, read_json, 
 # to the folder that holds the outputs. Raises InputError where the plan cannot be run.
 Recompute = Callable[[Record, dict[str, str], list[str]], Path]
 
+_SECTIONS = {"reviews": layout.review_results, "simulations": layout.simulation_results}
 _VERSION = re.compile(
     r"\d{1,4}(\.\d{1,6}){0,3}((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[\w.]{1,30})?"
 )
@@ -27,9 +28,15 @@ _VERSION = re.compile(
 
 def audit(folder: Path, plan: Plan, deposited: str | None, recompute: Recompute) -> Verdict:
     verdict, run = Verdict(), resolved(plan)
-    frozen = _check_registration(verdict, folder, run, deposited)
+    try:
+        frozen = _check_registration(verdict, folder, run, deposited)
+    except NewerFormatError:
+        raise
+    except InputError as error:
+        verdict.differs("plan", "The frozen plan cannot be used", str(error))
+        return verdict
     manifest = _check_manifest(verdict, folder, run)
-    printed = _printed_versions(verdict, folder, plan)
+    printed = _printed_versions(verdict, folder, run)
     try:
         fresh = recompute(run, printed, [])
     except InputError as error:
@@ -69,12 +76,12 @@ def _check_registration(
     return frozen
 
 
-def _check_manifest(verdict: Verdict, folder: Path, run: Record) -> dict[str, str]:
-    """Returns the outputs it lists. A manifest can add to the differences, never excuse one."""
+def _check_manifest(verdict: Verdict, folder: Path, run: Record) -> Record | None:
+    """A manifest can add to the differences, and never excuses one."""
     path = folder / layout.MANIFEST
     if not path.exists():
         verdict.differs("manifest", layout.MANIFEST, "it is missing")
-        return {}
+        return None
     try:
         manifest = read_record(path, plan=dict, data=dict, outputs=dict)
         recorded = stored_plan(manifest["plan"], path)
@@ -82,7 +89,7 @@ def _check_manifest(verdict: Verdict, folder: Path, run: Record) -> dict[str, st
         raise
     except InputError as error:
         verdict.differs("manifest", layout.MANIFEST, error.problems[0].message)
-        return {}
+        return None
     for change in changes(recorded, run):
         verdict.differs("plan", "Since the manifest was written", str(change))
     for file in sorted({review["data"] for review in run["reviews"].values()}):
@@ -93,17 +100,17 @@ def _check_manifest(verdict: Verdict, folder: Path, run: Record) -> dict[str, st
             verdict.differs("data", file, "it is not the file that the manifest records")
         if not (folder / file).resolve().is_relative_to((folder / layout.RAW).resolve()):
             verdict.notes.append(f"The sheet {file} lies outside {layout.RAW}.")
-    return manifest["outputs"]
+    return manifest
 
 
-def _printed_versions(verdict: Verdict, folder: Path, plan: Plan) -> dict[str, str]:
+def _printed_versions(verdict: Verdict, folder: Path, run: Record) -> dict[str, str]:
     """The version numbers in the stored results, which the recomputed pages then print too.
 
     They are labels only: they choose no code and widen no tolerance.
     """
     ours = versions()
     stored: list[Any] = []
-    for file in _results_files(resolved(plan)):
+    for file in _results_files(run):
         try:
             stored.append(read_record(folder / file, versions=dict)["versions"])
         except NewerFormatError:
@@ -120,8 +127,12 @@ def _printed_versions(verdict: Verdict, folder: Path, plan: Plan) -> dict[str, s
     return printed
 
 
-def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, listed: dict[str, str]) -> None:
-    made = read_json(fresh / layout.MANIFEST)["outputs"]
+def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Record | None) -> None:
+    right = read_json(fresh / layout.MANIFEST)
+    made, listed = right["outputs"], manifest["outputs"] if manifest else {}
+    for entry in ("seeds", "preregistration"):
+        if manifest and manifest.get(entry) != right[entry]:
+            verdict.differs("manifest", layout.MANIFEST, f"its entry '{entry}' is not the plan's")
     for file, digest in made.items():
         stored = folder / file
         found = file_digest(stored)
@@ -182,9 +193,6 @@ def _run_frozen_plan(
                 }
                 for key in as_frozen | as_run
             ]
-
-
-_SECTIONS = {"reviews": layout.review_results, "simulations": layout.simulation_results}
 
 
 def _results_files(run: Record) -> list[str]:

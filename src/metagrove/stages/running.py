@@ -54,6 +54,8 @@ def logged(snakemake: Any) -> Iterator[None]:
         except InputError as error:
             print(error, file=sys.stderr)
             sys.exit(2)
+        except KeyboardInterrupt:
+            sys.exit(130)
         except Exception:
             traceback.print_exc()
             sys.exit(1)
