@@ -1,4 +1,4 @@
-"""Files of format 1 are in people's hands. Never regenerate these; add a folder for a new format."""
+"""Users hold files of format 1. Never regenerate these; add a folder for a new format."""
 
 import pytest
 
