@@ -97,7 +97,7 @@ def _check_review(checked: Checked, name: str, review: Review, folder: Path) -> 
         models.check_baseline(effects, moderators, review.baseline)
     except InputError as error:
         problems += _under(f"{name}.baseline", error.problems)
-    seconds = {"baseline": 0.0, "report": 4.0 + len(effects) / 1000}
+    seconds = {"baseline": 0.0, "report": 3.0 + len(effects) / 5000}
     for tree, settings in review.trees.items():
         try:
             seconds[f"trees/{tree}/fit"] = trees.estimate_seconds(
