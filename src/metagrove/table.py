@@ -14,7 +14,6 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 _ROWS_NAMED = 10
-_LARGEST = 1e30  # powers of the weights must not overflow
 _LEAST_VARIANCE = 1e-12  # of the median; below it, one weight leaves no digits for the others
 
 
@@ -97,9 +96,6 @@ def effect_table(
     refuse(~np.isfinite(y), yi, "the effect is not a finite number.", fix)
     refuse(~(np.isfinite(v) & (v > 0)), vi, "the variance is not finite and positive.", fix)
     if not problems:
-        extreme = (np.abs(y) > _LARGEST) | (v > _LARGEST) | (v < 1 / _LARGEST)
-        message = f"the effect or variance is outside {1 / _LARGEST:g} to {_LARGEST:g}."
-        refuse(extreme, vi, message, "Use other units.")
         refuse(
             v < _LEAST_VARIANCE * np.partition(v, len(v) // 2)[len(v) // 2],
             vi,

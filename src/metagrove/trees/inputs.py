@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from metagrove.errors import InputError, Problem
 from metagrove.plan.base import MAX_LEVELS
 from metagrove.plan.tree import TreeSettings
-from metagrove.table import EffectTable, Integers, effect_table
+from metagrove.table import EffectTable, Integers, effect_table, name_rows
 from metagrove.trees.folds import r_folds
 from metagrove.trees.grower import Grower
+
+_LARGEST = 1e30  # the search takes high powers of the weights
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def prepare(
     fold_labels: ArrayLike | None,
 ) -> Inputs:
     table = effect_table(data, moderators, yi, vi, study)
-    _check_levels(table)
+    _check_limits(data, table, vi)
     rows = table.canonical_order()
     if settings.missing == "drop" and table.moderators:
         rows = np.flatnonzero(~np.isnan([m.values for m in table.moderators]).any(axis=0))
@@ -66,7 +68,7 @@ def _resolved(settings: TreeSettings, studies: int, seed: int, dealt: bool) -> T
     return settings.model_copy(update=values)
 
 
-def _check_levels(table: EffectTable) -> None:
+def _check_limits(data: pd.DataFrame, table: EffectTable, vi: str) -> None:
     problems = [
         Problem(
             f"has {len(moderator.levels):,} levels, and the limit is {MAX_LEVELS:,}.",
@@ -76,6 +78,11 @@ def _check_levels(table: EffectTable) -> None:
         for moderator in table.moderators
         if len(moderator.levels) > MAX_LEVELS
     ]
+    extreme = (np.abs(table.y) > _LARGEST) | (table.v > _LARGEST) | (table.v < 1 / _LARGEST)
+    if extreme.any():
+        message = f"the effect or variance is outside {1 / _LARGEST:g} to {_LARGEST:g}."
+        remedy = "Use other units, or remove these rows."
+        problems.append(Problem(message, remedy, row=name_rows(data, extreme), column=vi))
     if problems:
         raise InputError(problems)
 
