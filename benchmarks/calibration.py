@@ -119,9 +119,11 @@ PARTS: dict[str, tuple[Trial, list[Cell]]] = {
     ),
     "coverage": (
         coverage,
-        cells([NULL, NULL.clustered()], GREEDY, 3000)
-        + cells([WEAK, WEAK.clustered()], GREEDY, 500)
-        + cells([scenarios.THRESHOLD, STRONG, STRONG.clustered()], GREEDY, 150)
+        cells([NULL], GREEDY, 5000)
+        + cells([NULL.clustered()], GREEDY, 3000)
+        + cells([WEAK], GREEDY, 300)
+        + cells([WEAK.clustered(), scenarios.THRESHOLD, STRONG], GREEDY, 150)
+        + cells([STRONG.clustered()], GREEDY, 100)
         + cells([NULL], LOOKAHEAD, 2000, (40,))
         + cells([scenarios.PURE], LOOKAHEAD, 100, (40,)),
     ),

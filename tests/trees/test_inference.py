@@ -71,7 +71,7 @@ def test_the_interval_inverts_a_truncated_normal():
     assert stats.truncnorm.sf(0, -1.5 - low, np.inf, low) == approx(0.025, rel=1e-5)
     assert stats.truncnorm.cdf(0, -1.5 - high, np.inf, high) == approx(0.025, rel=1e-5)
     assert invert(np.array([[-np.inf, 1.5]]), np.inf) == approx([-high, -low])
-    assert invert(np.array([[-0.1, np.inf]]), np.inf)[0] == -5
+    assert invert(np.array([[-0.1, np.inf]]), np.inf)[0] == -6
 
 
 def test_the_edges_of_the_selection_are_found():

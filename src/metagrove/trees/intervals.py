@@ -20,7 +20,7 @@ VOTERS = 11
 _CLEAR_LEAD = 3
 _SHIFTS = [float(shift) for shift in range(-6, 7)]
 _BISECTIONS = 3
-_BOUND = 5.0  # normal standard errors; a subgroup that only just survived would get far more
+_BOUND = 6.0  # normal standard errors; a subgroup that only just survived would get far more
 
 
 def quantile(df: Floats | float) -> Floats:
