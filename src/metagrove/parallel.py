@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _QUIET_SECONDS = 3.0
+
+# Held around a run of small numpy calls. Two threads inside such runs would pass the GIL to and
+# fro at every call, which takes longer than doing the runs one after the other.
+ONE_AT_A_TIME = threading.Lock()
 
 
 def thread_count(threads: int | None) -> int:
@@ -38,6 +43,13 @@ def thread_map(
         return list(_with_progress(pool.map(work, items), len(items), label))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+
+
+def shares(items: Sequence[Item], threads: int | None, most: int) -> list[Sequence[Item]]:
+    """Nearly equal runs of at most `most` items, and the same number of runs for each thread."""
+    workers = thread_count(threads)
+    count = min(len(items), workers * max(3, -(-len(items) // (most * workers))))
+    return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
 
 
 def _with_progress(results: Iterable[Result], total: int, label: str) -> Iterator[Result]:

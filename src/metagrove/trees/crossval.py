@@ -12,7 +12,6 @@ from metagrove.trees.kernels.pruning import fixed_losses, random_losses
 from metagrove.trees.path import Path, complexities, root_risk
 
 _CAP = 3.0  # no row's squared error counts for more than one with 3 times the median variance
-_ROWS_AT_ONCE = 200_000  # over all the folds of one replicate that are grown in one call
 
 
 class CrossValidation:
@@ -37,7 +36,7 @@ class CrossValidation:
         replicates, rows = folds.shape
         if self.path.sizes == 1 and (self.scale == 0 or folds.max() == 0):
             return np.full((replicates, 2, 1), np.nan)
-        labels, width = np.arange(folds.max() + 1), max(1, _ROWS_AT_ONCE // rows)
+        labels, width = np.arange(folds.max() + 1), self.grower.trees_at_once
 
         def losses_of(first: int) -> Floats:
             held_out = folds[:, None, :] == labels[first : first + width, None]
@@ -86,8 +85,7 @@ class CrossValidation:
 
 
 def replicates_at_once(grower: Grower) -> int:
-    """Enough to hide the cost of a call, and few enough to keep memory small."""
-    return max(1, _ROWS_AT_ONCE // (grower.design.rows * int(grower.settings.folds)))
+    return max(1, grower.trees_at_once // int(grower.settings.folds))
 
 
 def count_votes(curves: Floats, c: float) -> Integers:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
 from metagrove.table import Integers
 from metagrove.trees.grower import Grower
@@ -12,7 +13,8 @@ from metagrove.trees.grower import Grower
 def dealt_folds(grower: Grower, replicates: Iterable[int]) -> Integers:
     """Each row's fold, replicate by row."""
     studies, folds = grower.studies, int(grower.settings.folds)
-    dealt = [stream(grower.seed, "folds", index).permutation(studies) for index in replicates]
+    with ONE_AT_A_TIME:
+        dealt = [stream(grower.seed, "folds", index).permutation(studies) for index in replicates]
     return np.array(dealt)[:, grower.table.study] % folds
 
 

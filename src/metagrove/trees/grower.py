@@ -14,6 +14,8 @@ from metagrove.trees.kernels.layout import Design, Forest, Limits, Work, new_for
 
 Mask = NDArray[np.bool_]
 
+_ROWS_AT_ONCE = 200_000
+
 
 @dataclass(frozen=True)
 class Grower:
@@ -49,6 +51,12 @@ class Grower:
     @property
     def seed(self) -> int:
         return self.settings.seed or 0
+
+    @property
+    def trees_at_once(self) -> int:
+        """Enough to hide the cost of a call; few enough for memory, progress and Ctrl-C."""
+        rows = self.design.rows
+        return max(1, _ROWS_AT_ONCE // (rows * (1 + rows // 4 * self.limits.lookahead)))
 
     def with_effects(self, y: Floats) -> Self:
         return replace(self, table=replace(self.table, y=y))

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from metagrove.parallel import thread_count, thread_map
+from metagrove.parallel import shares, thread_map
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import Floats, Integers
 from metagrove.trees import stability
@@ -19,7 +20,7 @@ from metagrove.trees.folds import dealt_folds
 from metagrove.trees.inputs import prepare
 from metagrove.trees.intervals import VOTERS, adjusted_limits
 from metagrove.trees.path import Path, grow_path
-from metagrove.trees.permutation import SCHEMES, PermutationTest, p_value
+from metagrove.trees.permutation import BLOCK, SCHEMES, PermutationTest, p_value
 from metagrove.trees.pruned import PrunedTree
 from metagrove.trees.result import Tree
 
@@ -79,9 +80,8 @@ class TreeJob:
         if self.settings.permutations:
             test = PermutationTest(self.grower)
             blocks = [(s, b) for s in SCHEMES for b in range(test.blocks)][batch::batches]
-            null = thread_map(
-                lambda block: test.null_block(*block), blocks, threads, "permutations"
-            )
+            runs = shares(blocks, threads, max(1, self.grower.trees_at_once // BLOCK))
+            null = chain.from_iterable(thread_map(test.null_blocks, runs, threads, "permutations"))
             part |= {f"{scheme}_{b}": q for (scheme, b), q in zip(blocks, null, strict=True)}
         return part
 
@@ -141,16 +141,11 @@ class TreeJob:
         return dealt_folds(self.grower, replicates) if given is None else given
 
     def _replicates(self, replicates: range, threads: int | None) -> Floats:
-        validation, workers = self._validation, thread_count(threads)
-        # A few calls for each thread even out their loads.
-        step = min(replicates_at_once(self.grower), len(replicates) // (4 * workers) or 1)
-        inner = workers if len(replicates) == 1 else 1
+        validation, inner = self._validation, threads if len(replicates) == 1 else 1
         curves = thread_map(
-            lambda at: validation.curves(
-                dealt_folds(self.grower, replicates[at : at + step]), inner
-            ),
-            range(0, len(replicates), step),
-            workers,
+            lambda share: validation.curves(dealt_folds(self.grower, share), inner),
+            shares(replicates, threads, replicates_at_once(self.grower)),
+            threads,
             "cross-validation",
         )
         return np.concatenate([np.empty((0, 2, self.path.sizes)), *curves])

@@ -4,8 +4,11 @@ Two null distributions guard each other. Shuffling suits skewed effects but not 
 differ in spread, and flipping signs suits the reverse, so the larger p is reported.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
 from metagrove.table import Floats
 from metagrove.trees.grower import Grower
@@ -42,20 +45,32 @@ class PermutationTest:
 
     def null_block(self, scheme: str, block: int) -> Floats:
         """Q_B after each of the first splits, for one block of draws."""
+        return self._q_between(*self._draw(scheme, block))
+
+    def null_blocks(self, blocks: Sequence[tuple[str, int]]) -> list[Floats]:
+        """Several blocks in one call, which threads share better."""
+        with ONE_AT_A_TIME:
+            drawn = [np.broadcast_arrays(*self._draw(*block)) for block in blocks]
+            y, v = map(np.concatenate, zip(*drawn, strict=True))
+        return np.split(
+            self._q_between(y, v), np.cumsum([len(y) for y, _ in drawn[:-1]], dtype=int)
+        )
+
+    def _draw(self, scheme: str, block: int) -> tuple[Floats, Floats]:
         draws = min(BLOCK, self.grower.settings.permutations - BLOCK * block)
         random = stream(self.grower.seed, scheme, block)
         v, study, studies = self.grower.table.v, self.grower.table.study, self.grower.studies
         if scheme == "flips":
             signs = np.where(random.random((draws, studies)) < 0.5, -1.0, 1.0)
-            return self._q_between(self.residuals * signs[:, study], v)
+            return self.residuals * signs[:, study], v
         others = random.permuted(np.tile(np.arange(studies), (draws, 1)), axis=1)
         if not self.grower.design.dependent:
-            return self._q_between(self.residuals[others], v[others])
+            return self.residuals[others], v[others]
         # Studies differ in size, so they swap standardised means, and rows move within studies.
         means = (self.study_means / self.study_sd)[others] * self.study_sd
         rows = np.argsort(study + 0.5 * random.random((draws, len(v))), axis=1)
         within = self.residuals - self.study_means[study]
-        return self._q_between(within[rows] + means[:, study], v[rows])
+        return within[rows] + means[:, study], v[rows]
 
     def passes(self) -> bool:
         """Whether p is at most alpha, giving up as soon as it cannot be."""
