@@ -11,6 +11,7 @@ from pytest import approx
 from scipy import stats
 from trees.made_up import MIXED, mixed_review, quick_fit
 
+import metagrove as mg
 from metagrove.plan.tree import TreeSettings
 from metagrove.trees import TreeJob
 from metagrove.trees.intervals import invert, selection_set
@@ -96,6 +97,24 @@ def test_false_claims_are_rare(model, dependent):
     assert sum(PermutationTest(job.grower).passes() for job in jobs) <= stats.binom.ppf(
         0.95, 150, 0.05
     )
+
+
+@pytest.mark.parametrize("model", ["random", "fixed"])
+def test_an_imprecise_outlier_within_a_study_does_not_hide_a_moderator(model):
+    data = mixed_review(1, 120, effect=0.8, dependent=True)
+    data.loc[data["study"].duplicated().idxmax(), ["yi", "vi"]] = -50.0, 120.0
+    assert quick_fit(data, study="study", model=model, permutations=199).p_permutation <= 0.02
+
+
+def test_variances_that_grow_with_the_effect_do_not_hide_a_moderator(reference):
+    sheet = mg.read_sheet(reference / "sheets/fearlearning_dat.csv")
+    roles = dict(zip(["m1i", "sd1i", "n1i", "m2i", "sd2i", "n2i"], sheet.columns[2:8], strict=True))
+    data = mg.effect_sizes(sheet, "SMD", **roles).dropna(subset="yi")
+    data["paper"] = data["article code"].str.replace(r" \(\d+\)$", "", regex=True)
+    moderators = ["type of ssri", "species", "type of test", "Process"]
+    for model in ("random", "fixed"):
+        tree = quick_fit(data, moderators, study="paper", model=model, permutations=199)
+        assert tree.p_permutation <= 0.02
 
 
 def test_taking_dependent_effects_as_independent_would_invent_trees():

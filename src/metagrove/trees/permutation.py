@@ -10,7 +10,7 @@ import numpy as np
 
 from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
-from metagrove.table import Floats
+from metagrove.table import Floats, Integers
 from metagrove.trees.grower import Grower
 from metagrove.trees.kernels.layout import TIE
 from metagrove.trees.subgroups import dersimonian_laird, weighted_means
@@ -18,6 +18,7 @@ from metagrove.trees.subgroups import dersimonian_laird, weighted_means
 SCHEMES = ("flips", "shuffles")
 BLOCK = 50  # draws from one random stream
 SPLITS = 3
+_STRATUM = 10  # the fewest studies that swap their means among each other
 
 
 class PermutationTest:
@@ -32,13 +33,17 @@ class PermutationTest:
         weights = grower.weights(dersimonian_laird(y, v, together))
         self.residuals = y - weighted_means(y, weights, together)[0]
         if grower.design.dependent:
-            rows, rho = np.bincount(study), grower.settings.rho
-            self.study_means = np.bincount(study, self.residuals) / rows
-            variance = (
-                (1 - rho) * np.bincount(study, v) + rho * np.bincount(study, np.sqrt(v)) ** 2
-            ) / rows**2
-            tau2 = dersimonian_laird(self.study_means, variance, together[: len(rows)])
+            # Weighted, so that an imprecise outlier does not displace its study's other rows.
+            rho, share = grower.settings.rho, weights / np.bincount(study, weights)[study]
+            self.study_means = np.bincount(study, share * self.residuals)
+            variance = (1 - rho) * np.bincount(study, share**2 * v)
+            variance += rho * np.bincount(study, share * np.sqrt(v)) ** 2
+            tau2 = dersimonian_laird(self.study_means, variance, together[: len(variance)])
             self.study_sd = np.sqrt(variance + tau2)
+            # Large effects often have large variances, as SMDs do. Swapping only among studies of
+            # like precision keeps that link, as moving y and v together does for single rows.
+            self.rank = variance.argsort(kind="stable").argsort()
+            self.stratum = self.rank * max(1, len(variance) // _STRATUM) // len(variance)
 
     def observed(self) -> Floats:
         return self._q_between(self.grower.table.y, self.grower.table.v)[0]
@@ -63,12 +68,13 @@ class PermutationTest:
         if scheme == "flips":
             signs = np.where(random.random((draws, studies)) < 0.5, -1.0, 1.0)
             return self.residuals * signs[:, study], v
-        others = random.permuted(np.tile(np.arange(studies), (draws, 1)), axis=1)
         if not self.grower.design.dependent:
+            others = random.permuted(np.tile(np.arange(studies), (draws, 1)), axis=1)
             return self.residuals[others], v[others]
         # Studies differ in size, so they swap standardised means, and rows move within studies.
+        others = _shuffled_within(self.stratum, draws, random)[:, self.rank]
         means = (self.study_means / self.study_sd)[others] * self.study_sd
-        rows = np.argsort(study + 0.5 * random.random((draws, len(v))), axis=1)
+        rows = _shuffled_within(study, draws, random)
         within = self.residuals - self.study_means[study]
         return within[rows] + means[:, study], v[rows]
 
@@ -93,6 +99,11 @@ class PermutationTest:
         score = np.where(steps < forest.splits[:, None], forest.score, 0.0)
         # A tree that stops early carries its last value forward.
         return np.maximum.accumulate(score, axis=1) if self.limits.random else score.cumsum(axis=1)
+
+
+def _shuffled_within(group: Integers, draws: int, random: np.random.Generator) -> Integers:
+    """For each draw, positions in order of their group, and at random within it."""
+    return np.argsort(group + 0.5 * random.random((draws, len(group))), axis=1)
 
 
 def p_value(observed: Floats, null: Floats) -> float:
