@@ -34,6 +34,13 @@ def strong(k=40):
     return noise(k).assign(yi=lambda frame: frame["yi"] + (frame["dose"] > 50))
 
 
+def test_a_tau2_outside_its_interval_is_explained(handedness):
+    assert "lies outside its interval" not in told(handedness)
+    results, *tables = handedness
+    pooled = results["pooled"] | {"tau2_low": results["pooled"]["tau2"] + 0.01}
+    assert "lies outside its interval" in told((results | {"pooled": pooled}, *tables))
+
+
 def test_a_supported_tree_leads_with_the_permutation_test(handedness):
     text = told(handedness)
     assert "Supported moderator: eye_assess." in text

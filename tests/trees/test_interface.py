@@ -83,6 +83,17 @@ def test_dropped_rows_are_listed_and_take_no_part():
     assert quick_fit(data).subgroups["k"].sum() == 80
 
 
+def test_the_path_says_where_each_split_lies():
+    data = stepped([1, 2, 3, 4, 5, 6], [0, 16, 24, 28, 30, 31])
+    splits = quick_fit(data, ["x"], model="fixed").path["split"].tolist()
+    assert splits[1:4] == ["x < 1.5", "x < 2.5 (where x ≥ 1.5)", "x < 3.5 (where x ≥ 2.5)"]
+    data = stepped(["a" * 70, "b", "c"], [0, 0, 9]).assign(z=np.tile([0, 1], 15))
+    data["yi"] += data["z"] * (data["x"] != "c")
+    assert (
+        quick_fit(data, ["x", "z"]).path["split"][2] == "z is 0 (among 20 rows, below a split on x)"
+    )
+
+
 def test_reaching_max_splits_is_said():
     data = stepped([1, 2, 3, 4], [0, 1, 2, 3])
     assert "reached max_splits" in quick_fit(data, ["x"], max_splits=2).summary()

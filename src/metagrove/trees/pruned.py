@@ -1,6 +1,5 @@
 """One subtree of a path: its nodes, subgroups and rules."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,13 +78,12 @@ class PrunedTree:
             self._conditions[step] = conditions_of(self.grower.table, self.path, step)
         return self._conditions[step][side]
 
-    def rule(self, node: int, most: float = math.inf) -> str:
-        """The way to a node in words, or the last `most` conditions of it."""
-        conditions: list[Condition] = []
-        while node and len(conditions) < most:
-            conditions.append(self.condition(node))
-            node = self.parent(node) or 0
-        return "… and " * bool(node) + rule_of(reversed(conditions))
+    def conditions(self, node: int) -> list[Condition]:
+        """Those on the way from the root."""
+        return [*self.conditions(self.parent(node) or 0), self.condition(node)] if node else []
+
+    def rule(self, node: int) -> str:
+        return rule_of(self.conditions(node))
 
     def node_estimate(self, node: int) -> float:
         if node in self.subgroup_of:

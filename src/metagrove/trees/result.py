@@ -11,6 +11,7 @@ from scipy import special
 
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import Floats, Integers
+from metagrove.trees.conditions import rule_of
 from metagrove.trees.crossval import count_votes
 from metagrove.trees.inputs import Inputs
 from metagrove.trees.intervals import quantile
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _C_GRID = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
-_SPLITS_NAMED, _CONDITIONS_NAMED = 3, 4
+_SPLITS_NAMED = 3
+_SHORT_RULE = 60  # characters
 _DEFAULT = TreeSettings()
 
 
@@ -246,10 +248,17 @@ class Tree:
         named = []
         for step in steps[:_SPLITS_NAMED]:
             node = int(self._pruned.path.node[step])
-            within = f" (where {self._pruned.rule(node, _CONDITIONS_NAMED)})" if node else ""
+            within = f" ({self._name_node(node)})" if node else ""
             named.append(f"{self._pruned.condition(2 * step + 1)}{within}")
         more = [f"and {len(steps) - len(named)} more"] if len(steps) > len(named) else []
         return "; ".join(named + more)
+
+    def _name_node(self, node: int) -> str:
+        conditions = self._pruned.conditions(node)
+        if len(conditions) <= _SPLITS_NAMED and len(rule := rule_of(conditions)) <= _SHORT_RULE:
+            return f"where {rule}"
+        last, rows = conditions[-1].moderator.name, len(self._pruned.path.rows_of(node))
+        return f"among {rows} rows, below a split on {last}"
 
 
 def _plain(value: Any) -> Any:

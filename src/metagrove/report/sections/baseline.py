@@ -92,6 +92,16 @@ def _fit_facts(fit: Result, q: str) -> dict[str, str | None]:
     }
 
 
+def _tau2_note(fit: Result) -> str:
+    low, high = fit["tau2_low"], fit["tau2_high"]
+    if None in (fit["tau2"], low, high) or low <= fit["tau2"] <= high:
+        return ""
+    return (
+        " τ² lies outside its interval, which comes from another method (the Q profile). This "
+        "happens with outliers or very unequal variances."
+    )
+
+
 def _pooled(pooled: Result, scale: Scale) -> list[Block]:
     message = Paragraph(pooled["message"] or "", style="note")
     if pooled["estimate"] is None:
@@ -121,7 +131,8 @@ def _pooled(pooled: Result, scale: Scale) -> list[Block]:
             scale.with_back(pooled, *keys),
             shown | _fit_facts(pooled, "Q"),
             "CI, confidence interval; τ², variance of the true effects; I², the share of the "
-            "observed variation that is not sampling error; H², total over sampling variation.",
+            "observed variation that is not sampling error; H², total over sampling variation."
+            + _tau2_note(pooled),
         ),
     ]
 
@@ -159,6 +170,7 @@ def _regression(fit: Result, scale: Scale) -> list[Block]:
     )
     shown = {"Test of all moderators": test, "R²": words.percent(fit["r2"])} | _fit_facts(fit, "QE")
     note = "R², the share of τ² that the moderators account for. τ², I² and H² are what remains."
+    note += _tau2_note(fit)
     blocks: list[Block] = [
         Paragraph(text),
         message,
