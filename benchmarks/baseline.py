@@ -5,25 +5,20 @@ import tempfile
 from pathlib import Path
 
 from harness import Comparison, run_r, seconds
+from scenarios import MIXED
 
 import metagrove as mg
-
-MODERATORS = {
-    **{f"b{at}": "binary" for at in range(4)},
-    **{f"c{at}": {"type": "nominal", "levels": 4} for at in range(3)},
-    **{f"x{at}": "numeric" for at in range(3)},
-}
 
 
 def _compare(rows: int, target: float, repeats: int) -> Comparison:
     sizes = {"mean": 80, "sd": 27}
-    data = mg.simulate_studies(rows, sizes, tau2=0.025, moderators=MODERATORS, seed=1)
-    ours = seconds(lambda: mg.meta_regression(data, list(MODERATORS)), repeats=51)
+    data = mg.simulate_studies(rows, sizes, tau2=0.025, moderators=MIXED, seed=1)
+    ours = seconds(lambda: mg.meta_regression(data, list(MIXED)), repeats=51)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "studies.csv"
         data.to_csv(path, index=False)
-        peer = run_r("baseline.R", "metafor", path, repeats, *MODERATORS)
-    tau2 = mg.meta_regression(data, list(MODERATORS)).tau2
+        peer = run_r("baseline.R", "metafor", path, repeats, *MIXED)
+    tau2 = mg.meta_regression(data, list(MIXED)).tau2
     if peer and not math.isclose(tau2, peer["tau2"], abs_tol=1e-5):
         raise AssertionError(f"tau2 is {tau2}, but {peer['tau2']} in metafor")
     work = f"REML meta-regression, {rows:,} rows"

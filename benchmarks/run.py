@@ -6,7 +6,7 @@ from importlib import import_module
 from harness import Comparison
 from threadpoolctl import threadpool_limits
 
-TOPICS = ["trees", "baseline", "power", "sheets"]
+TOPICS = ["commands", "trees", "baseline", "power", "sheets"]
 
 
 def duration(seconds: float) -> str:
@@ -23,7 +23,9 @@ def line(result: Comparison) -> str:
         peer = f"{result.peer}: {duration(result.theirs)}"
         ratio = f"{times:,.0f}x" if times >= 20 else f"{times:.2f}x"
         if result.target is not None:
-            target = f"{result.target:,g}x" + (", missed" if times < result.target else "")
+            target = f"{round(result.target, 2):,g}x" + (
+                ", missed" if times < result.target else ""
+            )
     work = f"{result.work} ({result.note})" if result.note else result.work
     return f"| {work} | {duration(result.ours)} | {peer} | {ratio} | {target} |"
 

@@ -1,6 +1,7 @@
 """The simulated reviews of the calibration study and the tree benchmark."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -78,3 +79,11 @@ SIGNALS = [
     PURE,
 ]
 THRESHOLD = planted("Two-way, numeric", 0.5, {"b1": 1, "x1": {"min": 0}})
+
+
+@cache
+def benchmark_review(rows: int) -> pd.DataFrame:
+    """With binary moderators as words, so that R takes them as factors too."""
+    data = THRESHOLD.review(rows, seed=rows)[0][["yi", "vi", *MIXED]]
+    binary = [name for name, kind in MIXED.items() if kind == "binary"]
+    return data.assign(**{n: pd.Categorical.from_codes(data[n], ["no", "yes"]) for n in binary})

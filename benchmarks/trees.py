@@ -1,16 +1,13 @@
 """`fit_tree` and a whole `metagrove run`, beside R's metacart on the same data."""
 
-import shutil
-import subprocess
-import sys
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-import yaml
+from commands import whole_run
 from harness import Comparison, run_r, seconds
-from scenarios import MIXED, THRESHOLD
+from scenarios import MIXED, benchmark_review
 
 import metagrove as mg
 
@@ -25,18 +22,9 @@ CASES = [
 ]
 
 
-@cache
-def review(rows: int) -> pd.DataFrame:
-    data = THRESHOLD.review(rows, seed=rows)[0][["yi", "vi", *MIXED]]
-    binary = [name for name, kind in MIXED.items() if kind == "binary"]
-    return data.assign(
-        **{name: pd.Categorical.from_codes(data[name], ["no", "yes"]) for name in binary}
-    )
-
-
 def fit(rows: int, **settings: object) -> float:
     bare = {"replicates": REPLICATES, "permutations": 0, "adjust": False, "threads": 1}
-    work = partial(mg.fit_tree, review(rows), list(MIXED), **{**bare, **settings})
+    work = partial(mg.fit_tree, benchmark_review(rows), list(MIXED), **{**bare, **settings})
     return seconds(work, repeats=max(3, min(200, int(1 / seconds(work, repeats=1)))))
 
 
@@ -44,37 +32,12 @@ def fit(rows: int, **settings: object) -> float:
 def metacart(rows: int, model: str, lookahead: bool) -> float | None:
     slow = model == "random" and (rows > 1000 or lookahead)
     with TemporaryDirectory() as folder:
-        review(rows).to_csv(file := Path(folder, "review.csv"), index=False)
+        benchmark_review(rows).to_csv(file := Path(folder, "review.csv"), index=False)
         return run_r("trees.R", "metacart", file, model, lookahead, 1 if slow else 15)
 
 
-def whole_run() -> float:
-    """From the sheet to the report, with all defaults and the kernels already compiled."""
-    kinds = {name: "numeric" if name.startswith("x") else "nominal" for name in MIXED}
-    entry = {
-        "data": "data/raw/review.csv",
-        "study": None,
-        "effect": {"measure": "SMD", "yi": "yi", "vi": "vi"},
-        "moderators": kinds,
-        "trees": {"lookahead": {"model": "random", "lookahead": True}},
-    }
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "data/raw").mkdir(parents=True)
-        (folder / "config").mkdir()
-        review(120).to_csv(folder / "data/raw/review.csv", index=False)
-        (folder / "config/config.yaml").write_text(yaml.safe_dump({"reviews": {"bench": entry}}))
-
-        def run() -> None:
-            for generated in ("reports", "data/processed", ".snakemake"):
-                shutil.rmtree(folder / generated, ignore_errors=True)
-            command = [Path(sys.executable).with_name("metagrove"), "run", "--cores", "2"]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-
-        return seconds(run, repeats=1)
-
-
 def measure() -> list[Comparison]:
+    whole_run(20)  # so that all kernels are compiled
     results = []
     for name, rows, model, lookahead, each, once in CASES:
         peer = metacart(rows, model, lookahead)
@@ -92,8 +55,9 @@ def measure() -> list[Comparison]:
             ),
         ]
     peer = metacart(120, "random", True)
+    whole = whole_run(120, trees={"ahead": {"model": "random", "lookahead": True}})[0]
     results.append(
-        Comparison("Whole run, look-ahead, 120 rows", whole_run(), "one metacart fit", peer, 1)
+        Comparison("Whole run, look-ahead, 120 rows", whole, "one metacart fit", peer, 1)
     )
     for rows in (120, 2000):
         for name, work in [
@@ -105,8 +69,8 @@ def measure() -> list[Comparison]:
                 Comparison(f"{name} on two threads, {rows:,} rows", two, "one thread", one, 1.7)
             )
     for name, model in [("RE", "random"), ("FE", "fixed")]:
-        small, large = (fit(rows, model=model, replicates=10) for rows in (2000, 20_000))
-        results.append(
-            Comparison(f"{name} tree, 20,000 rows", large, "15 x 2,000 rows", 15 * small, 1)
-        )
+        times = {rows: fit(rows, model=model, replicates=20) for rows in (200, 2000, 20_000)}
+        for small, large in pairwise(times):
+            work, beside = f"{name} tree, {large:,} rows", f"15 times our own {small:,} rows"
+            results.append(Comparison(work, times[large], beside, 15 * times[small], 1))
     return results
