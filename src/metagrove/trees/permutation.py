@@ -35,8 +35,8 @@ class PermutationTest:
         if grower.design.dependent:
             # Weighted, so that an imprecise outlier does not displace its study's other rows.
             rho, share = grower.settings.rho, weights / np.bincount(study, weights)[study]
-            self.study_means = np.bincount(study, share * self.residuals)
-            variance = (1 - rho) * np.bincount(study, share**2 * v)
+            self.study_means = weighted_means(self.residuals, weights, study)
+            variance = (1 - rho) * np.bincount(study, share**2 * v).astype(np.float64)
             variance += rho * np.bincount(study, share * np.sqrt(v)) ** 2
             tau2 = dersimonian_laird(self.study_means, variance, together[: len(variance)])
             self.study_sd = np.sqrt(variance + tau2)
