@@ -120,7 +120,10 @@ def test_a_row_of_totals_is_not_a_study(tmp_path):
         assert places(refusal(path, text, study=study)) == [(4, "s")]
     assert len(run(path, exclude={"s": "Total"}).effects) == 2
     with pytest.warns(UserWarning, match="row 4"):
-        mg.read_sheet(path)
+        frame = mg.read_sheet(path)
+    with pytest.raises(mg.InputError, match="row 4, column 's': 'TOTAL' marks a summary"):
+        mg.effect_sizes(frame, "GEN", yi="y", vi="v")
+    assert len(mg.effect_sizes(frame.drop(4), "GEN", yi="y", vi="v")) == 2
     assert len(run(path, text.replace("A,", "Total,")).effects) == 3
 
 

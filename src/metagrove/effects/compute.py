@@ -16,6 +16,7 @@ from metagrove.plan.sheet import Reading, SheetPlan
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.results import effect_columns, number_columns, read_results
 from metagrove.sheets.schema import MODERATOR
+from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary
 from metagrove.sheets.sheet import Check, Sheet, name_rows, series_column
 from metagrove.sheets.text import header_key
 from metagrove.sheets.validate import Validated
@@ -66,13 +67,16 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
     named = effect_columns(effect)
     keys = {header_key(name) for name in named}
     columns = [
-        series_column(column if header_key(str(name)) in keys else column[:0])
-        for name, column in data.items()
+        series_column(column if at == 0 or header_key(str(name)) in keys else column[:0])
+        for at, (name, column) in enumerate(data.items())
     ]
     sheet = Sheet([str(name) for name in data.columns], columns, data.index.to_numpy())
     cells = Cells(sheet, Reading(), named, number_columns(effect, counts=False))
     reasons = np.full(len(data), "", dtype=object)
     results = read_results(cells, effect, reasons, np.zeros(len(data), dtype=np.int64))
+    if columns:
+        totals = closing_summary(columns[0]) & (reasons == "")
+        cells.refuse(sheet.names[0], totals, (SUMMARY_FAULT[0], "Drop the row first."))
     cells.raise_faults()
     computed = effects_of(results, effect)
     _refuse_unusable(computed, results["way"], effect, sheet.rows, None)
