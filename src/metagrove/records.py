@@ -19,7 +19,7 @@ class NewerFormatError(InputError):
 
 def to_json(content: Any) -> bytes:
     """Keys stay in their order, since the order of moderators breaks ties."""
-    return (json.dumps(_finite(content), indent=1, ensure_ascii=False) + "\n").encode()
+    return (json.dumps(plain(content), indent=1, ensure_ascii=False) + "\n").encode()
 
 
 def digest_of(content: Any) -> str:
@@ -80,11 +80,15 @@ def damaged(path: Path, cause: str) -> InputError:
     return InputError(Problem(f"The file is damaged ({cause}).", "Restore a copy.", str(path)))
 
 
-def _finite(content: Any) -> Any:
+def plain(content: Any) -> Any:
+    """Built-in types only: a DataFrame as a list of rows, and None for what is not finite."""
+    # By their methods, so that the command line need not import numpy or pandas.
+    if hasattr(content, "tolist"):
+        content = content.tolist()
+    elif hasattr(content, "to_dict"):
+        content = content.to_dict("records")
     if isinstance(content, dict):
-        return {key: _finite(value) for key, value in content.items()}
+        return {key: plain(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
-        return [_finite(item) for item in content]
-    if isinstance(content, float) and not math.isfinite(content):
-        return None
-    return content
+        return [plain(item) for item in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content

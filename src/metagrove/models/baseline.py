@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from metagrove.models.design import model_terms
@@ -19,6 +18,7 @@ from metagrove.models.regression import (
 )
 from metagrove.models.small_study import STANDARDISED, egger, size_predictor, trim_and_fill
 from metagrove.plan.baseline import BaselineSettings
+from metagrove.records import plain
 from metagrove.table import EffectTable, as_numbers
 
 
@@ -89,13 +89,3 @@ def _regression(table: EffectTable, settings: BaselineSettings) -> dict[str, Any
 
 def _attributes(model: MetaRegression, names: Sequence[str]) -> dict[str, Any]:
     return {name: getattr(model, name) for name in names}
-
-
-def plain(value: Any) -> Any:
-    """Built-in types only, with None for numbers that are not finite."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from metagrove import trees
-from metagrove.models.baseline import plain
 from metagrove.models.fit import critical_value
 from metagrove.parallel import thread_map
 from metagrove.plan.simulation import GRID, Simulation
-from metagrove.records import FORMAT
+from metagrove.records import FORMAT, plain
 from metagrove.simulation.description import describe
 from metagrove.simulation.studies import studies_table
 from metagrove.simulation.trials import (

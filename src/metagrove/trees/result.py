@@ -1,6 +1,5 @@
 """A fitted tree, as users and results.json see it. Tables are built when first asked for."""
 
-import math
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from metagrove.plan.tree import TreeSettings
+from metagrove.records import plain
 from metagrove.table import Floats, Integers
 from metagrove.trees.conditions import rule_of
 from metagrove.trees.crossval import count_votes
@@ -29,6 +29,11 @@ _C_GRID = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 _SPLITS_NAMED = 3
 _SHORT_RULE = 60  # characters
 _DEFAULT = TreeSettings()
+_STORED = (
+    *("k", "studies", "dependent", "leaves", "q_between", "tau2", "p_naive", "p_permutation"),
+    *("supported", "verdict", "reached_max_splits", "heterogeneity", "moderators", "subgroups"),
+    *("membership", "path", "cv", "c_grid", "runners_up", "replay"),
+)
 
 
 class Tree:
@@ -197,24 +202,10 @@ class Tree:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain values for JSON."""
-        values = (
-            *("k", "studies", "dependent", "leaves", "q_between", "tau2", "p_naive"),
-            *("p_permutation", "supported", "verdict", "reached_max_splits", "heterogeneity"),
-            *(
-                "moderators",
-                "subgroups",
-                "membership",
-                "path",
-                "cv",
-                "c_grid",
-                "runners_up",
-                "replay",
-            ),
-        )
-        return _plain(
+        return plain(
             {
                 "settings": self.settings.model_dump(),
-                **{name: getattr(self, name) for name in values},
+                **{name: getattr(self, name) for name in _STORED},
                 "df": self.leaves - 1,
                 "dropped": np.flatnonzero(self.membership < 0),
                 "nodes": self._nodes(),
@@ -259,15 +250,3 @@ class Tree:
             return f"where {rule}"
         last, rows = conditions[-1].moderator.name, len(self._pruned.path.rows_of(node))
         return f"among {rows} rows, below a split on {last}"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, pd.DataFrame):
-        return _plain(value.to_dict("records"))
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
