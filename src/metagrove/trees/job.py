@@ -113,7 +113,8 @@ class TreeJob:
             test = PermutationTest(self.grower)
             blocks = {name: part[name] for part in searches for name in part}
             nulls = [np.vstack([blocks[f"{s}_{b}"] for b in range(test.blocks)]) for s in SCHEMES]
-            p = max(p_value(test.observed(), null) for null in nulls)
+            observed = test.observed()
+            p = max(p_value(observed, null) for null in nulls)
         if self.settings.resamples or self.settings.leave_out:
             refits = stability.Refits(pruned, self.settings.resamples, self.settings.leave_out)
             found = refits.summarise({name: _gather(follow_ups, name) for name in stability.PARTS})
