@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import metagrove as mg
-from metagrove.plan.measures import MEASURES
+from metagrove.measures import MEASURES
 
 CASES = json.loads((Path(__file__).parents[1] / "data" / "escalc.json").read_text())["cases"]
 

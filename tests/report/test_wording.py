@@ -8,7 +8,7 @@ from report.computed import QUICK, noise, of_frame, simulated, text_of
 
 from metagrove.audit.deviations import resolved
 from metagrove.audit.registration import Amendment, Registration
-from metagrove.plan.measures import MEASURES
+from metagrove.measures import MEASURES
 from metagrove.plan.review import Plan
 from metagrove.plan.simulation import DetectableSettings
 from metagrove.plan.tree import TreeSettings

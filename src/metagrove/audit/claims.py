@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from metagrove.errors import InputError, did_you_mean
+from metagrove.measures import MEASURES
 from metagrove.plan.claims import Claim, parse_printed
-from metagrove.plan.measures import MEASURES
 from metagrove.records import Record
 
 _RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

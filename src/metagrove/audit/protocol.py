@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from metagrove.audit.registration import Registration
-from metagrove.plan.measures import MEASURES
+from metagrove.measures import MEASURES
 from metagrove.plan.review import Plan, Review
 from metagrove.plan.simulation import Simulation
 from metagrove.plan.tree import TreeSettings

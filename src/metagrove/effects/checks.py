@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects import formulas
+from metagrove.measures import MEASURES
 from metagrove.plan.effect import Effect, Way
 from metagrove.plan.forms import STATISTICS
-from metagrove.plan.measures import MEASURES
 from metagrove.sheets.sheet import Check, coding_check
 
 Query = tuple[str, str | None, Any, str]  # kind, column, which rows, message

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_serializer, model_validator
 
 from metagrove.errors import did_you_mean
+from metagrove.measures import MEASURES
 from metagrove.plan.base import Section, Text, Texts
 from metagrove.plan.conditions import Conditions
 from metagrove.plan.forms import FORMS, SIZES, STATISTICS, UNSIGNED, Form
-from metagrove.plan.measures import MEASURES
 
 
 class ColumnSetting(Section):

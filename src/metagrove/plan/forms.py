@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from metagrove.plan.measures import MEASURES
+from metagrove.measures import MEASURES
 
 SIZES = ("n1i", "n2i", "ni")
 UNSIGNED = ("F", "chi-square", "p")

@@ -1,6 +1,6 @@
 """A review's effect measure: its names, and its estimates on the scale that readers know."""
 
-from metagrove.plan.measures import MEASURES
+from metagrove.measures import MEASURES
 from metagrove.report import words
 
 

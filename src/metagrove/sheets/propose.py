@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from metagrove.measures import MEASURES
 from metagrove.plan.document import FILL_IN
-from metagrove.plan.measures import MEASURES
 from metagrove.plan.review import DEFAULT_SEED, folder_name_from
 from metagrove.plan.sheet import Reading
 from metagrove.sheets.frame import as_frame, open_cells

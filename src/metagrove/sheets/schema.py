@@ -9,9 +9,9 @@ import pandas as pd
 import pandera.pandas as pandera
 from pandera.errors import SchemaErrors
 
+from metagrove.measures import MEASURES
 from metagrove.plan.effect import Effect, Way
 from metagrove.plan.forms import CORRELATIONS
-from metagrove.plan.measures import MEASURES
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.text import tidy
