@@ -2,7 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from metagrove.plan.base import Section
 
@@ -10,8 +16,15 @@ DEFAULT_RHO = 0.5
 Rho = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0)]
 
+# A rule tree has no pruning, always allows for heterogeneity, and sees ahead by its questions.
+CART_ONLY = (
+    *("model", "lookahead", "min_split", "cp", "max_depth", "c", "pruning", "folds"),
+    *("replicates", "r_seed", "r_sampler"),
+)
+
 
 class TreeSettings(Section):
+    search: Literal["cart", "rules"] = "cart"
     model: Literal["random", "fixed"] = "random"
     lookahead: bool = False
     min_split: int = Field(default=6, ge=2)
@@ -48,8 +61,27 @@ class TreeSettings(Section):
             return {"pruning": "paper", **values}
         return values
 
+    @model_validator(mode="before")
+    @classmethod
+    def _settings_apply(cls, values: Any) -> Any:
+        rules = isinstance(values, dict) and values.get("search") == "rules"
+        if rules and (foreign := [name for name in CART_ONLY if name in values]):
+            raise ValueError(
+                f"search: rules has no {' or '.join(foreign)}; remove "
+                f"{'it' if len(foreign) == 1 else 'them'}, or use search: cart"
+            )
+        return values
+
+    @model_serializer(mode="wrap")
+    def _only_what_applies(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # With a return type, the published schema would lose the settings' names.
+        foreign = CART_ONLY if self.search == "rules" else ()
+        return {name: value for name, value in dump(self).items() if name not in foreign}
+
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
+        if self.search == "rules" and self.permutations == 0:
+            raise ValueError("a rule tree is grown by its test, so permutations cannot be 0")
         if self.r_seed is not None and self.pruning != "paper":
             raise ValueError("r_seed replays metacart, which needs pruning: paper")
         if self.lookahead and (self.max_splits if self.model == "random" else self.max_depth) < 2:
@@ -57,6 +89,6 @@ class TreeSettings(Section):
         if 0 < self.permutations < 1 / self.alpha - 1 - 1e-9:
             raise ValueError(
                 f"{self.permutations} permutations can never give p <= {self.alpha}; "
-                "use more, or 0 to skip the test"
+                f"use more{', or 0 to skip the test' * (self.search == 'cart')}"
             )
         return self
