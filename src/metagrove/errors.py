@@ -14,6 +14,7 @@ class Problem:
     file: str | None = None
     row: int | str | None = None
     column: str | None = None
+    setting: tuple[str, ...] = ()  # the keys of the plan's setting at fault, to find its line by
 
     def __str__(self) -> str:
         place = [
@@ -40,6 +41,10 @@ class InputError(ValueError):
             return str(self.problems[0])
         lines = "\n".join(f"  - {problem}" for problem in self.problems)
         return f"{len(self.problems)} problems:\n{lines}"
+
+
+class NoRowsLeft(InputError):
+    """The settings leave no effect: a fault in a review, and a finding in one of its variants."""
 
 
 def did_you_mean(name: object, known: Iterable[object]) -> str:
