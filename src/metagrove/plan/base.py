@@ -62,7 +62,11 @@ def explain(root: type[Section], error: ValidationError) -> list[tuple[Place, Pr
         place, parents = follow(root, detail["loc"], tagged=True)
         key, kind = ".".join(map(str, place)), detail["type"]
         lead = f"{key}: " if key else ""
-        if kind == "extra_forbidden":
+        if kind == "explained":  # by the section that a change was laid over
+            inner, depth = detail["ctx"]["problem"], detail["ctx"]["depth"]
+            within = ".".join(map(str, place[: len(place) - depth]))
+            problem = Problem(f"{within}{'.' if depth else ': '}{inner.message}", inner.remedy)
+        elif kind == "extra_forbidden":
             known = [name for parent in parents for name in getattr(parent, "model_fields", ())]
             hint = did_you_mean(str(place[-1]).lower(), known)
             if detail["input"] == {} and not hint:
@@ -82,7 +86,7 @@ def explain(root: type[Section], error: ValidationError) -> list[tuple[Place, Pr
         else:
             words = _PLAIN_WORDS.get(kind, detail["msg"].removeprefix("Input "))
             problem = Problem(f"{lead}{words}, but is {reprlib.repr(detail['input'])}.")
-        if kind == "value_error":
+        if kind in ("value_error", "explained"):
             own_faults.add(place)
         if place not in found or kind == "value_error":
             found[place] = problem

@@ -2,19 +2,35 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any, Self
+from functools import cached_property, reduce
+from math import prod
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from metagrove.errors import did_you_mean
-from metagrove.plan.base import Section, Text
+from metagrove.plan.base import Section, Text, Texts
 from metagrove.plan.baseline import BaselineSettings
+from metagrove.plan.changes import Change, changed, faults_at, merged, without_defaults
 from metagrove.plan.claims import Claim
+from metagrove.plan.effect import Effect
+from metagrove.plan.report import ReportSettings
 from metagrove.plan.sheet import SheetPlan
 from metagrove.plan.simulation import DetectableSettings, Simulation
-from metagrove.plan.tree import Seed, TreeSettings
+from metagrove.plan.tree import DEFAULT_RHO, Rho, Seed, TreeSettings
 
 DEFAULT_SEED = 0
+MAX_OUTCOMES = 200
+MAX_VARIANTS = 100
+MAX_SPECIFICATIONS = 20_000  # of one outcome
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
@@ -60,41 +76,96 @@ def _review_name(name: str) -> str:
 Name = Annotated[Text, AfterValidator(_folder_name)]
 ReviewName = Annotated[Name, AfterValidator(_review_name)]
 _Distinct = AfterValidator(_distinct_folders)
+Label = Annotated[Text, Field(min_length=1, max_length=200)]
+
+_RHO: TypeAdapter[float] = TypeAdapter(Rho)
+_INHERIT_RHO = ("baseline", "aggregate")
+_VARIANT_KEYS = ("sensitivity", "multiverse")
+# A tree that is called `fixed` must not be a random-effects tree by omission.
+_NAMED_TREES = {"fixed": {"model": "fixed"}}
 
 
-class Review(SheetPlan):
-    title: Text | None = None  # None: the review's name
-    baseline: BaselineSettings = Field(default_factory=lambda: BaselineSettings.checked({}))
-    trees: Annotated[dict[Name, TreeSettings], _Distinct] = Field(
-        default_factory=lambda: {
-            model: TreeSettings.checked({"model": model}) for model in ("fixed", "random")
-        }
-    )
+def _usual_trees() -> dict[str, Any]:
+    return {"fixed": {"model": "fixed"}, "random": {"model": "random"}}
+
+
+class Settings(SheetPlan):
+    """All that one analysis needs: a review's outcome under one variant."""
+
+    title: Text | None = None  # None: its name
+    rho: Rho = DEFAULT_RHO
+    baseline: BaselineSettings
+    trees: Annotated[dict[Name, TreeSettings], _Distinct]
     detectable: DetectableSettings = Field(default_factory=lambda: DetectableSettings.checked({}))
-    claims: list[Claim] = Field(default=[])
+    report: ReportSettings = Field(default_factory=ReportSettings)
 
     @property
     def measure(self) -> str:
         return self.effect.measure
 
+    @property
+    def primary_tree(self) -> str | None:
+        """The first rule tree, or else the first random-effects tree, or else the first."""
+
+        def rank(name: str) -> tuple[bool, bool]:
+            tree = self.trees[name]
+            return getattr(tree, "search", "") != "rules", tree.model != "random"
+
+        return min(self.trees, key=rank, default=None)
+
     def sheet_plan(self) -> SheetPlan:
         """The slice that reading the sheet and computing effects depend on."""
-        return SheetPlan(**{name: getattr(self, name) for name in SheetPlan.model_fields})
+        return SheetPlan.model_construct(
+            **{name: getattr(self, name) for name in SheetPlan.model_fields}
+        )
+
+    @cached_property
+    def written(self) -> dict[str, Any]:
+        """These settings as values for a change to be laid over. Defaults stay open in them."""
+        values = self.model_dump(mode="json", include=set(Settings.model_fields))
+
+        def reopened(section: Section, *keep: str) -> dict[str, Any]:
+            own_rho = getattr(section, "rho", self.rho) != self.rho
+            fewest = without_defaults(section, ("rho", *keep))
+            return {key: value for key, value in fewest.items() if key != "rho" or own_rho}
+
+        for name in ("effect", *_INHERIT_RHO):
+            if section := getattr(self, name, None):
+                values[name] = reopened(section)
+        values["trees"] = {
+            name: reopened(tree, *["model"] * (name == "fixed"), "search")
+            for name, tree in self.trees.items()
+        }
+        if not self.moderators:
+            del values["trees"]
+        return values
+
+    def __copy__(self) -> Self:
+        copy = super().__copy__()
+        vars(copy).pop("written", None)  # `model_copy` may go on to change a setting
+        return copy
 
     @model_validator(mode="before")
     @classmethod
-    def _trees_need_moderators(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not given.get("moderators"):
-            return {"trees": {}, **given}
-        return given
+    def _defaults_that_follow(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = {"baseline": {}, "trees": _usual_trees() if given.get("moderators") else {}} | given
+        try:
+            shared = {"rho": _RHO.validate_python(given["rho"])}
+        except (KeyError, ValidationError):
+            shared = {}
 
-    @field_validator("trees", mode="before")
-    @classmethod
-    def _fixed_means_fixed(cls, trees: Any) -> Any:
-        """A tree that is called `fixed` must not be a random-effects tree by omission."""
-        if isinstance(trees, dict) and isinstance(trees.get("fixed"), dict):
-            return trees | {"fixed": {"model": "fixed", **trees["fixed"]}}
-        return trees
+        def over(section: Any, defaults: dict[str, Any]) -> Any:
+            return defaults | section if isinstance(section, dict) else section
+
+        given |= {name: over(given[name], shared) for name in _INHERIT_RHO if name in given}
+        if isinstance(given["trees"], dict):
+            given["trees"] = {
+                name: over(tree, shared | _NAMED_TREES.get(name, {}))
+                for name, tree in given["trees"].items()
+            }
+        return given
 
     @model_validator(mode="after")
     def _analyses_have_their_moderators(self) -> Self:
@@ -106,15 +177,130 @@ class Review(SheetPlan):
         ]
         if self.trees and not self.moderators:
             faults.append("a tree needs `moderators`; list some, or remove `trees`")
+        group = self.report.forest.group
+        if group and (group not in self.moderators or self.moderators[group].type == "numeric"):
+            faults.append(
+                f"the forest plot is grouped by '{group}', which is no nominal or ordinal "
+                f"moderator. {did_you_mean(group, [*self.moderators])}"
+            )
         if faults:
             raise ValueError(" ".join(fault.strip() for fault in faults))
         return self
+
+
+class Outcome(Settings):
+    """A main analysis with its variants."""
+
+    sensitivity: dict[Label, Change] = Field(default={}, max_length=MAX_VARIANTS)
+    multiverse: dict[Label, Annotated[dict[Label, Change], Field(min_length=1)]] = Field(default={})
+    multiverse_trees: bool = False
+
+    @property
+    def specifications(self) -> int:
+        return prod(map(len, self.multiverse.values())) if self.multiverse else 0
+
+    def changes(self) -> dict[tuple[str, ...], Change]:
+        """Each variant and each option, by its place."""
+        found: dict[tuple[str, ...], Change] = {
+            ("sensitivity", name): change for name, change in self.sensitivity.items()
+        }
+        for choice, options in self.multiverse.items():
+            found |= {("multiverse", choice, name): change for name, change in options.items()}
+        return found
+
+    def under(self, *changes: Change) -> Settings:
+        """Raises pydantic's ValidationError where the changes give no valid settings."""
+        return Settings.model_validate(reduce(changed, changes, self.written))
+
+    @model_validator(mode="after")
+    def _variants_are_valid(self) -> Self:
+        if self.specifications > MAX_SPECIFICATIONS:
+            raise ValueError(
+                f"the multiverse has {self.specifications:,} specifications, and the limit is "
+                f"{MAX_SPECIFICATIONS:,}; drop a choice or some options"
+            )
+        faults = []
+        # With `outcomes`, each outcome checks the variants against its own settings.
+        for place, change in ({} if getattr(self, "outcomes", None) else self.changes()).items():
+            try:
+                self.under(change)
+            except ValidationError as error:
+                faults += faults_at(place, Settings, error)
+        if faults:
+            raise ValidationError.from_exception_data("variants", faults)
+        return self
+
+
+class Review(Outcome):
+    by: Texts = Field(default=[])
+    outcomes: dict[Label, Change] = Field(default={}, max_length=MAX_OUTCOMES)
+    claims: list[Claim] = Field(default=[])
+
+    def outcome(self, change: Change) -> Outcome:
+        variants = {key: getattr(self, key) for key in (*_VARIANT_KEYS, "multiverse_trees")}
+        own = {"title": None} | ({"effect": {}} if self.outcomes else {})
+        return Outcome.model_validate(changed(self.written | variants | own, change))
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _effect_of_each_outcome(cls, given: Any, validate: Any) -> Any:
+        """The review's `effect` may be partial, so it moves into the outcomes."""
+        outcomes = given.get("outcomes") if isinstance(given, dict) else None
+        if not (outcomes and isinstance(outcomes, dict)):
+            return validate(given)
+        effects = {name: _effect_of(given, change) for name, change in outcomes.items()}
+        faults = []
+        for name, effect in effects.items():
+            try:
+                effects[name] = _HasEffect.model_validate(effect).model_dump(mode="json")
+            except ValidationError as error:
+                faults += faults_at(("outcomes", name), _HasEffect, error)
+        if faults:
+            raise ValidationError.from_exception_data("outcomes", faults)
+        whole = {name: outcomes[name] | effect for name, effect in effects.items()}
+        # The first outcome's stands in for the review's own, and is never stored as that.
+        return validate(given | next(iter(effects.values())) | {"outcomes": whole})
+
+    @model_serializer(mode="wrap")
+    def _without_a_stand_in(self, dump: Any) -> Any:
+        return {k: v for k, v in dump(self).items() if k != "effect" or not self.outcomes}
+
+    @model_validator(mode="after")
+    def _outcomes_are_valid(self) -> Self:
+        if self.by and self.outcomes:
+            raise ValueError("give `by` or `outcomes`; an outcome can `include` its own rows")
+        faults = []
+        for name, change in self.outcomes.items():
+            try:
+                self.outcome(change)
+            except ValidationError as error:
+                for fault in faults_at(("outcomes", name), Outcome, error):
+                    inner = fault["loc"][2:]
+                    # A variant that the outcome inherits stands in the review's lines.
+                    inherited = inner and inner[0] in _VARIANT_KEYS and inner[0] not in change
+                    faults.append({**fault, "loc": inner} if inherited else fault)
+        if faults:
+            raise ValidationError.from_exception_data("outcomes", faults)  # type: ignore[arg-type]
+        return self
+
+
+class _HasEffect(Section):
+    effect: Effect = SheetPlan.model_fields["effect"]  # type: ignore[assignment]
+
+
+def _effect_of(review: dict[str, Any], change: Any) -> Any:
+    if not isinstance(change, dict):
+        return change
+    own, changes = ({"effect": of["effect"]} if "effect" in of else {} for of in (review, change))
+    return merged(own, changes)
 
 
 class Plan(Section):
     seed: Seed = DEFAULT_SEED
     reviews: Annotated[dict[ReviewName, Review], _Distinct] = Field(default={})
     simulations: Annotated[dict[Name, Simulation], _Distinct] = Field(default={})
+    # The release whose defaults fill what is omitted. The plan's reader applies it.
+    defaults: Literal["0.1.0", "0.2.0"] | None = Field(default=None, exclude=True)
 
     @field_validator("reviews")
     @classmethod
