@@ -83,6 +83,8 @@ def damaged(path: Path, cause: str) -> InputError:
 def plain(content: Any) -> Any:
     """Built-in types only: a DataFrame as a list of rows, and None for what is not finite."""
     # By their methods, so that the command line need not import numpy or pandas.
+    if hasattr(content, "model_dump"):
+        return content.model_dump(mode="json")
     if hasattr(content, "tolist"):
         content = content.tolist()
     elif hasattr(content, "to_dict"):

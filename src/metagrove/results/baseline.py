@@ -1,0 +1,129 @@
+"""The pooled estimate, the meta-regressions and their diagnostics."""
+
+from metagrove.results.base import Number, Result
+from metagrove.results.bias import SmallStudy
+
+
+class Interval(Result):
+    estimate: Number = None
+    se: Number = None
+    ci_low: Number = None
+    ci_high: Number = None
+
+
+class Tested(Interval):
+    se_model: Number = None
+    statistic: Number = None
+    df: Number = None
+    p: Number = None
+
+
+class Estimate(Tested):
+    """A pooled effect without its diagnostics. Where it cannot be estimated, a message says why."""
+
+    method: str | None = None
+    test: str | None = None
+    k: int | None = None
+    studies: int | None = None
+    tau2: Number = None
+    i2: Number = None
+    message: str | None = None
+
+
+class FitStatistics(Result):
+    method: str | None = None
+    test: str | None = None
+    dependent: bool | None = None
+    rho: Number = None
+    k: int | None = None
+    studies: int | None = None
+    tau2: Number = None
+    tau2_se: Number = None
+    tau2_low: Number = None
+    tau2_high: Number = None
+    tau2_between: Number = None
+    tau2_within: Number = None
+    i2: Number = None
+    i2_between: Number = None
+    i2_within: Number = None
+    h2: Number = None
+    qe: Number = None
+    qe_df: int | None = None
+    qe_p: Number = None
+    log_likelihood: Number = None
+    deviance: Number = None
+    aic: Number = None
+    aicc: Number = None
+    bic: Number = None
+    message: str | None = None
+
+
+class Pooled(FitStatistics, Estimate):
+    prediction_low: Number = None
+    prediction_high: Number = None
+
+
+class Coefficient(Tested):
+    term: str
+    moderator: str | None
+
+
+class Reference(Result):
+    moderator: str
+    level: str
+
+
+class ModeratorTest(Result):
+    moderator: str
+    df: int | None = None
+    alone_k: int | None = None
+    alone_statistic: Number = None
+    alone_df2: Number = None
+    alone_p: Number = None
+    alone_p_holm: Number = None
+    alone_r2: Number = None
+    adjusted_statistic: Number = None
+    adjusted_df2: Number = None
+    adjusted_p: Number = None
+    adjusted_p_holm: Number = None
+    message: str | None = None
+
+
+class Regression(FitStatistics):
+    qm: Number = None
+    qm_df: int | None = None
+    qm_df2: Number = None
+    qm_p: Number = None
+    r2: Number = None
+    dropped: int | None = None
+    reference: list[Reference] = []
+    coefficients: list[Coefficient] = []
+    tests: list[ModeratorTest] = []
+
+
+class LeftOut(Interval):
+    study: str
+    k: int
+    tau2: Number = None
+    qe: Number = None
+    i2: Number = None
+    weight: Number = None
+    residual: Number = None
+    dffits: Number = None
+    cooks_distance: Number = None
+    covariance_ratio: Number = None
+    influential: bool = False
+
+
+class Influence(Result):
+    studies: int
+    refitted: int
+    message: str | None = None
+    rows: list[LeftOut] = []
+
+
+class Baseline(Result):
+    pooled: Pooled
+    regression: Regression
+    influence: Influence
+    small_study: SmallStudy

@@ -1,0 +1,127 @@
+"""A whole review: its outcomes, their variants, and where they came from."""
+
+from functools import cached_property
+from typing import Any
+
+from metagrove.plan.review import Outcome
+from metagrove.records import FORMAT, Record
+from metagrove.results.base import Number, Result
+from metagrove.results.baseline import Baseline, Estimate
+from metagrove.results.data import DataSummary
+from metagrove.results.registration import Preregistration
+from metagrove.results.tree import TreeResult
+
+
+class TreeFinding(Result):
+    """What a variant's primary tree says, and whether the main analysis' says the same."""
+
+    supported: bool
+    leaves: int
+    moderators: list[str]
+    holds: bool | None = None
+
+
+class Variant(Result):
+    """The review under other settings. What cannot be estimated is None, with a message."""
+
+    measure: str | None = None
+    k: int = 0
+    studies: int = 0
+    pooled: Estimate | None = None
+    trees: dict[str, TreeFinding] = {}
+    same_conclusion: bool | None = None
+    message: str | None = None
+
+
+class Specification(Variant):
+    options: dict[str, str]  # by choice
+
+
+class OptionSummary(Result):
+    option: str
+    fitted: int
+    median: Number  # of the estimates that are on the main analysis' scale
+    same_conclusion: Number  # the share
+
+
+class Choice(Result):
+    choice: str
+    spread: Number  # from the lowest to the highest of its options' medians
+    options: list[OptionSummary]
+
+
+class Multiverse(Result):
+    specifications: list[Specification]
+    fitted: int
+    median: Number
+    low: Number
+    high: Number
+    same_conclusion: Number  # the share of the fitted specifications
+    tree_holds: Number = None  # likewise, under `multiverse_trees`
+    choices: list[Choice]  # the one that moves the estimate most comes first
+
+
+class Named(Result):
+    name: str
+    title: str
+    plan: Record  # the settings, with every default
+
+
+class Findings(Baseline, DataSummary, Named):
+    """All that is found for one outcome."""
+
+    measure: str
+    trees: dict[str, TreeResult]
+    primary_tree: str | None = None
+    sensitivity: dict[str, Variant] = {}
+    multiverse: Multiverse | None = None
+    current_defaults: Variant | None = None  # where a frozen plan pins older ones
+
+    @cached_property
+    def settings(self) -> Outcome:
+        """`plan`, typed."""
+        own = {key: value for key, value in self.plan.items() if key in Outcome.model_fields}
+        return Outcome.checked(own)
+
+    @property
+    def tree(self) -> TreeResult | None:
+        """The primary tree, on which alone the verdict about moderators rests."""
+        return None if self.primary_tree is None else self.trees[self.primary_tree]
+
+
+class DataFile(Result):
+    file: str
+    sha256: str | None
+
+
+class Provenance(Result):
+    format: int = FORMAT
+    seed: int
+    versions: dict[str, str] = {}
+    data: DataFile | None = None  # None: a DataFrame
+    joined: list[DataFile] = []
+    preregistration: Preregistration | None = None
+
+
+class OneOutcome(Findings, Provenance):
+    """The results of a review without `by` or `outcomes`."""
+
+    def each_outcome(self) -> list[Findings]:
+        return [self]
+
+
+class SeveralOutcomes(Named, Provenance):
+    k: int
+    studies: int
+    outcomes: dict[str, Findings]
+
+    def each_outcome(self) -> list[Findings]:
+        return list(self.outcomes.values())
+
+
+ReviewResults = OneOutcome | SeveralOutcomes
+
+
+def review_results(stored: dict[str, Any]) -> ReviewResults:
+    """From the content of a results.json of this or any earlier release."""
+    return (SeveralOutcomes if "outcomes" in stored else OneOutcome).model_validate(stored)
