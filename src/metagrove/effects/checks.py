@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metagrove.effects import formulas
 from metagrove.measures import MEASURES
 from metagrove.plan.effect import Effect, Way
 from metagrove.plan.forms import STATISTICS
@@ -35,7 +34,7 @@ def check_effects(studies: pd.DataFrame, effects: pd.DataFrame, effect: Effect) 
 
 def _check_sizes(effects: pd.DataFrame, measure: str) -> Iterator[Query]:
     limit = MEASURES[measure].plausible
-    if np.isfinite(limit):
+    if limit:
         largest = effects.yi[effects.yi.abs() == effects.yi.abs().max()].max()
         message = f"Beyond ±{limit:g}, up to {largest:.3g}: rare for {measure}."
         yield "implausible effect", None, effects.yi.abs() > limit, message
@@ -77,12 +76,10 @@ def _check_precision(effects: pd.DataFrame, name: str, role: str, measure: str) 
     se, n = np.sqrt(effects.vi), effects.n1 + effects.n2.fillna(0)
     first, second = effects.n1.where(effects.n2.notna(), n / 2), effects.n2.fillna(n / 2)
     expected = pd.Series(np.nan, effects.index)
-    if measure == "SMD":
-        expected[:] = np.sqrt(formulas.smd_variance(effects.yi, first, second))
-    elif measure == "ZCOR":
-        expected[:] = np.sqrt(1 / (n - 3).where(n > 3))
-    elif measure == "COR":
-        expected[:] = np.sqrt(formulas.correlation(effects.yi, n.where(n > 1))[1])
+    record = MEASURES[measure]
+    if record.variance_at:
+        sizes = (first, second) if record.groups == 2 else (n, np.nan)
+        expected[:] = np.sqrt(record.variance_at(effects.yi, *sizes).where(n > record.too_few))
     written = effects.vi if role == "vi" else se
     what = "variance" if role == "vi" else "standard error"
     right = expected**2 if role == "vi" else expected
@@ -117,7 +114,7 @@ def _check_spreads(
         yield "standard error", name, (score > 3.5) & (gap > 0.7), message
         return
     small = (score < -3.5) & gap.between(-1.3, -0.7)
-    if measure in ("SMD", "SMDH"):
+    if MEASURES[measure].variance_at and not way.formula.converted:
         small |= (effects.yi.abs() > 3) & (effects.yi.abs() / root_n < 1.5)
     yield "standard error", name, small, "This SD is small enough to be a standard error."
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_serializer, model_validator
 
 from metagrove.errors import did_you_mean
-from metagrove.measures import MEASURES
+from metagrove.measures import MEASURES, Formula
 from metagrove.plan.base import Section, Text, Texts
 from metagrove.plan.conditions import Conditions
 from metagrove.plan.forms import FORMS, SIZES, STATISTICS, UNSIGNED, Form
@@ -95,6 +95,7 @@ class Way:
 
     name: str
     form: Form
+    formula: Formula
     columns: dict[str, str]  # by role: those of the form, and any sample sizes
     when: Conditions
 
@@ -134,11 +135,12 @@ class Effect(Roles):
             unmeant = {"d"} if columns.keys() & {"ai", "bi", "ci"} else set()
             unmeant |= {"g"} if columns.keys() & {"vi", "sei", "ci_low"} else set()
             for form in FORMS:
-                usable = self.measure in form.measures and columns.keys() >= set(form.roles)
-                if usable and form.kind not in unmeant and (not own or own & set(form.roles)):
+                formula = MEASURES[self.measure].formula(form.source)
+                usable = form.kind not in unmeant and columns.keys() >= set(form.roles)
+                if formula and usable and (not own or own & set(form.roles)):
                     roles = [role for role in (*form.roles, *SIZES) if role in columns]
                     used = {role: columns[role] for role in roles}
-                    ways.append(Way(route.name or form.name, form, used, route.when))
+                    ways.append(Way(route.name or form.name, form, formula, used, route.when))
         return ways
 
     @model_validator(mode="after")
@@ -172,16 +174,14 @@ class Effect(Roles):
         return self
 
     def _advice(self, idle: list[str], named: set[str]) -> str:
-        forms = [set(form.roles) for form in FORMS if self.measure in form.measures]
-        fitting = [roles for roles in forms if roles & set(idle)]
+        forms = [form.roles for form in FORMS if MEASURES[self.measure].formula(form.source)]
+        fitting = [set(roles) for roles in forms if set(roles) & set(idle)]
         if fitting:
             nearest = min(fitting, key=lambda roles: (-len(roles & set(idle)), len(roles - named)))
             lacking = ", ".join(role for role in Roles.model_fields if role in nearest - named)
             if not lacking:
                 return f"no route uses {', '.join(idle)}; give them an entry under `routes`"
             return f"{self.measure} from {', '.join(idle)} also needs {lacking}"
-        usual = dict.fromkeys(
-            " ".join(form.roles) for form in FORMS if self.measure in form.measures
-        )
+        usual = dict.fromkeys(map(" ".join, forms))
         lead = f"{self.measure} has no use for {', '.join(idle)}; " if idle else ""
         return f"{lead}name the columns for one of: {' | '.join(usual)}"

@@ -11,7 +11,6 @@ from pandera.errors import SchemaErrors
 
 from metagrove.measures import MEASURES
 from metagrove.plan.effect import Effect, Way
-from metagrove.plan.forms import CORRELATIONS
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.text import tidy
@@ -104,11 +103,11 @@ def _single_rules(way: Way, measure: str) -> Iterator[Rule]:
     else:
         yield "ri", lambda r: r.abs() < 1, "is not a correlation between -1 and 1."
     yield "pi", lambda p: (p > 0) & (p <= 1), "is not a p-value."
-    if measure == "SMDH" and kind == "means":
+    if way.formula.needs == "two in a group":
         for role in {"n1i", "n2i"} & set(roles):
             yield role, lambda n: n > 1, "is too small a group to have a standard deviation."
     if kind == "estimate" and MEASURES[measure].back_words:
-        low, high = {"ZCOR": (-1, 1), "PLO": (0, 1)}.get(measure, (0, np.inf))
+        low, high = MEASURES[measure].scale.low, MEASURES[measure].scale.high
         message = (
             f"is not a possible {MEASURES[measure].back_words}."
             f"|Correct it, or name a {MEASURES[measure].words} as `yi`."
@@ -135,7 +134,7 @@ def _joint_rules(way: Way, effect: Effect, rows: pd.DataFrame) -> Iterator[Rule]
     if spreads := [role for role in roles if role in ("sd1i", "sd2i", "se1i", "se2i")]:
         message = "leaves no spread in the data, so the variance is not finite and positive."
         yield rule(spreads[0], (rows[spreads] == 0).all(axis=1), message)
-    if measure == "ROM" and kind == "means":
+    if way.formula.needs == "one sign":
         message = "gives no ratio of means: both must have the same sign, and neither be 0."
         yield rule("m1i", np.sign(rows.m1i) * np.sign(rows.m2i) <= 0, message)
     if "ci_low" in roles:
@@ -143,8 +142,8 @@ def _joint_rules(way: Way, effect: Effect, rows: pd.DataFrame) -> Iterator[Rule]
         outside = (rows[roles[0]] < rows.ci_low) | (rows[roles[0]] > rows.ci_high)
         yield rule(roles[0], outside & (rows.ci_low < rows.ci_high), "is outside its interval.")
     sizes = [role for role in roles if role in ("n1i", "n2i", "ni")]
-    least = 1 if measure in ("MD", "ROM") else 2 if measure in ("SMCC", "SMCR", "COR") else 3
-    if sizes and (kind not in ("counts", "proportion") or measure in CORRELATIONS):
+    least = MEASURES[measure].too_few
+    if sizes and (kind not in ("counts", "proportion") or MEASURES[measure].formula("r")):
         message = f"is too small a sample: {measure} needs more than {least} in all."
         yield rule(sizes[0], rows[sizes].sum(axis=1, skipna=False) <= least, message)
     if "n2i" in roles and kind != "counts":
