@@ -33,6 +33,38 @@ class Node(Result):
     studies: int
     estimate: Number
     subgroup: int | None
+    # Rule trees only
+    p: Number = None  # of the split that divides this node
+    answer: bool | None = None  # to the parent's question
+    lines: list[str] = []  # the condition, one part to a line; none for "all others"
+
+
+class Split(Result):
+    """One question of a rule tree. Differences are "yes" minus "no"."""
+
+    node: int  # the one that it divides
+    within: str
+    question: str
+    form: Literal["all", "both or neither"]
+    conditions: list[str]
+    shares: dict[str, float]  # by moderator, in the order of `conditions`
+    p: float
+    difference: Number
+    se: Number
+    df: Number
+    shrunken: Number
+    naive_low: Number
+    naive_high: Number
+    adjusted_low: Number
+    adjusted_high: Number
+    # Plainer explanations
+    interaction: bool | None  # whether effects that add up fit worse; None with one moderator
+    straight_line: list[str]  # the moderators for which a line fits as well as the step
+    study_size: bool
+    runner_up: str | None
+    runner_up_share: Number
+    agreement: Number
+    notes: list[str]  # all of that in sentences
 
 
 class CochranQ(Result):
@@ -153,3 +185,8 @@ class TreeResult(Result):
     nodes: list[Node]
     stability: StabilityResult | None
     detectable: Detectable | None = None
+    clusters: int | None = None
+    # Rule trees only, which leave `path`, `cv`, `c_grid` and `runners_up` empty
+    splits: list[Split] = []
+    interaction: bool | None = None  # whether any split is one
+    model: str | None = None  # that of the subgroups' estimates, in words
