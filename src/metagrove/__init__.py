@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from metagrove.effects import effect_sizes
     from metagrove.errors import InputError
     from metagrove.models import meta_regression
+    from metagrove.review.analyse import analyse
     from metagrove.sheets import read_sheet
     from metagrove.simulation import (
         coding_sheet,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "InputError",
+    "analyse",
     "coding_sheet",
     "effect_sizes",
     "fit_tree",
@@ -34,6 +36,7 @@ __all__ = [
 # Loaded on first use, so that the command line and each job import only what they need.
 _HOMES = {
     "InputError": "errors",
+    "analyse": "review.analyse",
     "coding_sheet": "simulation",
     "effect_sizes": "effects",
     "fit_tree": "trees",

@@ -24,7 +24,8 @@ class Problem:
         ]
         where = ", ".join(part for part in place if part)
         text = f"{self.message} {self.remedy}".strip()
-        return f"{where}: {text}" if where else text
+        under = f"{'.'.join(self.setting)}: " if self.setting else ""
+        return under + (f"{where}: {text}" if where else text)
 
 
 class InputError(ValueError):

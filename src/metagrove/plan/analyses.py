@@ -1,15 +1,20 @@
 """A review as a flat list of analyses. Nothing later knows how they were declared."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Literal
 
 from metagrove.errors import InputError, Problem
 from metagrove.plan.review import MAX_OUTCOMES, Outcome, Review, Settings
+from metagrove.plan.sheet import SheetPlan
 
 ByValues = Sequence[Mapping[str, str]]  # for each outcome, the value of each `by` column
-Role = Literal["main", "sensitivity", "current defaults"]
+Role = Literal["main", "sensitivity", "current defaults", "specification"]
+
+_SHEET_KEYS = set(SheetPlan.model_fields)
 
 
 @dataclass(frozen=True)
@@ -32,15 +37,45 @@ class Work:
 
 @dataclass(frozen=True)
 class Analysis:
+    """Equal keys mean equal work, which is then done once."""
+
     outcome: str
     role: Role
     variant: str
     settings: Settings
+    place: tuple[str, ...] = ()  # where the review declares it
 
     @property
-    def place(self) -> tuple[str, ...]:
-        """Where a review declares it, if it is a variant."""
-        return ("sensitivity", self.variant) if self.role == "sensitivity" else ()
+    def name(self) -> str:
+        return (
+            self.outcome if self.role == "main" else f"{self.outcome}, {self.role} {self.variant}"
+        )
+
+    @property
+    def carried(self) -> list[str]:
+        return self.settings.report.carried() if self.role == "main" else []
+
+    @cached_property
+    def data_key(self) -> str:
+        shown = {"moderators": {"__all__": {"label", "labels"}}}
+        read = self.settings.model_dump_json(include=_SHEET_KEYS, exclude=shown)
+        return hashlib.sha256(f"{read}{self.carried}".encode()).hexdigest()[:16]
+
+    @property
+    def baseline_key(self) -> str:
+        return f"{self.settings.baseline.model_dump_json()}{self.settings.effect.variance}"
+
+    @property
+    def tree_key(self) -> str:
+        """Of the primary tree's verdict, in which the baseline plays no part."""
+        tree = self.settings.trees.get(self.settings.primary_tree or "")
+        return f"{self.data_key}{tree and tree.model_dump_json()}"
+
+    def growing(self) -> str:
+        """All that its trees depend on. A rule tree's subgroups are estimated by the baseline."""
+        by_rules = any(tree.search == "rules" for tree in self.settings.trees.values())
+        parts = {"trees", "detectable", *["baseline"] * by_rules}
+        return self.settings.model_dump_json(include=parts)
 
 
 def outcomes(review: Review, name: str, values: ByValues = ()) -> dict[str, Outcome]:
@@ -71,9 +106,12 @@ def expand(work: Work, values: ByValues = ()) -> list[Analysis]:
     analyses = []
     current = outcomes(work.current, work.name, values) if work.current else {}
     for name, outcome in outcomes(work.review, work.name, values).items():
-        analyses.append(Analysis(name, "main", "", outcome))
+        own = ("outcomes", name) if work.review.outcomes else ()
+        analyses.append(Analysis(name, "main", "", outcome, own))
         for variant, change in outcome.sensitivity.items():
-            analyses.append(Analysis(name, "sensitivity", variant, outcome.under(change)))
+            inherited = variant in work.review.sensitivity
+            place = (*(() if inherited else own), "sensitivity", variant)
+            analyses.append(Analysis(name, "sensitivity", variant, outcome.under(change), place))
         if name in current:
             analyses.append(Analysis(name, "current defaults", "", current[name]))
     return analyses

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from metagrove.plan.base import Section, Text, Texts, as_list
+from metagrove.text import fold
 
 Count = Annotated[int, Field(ge=0)]
 Pair = Annotated[Texts, Field(min_length=2, max_length=2)]
@@ -26,6 +27,12 @@ class RiskOfBias(Section):
     low: Texts = Field(default=["low", "low risk", "+"])
     some: Texts = Field(default=["some concerns", "unclear", "unclear risk", "moderate", "?"])
     high: Texts = Field(default=["high", "high risk", "serious", "critical", "-"])
+
+    def judgement(self, cell: str) -> str | None:
+        for level in ("low", "some", "high"):
+            if fold(cell) in map(fold, getattr(self, level)):
+                return level
+        return None
 
     def columns(self) -> list[str]:
         return [*self.domains, *([self.overall] if self.overall else [])]

@@ -109,9 +109,13 @@ class Settings(SheetPlan):
 
         def rank(name: str) -> tuple[bool, bool]:
             tree = self.trees[name]
-            return getattr(tree, "search", "") != "rules", tree.model != "random"
+            return tree.search != "rules", tree.model != "random"
 
         return min(self.trees, key=rank, default=None)
+
+    def resolved(self) -> dict[str, Any]:
+        """Every default written out. Claims belong to the manuscript, and come after results."""
+        return self.model_dump(mode="json", exclude={"claims"})
 
     def sheet_plan(self) -> SheetPlan:
         """The slice that reading the sheet and computing effects depend on."""
@@ -199,6 +203,9 @@ class Outcome(Settings):
     def specifications(self) -> int:
         return prod(map(len, self.multiverse.values())) if self.multiverse else 0
 
+    def crossed(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include={"multiverse", "multiverse_trees"})
+
     def changes(self) -> dict[tuple[str, ...], Change]:
         """Each variant and each option, by its place."""
         found: dict[tuple[str, ...], Change] = {
@@ -235,6 +242,10 @@ class Review(Outcome):
     by: Texts = Field(default=[])
     outcomes: dict[Label, Change] = Field(default={}, max_length=MAX_OUTCOMES)
     claims: list[Claim] = Field(default=[])
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self.by or self.outcomes)
 
     def outcome(self, change: Change) -> Outcome:
         variants = {key: getattr(self, key) for key in (*_VARIANT_KEYS, "multiverse_trees")}

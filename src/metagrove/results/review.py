@@ -1,8 +1,11 @@
 """A whole review: its outcomes, their variants, and where they came from."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
+from pydantic import PrivateAttr
+
+from metagrove.errors import InputError
 from metagrove.plan.review import Outcome
 from metagrove.records import FORMAT, Record
 from metagrove.results.base import Number, Result
@@ -10,6 +13,9 @@ from metagrove.results.baseline import Baseline, Estimate
 from metagrove.results.data import DataSummary
 from metagrove.results.registration import Preregistration
 from metagrove.results.tree import TreeResult
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class TreeFinding(Result):
@@ -19,6 +25,17 @@ class TreeFinding(Result):
     leaves: int
     moderators: list[str]
     holds: bool | None = None
+
+    @classmethod
+    def of(cls, tree: TreeResult) -> Self:
+        """A tree that its test rejects counts as the root."""
+        if tree.supported is False:
+            return cls(supported=False, leaves=1, moderators=[])
+        return cls(supported=True, leaves=tree.leaves, moderators=tree.moderators)
+
+    def agrees_with(self, main: "TreeFinding") -> bool:
+        """Both find nothing, or this one finds the main tree's moderators again."""
+        return self.supported == main.supported and {*main.moderators} <= {*self.moderators}
 
 
 class Variant(Result):
@@ -31,6 +48,19 @@ class Variant(Result):
     trees: dict[str, TreeFinding] = {}
     same_conclusion: bool | None = None
     message: str | None = None
+
+    @classmethod
+    def of(
+        cls, measure: str, k: int, studies: int, pooled: Estimate, trees: dict[str, TreeFinding]
+    ) -> Self:
+        message = pooled.message if pooled.estimate is None else None
+        return cls(
+            measure=measure, k=k, studies=studies, pooled=pooled, trees=trees, message=message
+        )
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.pooled is not None and self.pooled.estimate is not None
 
 
 class Specification(Variant):
@@ -77,6 +107,25 @@ class Findings(Baseline, DataSummary, Named):
     multiverse: Multiverse | None = None
     current_defaults: Variant | None = None  # where a frozen plan pins older ones
 
+    _tables: "tuple[pd.DataFrame, pd.DataFrame] | None" = PrivateAttr(default=None)
+
+    def attach(self, effects: "pd.DataFrame", excluded: "pd.DataFrame") -> None:
+        self._tables = effects, excluded
+
+    @property
+    def effects(self) -> "pd.DataFrame":
+        """The rows that gave an effect, as in effects.csv."""
+        return self._attached()[0]
+
+    @property
+    def excluded(self) -> "pd.DataFrame":
+        return self._attached()[1]
+
+    def _attached(self) -> "tuple[pd.DataFrame, pd.DataFrame]":
+        if self._tables is None:
+            raise InputError("Stored results hold no rows. They are in data/processed.")
+        return self._tables
+
     @cached_property
     def settings(self) -> Outcome:
         """`plan`, typed."""
@@ -114,6 +163,7 @@ class SeveralOutcomes(Named, Provenance):
     k: int
     studies: int
     outcomes: dict[str, Findings]
+    without_effects: dict[str, str] = {}  # outcomes under `by` whose rows give none, and why
 
     def each_outcome(self) -> list[Findings]:
         return list(self.outcomes.values())

@@ -1,0 +1,149 @@
+"""What can be known of a review without fitting: its last faults, and the size of its work."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from metagrove import models, simulation
+from metagrove.errors import InputError, Problem, did_you_mean
+from metagrove.plan.analyses import Analysis
+from metagrove.plan.report import ReportSettings
+from metagrove.plan.review import Outcome
+from metagrove.results.data import Check
+from metagrove.review.fitting import tree_job
+from metagrove.review.preparing import Effects, faults_of, other_outcome, refuse, table_of
+from metagrove.table import SHEET, name_rows
+
+_ROWS_SHOWN = 10
+# On one core: for each, and for each of its rows.
+_SECONDS = {"baseline": (0.1, 2e-4), "report": (2.5, 4e-4), "specification": (0.015, 2e-5)}
+_VERDICT_SHARE = 0.3  # of a whole tree's time
+
+
+@dataclass
+class Checked:
+    lines: list[str] = field(default_factory=list)  # what `metagrove check` prints
+    seconds: Counter[str] = field(default_factory=Counter)  # by stage
+    cells: int = 0  # of the largest table
+
+
+def check_review(effects: Effects) -> Checked:
+    """Raises one InputError with all that a later stage would refuse."""
+    work, checked = effects.work, Checked()
+    problems: list[Problem] = []
+    for analysis in effects.declared:
+        if analysis.data_key in effects.items:
+            with faults_of(work, analysis.place, problems):
+                _check_analysis(effects, analysis, checked)
+    for main in effects.mains:
+        problems += _judgement_problems(effects[main].effects, main)
+    problems += _report_problems(effects)
+    refuse(problems)
+    for main in effects.mains:
+        checked.lines += _account(effects, main)
+    for one in effects.declared:
+        if one.data_key in effects.empty:
+            checked.lines.append(f"{work.name}, {one.name}: {effects.empty[one.data_key]}")
+    return checked
+
+
+def _check_analysis(effects: Effects, analysis: Analysis, checked: Checked) -> None:
+    settings, seed = analysis.settings, effects.work.seed
+    table, problems = table_of(effects[analysis], settings), []
+
+    def under(setting: str, error: InputError) -> list[Problem]:
+        where = f"reviews.{effects.work.name}.{setting}"
+        return [replace(problem, file=problem.file or where) for problem in error.problems]
+
+    def usual(stage: str) -> float:
+        return _SECONDS[stage][0] + _SECONDS[stage][1] * len(table.y)
+
+    is_main, trees = analysis.role == "main", {}
+    try:
+        models.check_baseline(table, settings.baseline, pooled_only=not is_main)
+    except InputError as error:
+        problems += under("baseline", error)
+    for name, tree in settings.trees.items():
+        try:
+            trees[name] = tree_job(table, settings, name, seed).seconds()
+            if is_main and name == settings.primary_tree:
+                trees["(detectable)"] = simulation.detectable_seconds(
+                    table, tree, settings.detectable
+                )
+        except InputError as error:
+            problems += under(f"trees.{name}", error)
+    refuse(problems)
+    verdict = _VERDICT_SHARE * trees.get(settings.primary_tree or "", 0)
+    seconds = {"trees": verdict}
+    if is_main:
+        assert isinstance(settings, Outcome)
+        each = usual("specification") + verdict * settings.multiverse_trees
+        seconds = {"baseline": usual("baseline"), "report": usual("report")}
+        seconds |= {"trees": sum(trees.values()), "multiverse": settings.specifications * each}
+    checked.seconds.update(seconds)  # type: ignore[arg-type]
+    checked.cells = max(checked.cells, effects[analysis].effects.size)
+
+
+def _judgement_problems(effects: pd.DataFrame, main: Analysis) -> list[Problem]:
+    """Cells of the risk-of-bias columns that hold no known judgement."""
+    bias, problems = main.settings.report.risk_of_bias, []
+    for column in bias.columns() if bias else []:
+        assert bias is not None
+        cells = effects.set_index("row")[SHEET + column].dropna()
+        for text in cells.unique():
+            if text and bias.judgement(text) is None:
+                rows = name_rows(cells.to_frame(), (cells == text).to_numpy())
+                remedy = "Correct it, or list it under risk_of_bias as low, some or high."
+                message = f"'{text}' is no known judgement of the risk of bias."
+                problems.append(Problem(message, remedy, main.settings.data, rows, column))
+    return problems
+
+
+def _report_problems(effects: Effects) -> list[Problem]:
+    report: ReportSettings = effects.work.review.report
+    names, problems = [one.outcome for one in effects.declared], []
+
+    def fault(message: str, remedy: str, *keys: str) -> None:
+        setting = ("reviews", effects.work.name, "report", *keys)
+        problems.append(Problem(message, remedy, setting=setting))
+
+    for key, by_outcome in (("certainty", report.certainty), ("comment", report.comment)):
+        for name in by_outcome if isinstance(by_outcome, dict) else ():
+            if name not in names:
+                fault(f"'{name}' is no outcome.", did_you_mean(name, names), key, name)
+    if counts := report.screening:
+        analysed = len({id_ for main in effects.mains for id_ in effects[main].effects["study"]})
+        if counts.studies - counts.not_pooled != analysed:
+            fault(
+                f"the screening ends in {counts.studies - counts.not_pooled:,} studies with an "
+                f"effect, but {analysed:,} are analysed.",
+                "Correct the counts, or give the included studies without an effect as not_pooled.",
+                "screening",
+            )
+    return problems
+
+
+def _account(effects: Effects, main: Analysis) -> list[str]:
+    work, summary = effects.work, effects[main].summary
+    counts, others = summary.accounting, other_outcome(work.review.by)
+    name = f"{work.name}, {main.outcome}" if work.review.has_outcomes else work.name
+    combined = f" and are combined into {summary.k}" * (summary.k != counts.included)
+    return [
+        f"{name}: {counts.included} of the {counts.raw} rows in {main.settings.data} "
+        f"give an effect{combined}, from {summary.studies} studies",
+        *(
+            f"  excluded, {entry.rows}: {entry.reason}"
+            for entry in counts.reasons
+            if not entry.reason.startswith(others)
+        ),
+        *(f"  please check {_query(check)}" for check in summary.checks),
+    ]
+
+
+def _query(check: Check) -> str:
+    rows, places = check.rows, [f"column '{check.column}'"] if check.column else []
+    if rows:
+        more = f" and {len(rows) - _ROWS_SHOWN} more" if len(rows) > _ROWS_SHOWN else ""
+        places.append(f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_SHOWN]))}{more}")
+    return f"{', '.join(places) or 'the sheet'}: {check.message}"
