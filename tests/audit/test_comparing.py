@@ -3,53 +3,64 @@ import json
 import zipfile
 from itertools import combinations
 
+import matplotlib
 import pytest
+from matplotlib.figure import Figure
+from PIL import Image
 
 from metagrove.audit.comparing import compare
-from metagrove.report.figures import render
-from metagrove.report.figures.drawing import MUTED, Drawing, Paths, Text
-from metagrove.report.figures.fonts import SMALL
-from metagrove.report.figures.svg import svg
 
-SAVERS = {
-    "png": lambda drawing: render.png(render.pixels(drawing)),
-    "pdf": render.pdf,
-    "svg": lambda drawing: svg(drawing).encode(),
-}
+FORMATS = ["png", "pdf", "svg"]
 
 
-def figure(suffix, text="0.25", x=10.0, end=60.0):
-    label = Text(x, 12, text, SMALL, False, MUTED, "start", False)
-    interval = Paths([[(10, 20), (end, 20)]], None, MUTED, 0.7)
-    return SAVERS[suffix](Drawing(30, 90, [label, interval]))
+def figure(suffix, text="0.25", noise=0.0, end=0.6, band="#f2f2f2", remark=""):
+    drawn = Figure((1.5, 0.6))
+    axes = drawn.add_axes((0.01 + noise, 0.01, 0.98, 0.98), xlim=(0, 1), ylim=(0, 1))
+    axes.set_axis_off()
+    axes.fill_betweenx([0, 1], [0.7, 0.8 + noise], [0.95, 0.85], color=band, linewidth=0)
+    axes.plot([0.1 + noise, end], [0.3, 0.3], "s-", markersize=3 + noise, linewidth=0.7)
+    axes.text(0.1 + noise, 0.6, text, size=6, color="#666666")
+    axes.text(0.4, 0.6, remark, size=6, color="#f4f4f4")
+    file = io.BytesIO()
+    metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(suffix)
+    with matplotlib.rc_context({"svg.hashsalt": "fixed"}):
+        drawn.savefig(file, format=suffix, dpi=300, metadata=metadata)
+    return file.getvalue()
 
 
-@pytest.mark.parametrize(("suffix", "shift"), [("png", 0.35), ("pdf", 0.35), ("svg", 0.01)])
-def test_a_label_that_moved_by_a_hair_is_noise(suffix, shift):
-    stored, fresh = figure(suffix, x=10 + shift), figure(suffix)
-    assert stored != fresh and compare(f"a.{suffix}", stored, fresh) == []
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_rounding_in_what_is_plotted_is_noise(suffix):
+    stored, fresh = figure(suffix, noise=1e-7), figure(suffix)
+    assert suffix == "png" or stored != fresh
+    assert compare(f"a.{suffix}", stored, fresh) == []
 
 
-@pytest.mark.parametrize("suffix", SAVERS)
+@pytest.mark.parametrize("suffix", FORMATS)
 def test_any_other_digit_in_the_smallest_type_is_a_change(suffix):
     figures = [figure(suffix, f"0.8{digit}8") for digit in range(10)]
     assert all(compare(f"a.{suffix}", *pair) for pair in combinations(figures, 2))
 
 
-@pytest.mark.parametrize("suffix", SAVERS)
-def test_a_shorter_interval_a_lost_sign_or_a_damaged_file_is_a_change(suffix):
-    fresh = figure(suffix, "-0.25")
-    for stored in (figure(suffix, "-0.25", end=57), figure(suffix, " 0.25"), fresh[:200]):
-        assert compare(f"a.{suffix}", stored, fresh)
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize(
+    "change", [{"band": "white"}, {"remark": "p < .001"}, {"end": 0.59}, {"text": "-0.25"}]
+)
+def test_an_erased_band_faint_text_a_shorter_interval_or_a_sign_is_a_change(suffix, change):
+    assert compare(f"a.{suffix}", figure(suffix, **change), figure(suffix))
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_damaged_figure_is_a_change(suffix):
+    assert compare(f"a.{suffix}", figure(suffix)[:200], figure(suffix))
 
 
 def test_a_figure_in_a_page_may_have_noise_but_its_text_may_not():
-    def page(estimate, x):
-        return b"<p>The estimate is " + estimate + b".</p>" + figure("svg", x=x)
+    def page(estimate, noise=0.0):
+        return b"<p>The estimate is " + estimate + b".</p>" + figure("svg", noise=noise)
 
-    assert compare("a.html", page(b"0.25", 10.01), page(b"0.25", 10)) == []
-    assert "0.26" in compare("a.html", page(b"0.26", 10.01), page(b"0.25", 10))[0]
-    assert compare("a.html", page(b"0.25", 10) + b"<script></script>", page(b"0.25", 10))
+    assert compare("a.html", page(b"0.25", 1e-7), page(b"0.25")) == []
+    assert "0.26" in compare("a.html", page(b"0.26", 1e-7), page(b"0.25"))[0]
+    assert compare("a.html", page(b"0.25") + b"<script></script>", page(b"0.25"))
 
 
 @pytest.mark.parametrize(
@@ -84,6 +95,9 @@ def test_a_word_file_is_compared_part_by_part():
         return content.getvalue()
 
     fresh = word("0.25", figure("png"))
-    assert compare("a.docx", word("0.25", figure("png", x=10.3), zipfile.ZIP_DEFLATED), fresh) == []
+    packed_again = io.BytesIO()
+    Image.open(io.BytesIO(figure("png"))).save(packed_again, "png", compress_level=1)
+    stored = word("0.25", packed_again.getvalue(), zipfile.ZIP_DEFLATED)
+    assert compare("a.docx", stored, fresh) == []
     assert compare("a.docx", word("0.26", figure("png")), fresh)
     assert compare("a.docx", word("0.25", figure("png", "0.26")), fresh)

@@ -17,16 +17,13 @@ from typing import Any
 from xml.etree.ElementTree import canonicalize
 
 from metagrove.audit.deviations import shown
-from metagrove.audit.pictures import compare_pdf, compare_png
+from metagrove.audit.pictures import compare_pdf, compare_png, without_noise
 
 # Iterative fits agree to about 1e-8 across machines, and no report prints six digits.
 _RELATIVE = 1e-6
 _ABSOLUTE = 1e-10  # for sums that cancel; never for p-values
 _P_VALUE = re.compile(r"(?:.*_)?p(?:_.*)?")
 _SHOWN = 3
-_SHAPE = re.compile(r"(<(?:svg|rect|path|circle|text) [^<>]*>)")
-_COORDINATE = re.compile(r'(?<=[ "M(])(-?\d+\.?\d*)')
-_POINTS = 0.011
 
 
 def compare(name: str, stored: bytes, fresh: bytes) -> list[str]:
@@ -112,21 +109,9 @@ def _close_cells(stored: str, fresh: str, column: str) -> bool:
 
 
 def _markup(stored: bytes, fresh: bytes) -> Iterator[str]:
-    """metagrove writes pages and SVG itself, so only a coordinate's last digit may flip."""
-    texts = [content.decode().replace("\r\n", "\n") for content in (stored, fresh)]
-    theirs, ours = (_SHAPE.split(text) for text in texts)
-    for position, (shape, right) in enumerate(zip(theirs, ours, strict=False)):
-        if position % 2 and shape != right and _same_shape(shape, right):
-            theirs[position] = right
+    theirs, ours = without_noise(*(file.decode().replace("\r\n", "\n") for file in (stored, fresh)))
     if theirs != ours:
-        yield _first_difference("".join(theirs), texts[1])
-
-
-def _same_shape(stored: str, fresh: str) -> bool:
-    theirs, ours = _COORDINATE.split(stored), _COORDINATE.split(fresh)
-    return theirs[::2] == ours[::2] and all(
-        abs(float(a) - float(b)) <= _POINTS for a, b in zip(theirs[1::2], ours[1::2], strict=True)
-    )
+        yield _first_difference(theirs, ours)
 
 
 def _first_difference(stored: str, fresh: str) -> str:
