@@ -1,6 +1,7 @@
 import pytest
 
 from metagrove.audit.claims import claim_fault
+from metagrove.audit.opening import open_plan
 from metagrove.errors import InputError
 from metagrove.plan.claims import Claim
 
@@ -52,3 +53,85 @@ def test_a_claim_that_points_nowhere_does_not_hold():
 def test_a_value_must_be_one_number_as_printed(value):
     with pytest.raises(InputError):
         fault("k", value)
+
+
+def test_an_outcome_or_a_variant_is_on_its_own_measures_scale():
+    pooled = {"pooled": {"estimate": 0.6931}}
+    death = {"measure": "OR", **pooled, "sensitivity": {"as r": {"measure": "ZCOR", **pooled}}}
+    for path, value in (("pooled", "2.00"), ("sensitivity.as r.pooled", "0.60")):
+        claim = {"result": f"outcomes.death.{path}.estimate", "value": value}
+        claim = Claim.checked(claim | {"back_transformed": True})
+        assert claim_fault(claim, {"outcomes": {"death": death}}) is None
+
+
+def test_a_level_goes_by_its_name_and_a_name_of_several_rows_is_refused():
+    levels = [{"moderator": "site", "level": level, "k": k} for level, k in (("a", 3), ("b.1", 4))]
+    results = {"levels": levels, "rows": [{"study": "A", "k": 1}, {"study": "A", "k": 2}]}
+    assert claim_fault(Claim(result="levels.site[b.1].k", value="4"), results) is None
+    assert "several rows" in claim_fault(Claim(result="rows.A.k", value="1"), results)
+
+
+PLAN = """
+reviews:
+  r:
+    data: later.csv
+    study: study
+    effect: {measure: SMD, yi: y, vi: v}
+    moderators: {eye.test: nominal}
+    trees: {mine: {}}
+    sensitivity: {low risk: {exclude: {risk: high}}}
+    claims:
+      - {result: k, value: 3}
+      - {value: 1, result: %s}
+"""
+OUTCOMES = "    outcomes: {pain: {}, death: {effect: {measure: OR}}}\n"
+
+
+def opened(tmp_path, claim, more=""):
+    text = PLAN % claim + more
+    (tmp_path / "plan.yaml").write_text(
+        text.replace("      - {result: k, value: 3}\n", "") if more else text
+    )
+    return open_plan(tmp_path / "plan.yaml", tmp_path)[0].reviews["r"].claims[-1]
+
+
+@pytest.mark.parametrize(
+    ("claim", "more"),
+    [
+        ("trees.mine.subgroups.0.estimate", ""),
+        ("trees.mine.subgroups.dose < 2.5.estimate", ""),
+        ('"regression.coefficients.eye.test[E.1.b].estimate"', ""),
+        ("influence.rows.Smith et al. 2004.weight", ""),
+        ("sensitivity.low risk.pooled.ci_low", ""),
+        ("plan.baseline.rho", ""),
+        ("outcomes.death.pooled.estimate, back_transformed: true", OUTCOMES),
+        ("outcomes.any.value.pooled.p", "    by: outcome\n"),
+    ],
+)
+def test_a_claim_that_may_hold_is_accepted_without_data(tmp_path, claim, more):
+    assert opened(tmp_path, claim, more).result in claim
+
+
+@pytest.mark.parametrize(
+    ("claim", "more", "message"),
+    [
+        ("pooled.estimat", "", r"line 12.*Did you mean 'estimate'"),
+        ("trees.random.q_between", "", "no 'random' there. They have: mine"),
+        ("trees.mine.verdict", "", "no number"),
+        ("trees.mine.supported", "", "no number"),
+        ("trees.mine.subgroups.0", "", "no number"),
+        ("trees.mine.subgroups.0.estimat", "", "Did you mean 'estimate'"),
+        ("trees.mine.cv.best.error", "", "no row 'best'"),
+        ("regression.tests.dose.alone_p", "", "no row 'dose'"),
+        ("sensitivity.low_risk.k", "", "Did you mean 'low risk'"),
+        ("multiverse.median", "", "no 'multiverse'"),
+        ("k.more", "", "no 'more'"),
+        ("pooled.estimate, back_transformed: true", "", "SMD has no other scale"),
+        ("pooled.estimate", OUTCOMES, "no 'pooled'"),
+        ("outcomes.deaths.k", OUTCOMES, "Did you mean 'death'"),
+        ("outcomes.pain.pooled.estimate, back_transformed: true", OUTCOMES, "no other scale"),
+    ],
+)
+def test_a_claim_whose_path_cannot_exist_is_refused(tmp_path, claim, more, message):
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path, claim, more)

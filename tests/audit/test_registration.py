@@ -25,7 +25,7 @@ def plan(seed=1, **changed):
 
 def statuses(folder, run):
     entry = load_registration(folder).of_review(resolved(run), "r")
-    return [analysis["status"] for analysis in entry["analyses"]]
+    return [mark.status for mark in entry.analyses]
 
 
 @pytest.fixture
@@ -79,16 +79,90 @@ def test_a_change_is_post_hoc_until_it_is_declared(folder, run, expected):
     assert statuses(folder, run) == ["amended" if s == X else s for s in expected]
 
 
-def test_titles_and_claims_are_no_deviations(folder):
-    assert statuses(folder, plan(title="T", claims=[{"result": "k", "value": "3"}])) == [P] * 4
+def test_what_is_only_shown_may_change_freely(folder):
+    shown = {"title": "T", "label": "author", "report": {"groups": ["drug", "placebo"]}}
+    run = plan(**shown, claims=[{"result": "k", "value": "3"}])
+    assert not load_registration(folder).deviations(resolved(run))
+
+
+@pytest.mark.parametrize("name", ["title", "label", "report"])
+def test_a_column_or_variant_that_is_named_like_a_display_setting_counts(folder, name):
+    for run in (
+        plan(include={name: "a"}),
+        plan(sensitivity={name: {"rho": 0.2}}),
+        plan(trees=REVIEW["trees"] | {name: {}}),
+        plan(moderators=REVIEW["moderators"] | {name: "numeric"}),
+    ):
+        assert len(load_registration(folder).deviations(resolved(run))) == 1
+
+
+def test_the_order_of_trees_counts_where_it_changes_the_primary_one(tmp_path):
+    trees = {"a": {}, "b": {"seed": 3}, "fixed": {}}
+    freeze(tmp_path, plan(trees=trees))
+    assert statuses(tmp_path, plan(trees={"fixed": {}} | trees)) == [P] * 5
+    assert statuses(tmp_path, plan(trees={"b": {}} | trees)) == [P, P, *["post hoc"] * 3]
+
+
+WHOLE = {
+    "trees": {},
+    "outcomes": {"pain": {"include": {"what": "pain"}}, "sleep": {"include": {"what": "sleep"}}},
+    "sensitivity": {"common": {"baseline": {"method": "FE"}}},
+    "multiverse": {"rho": {"low": {"rho": 0.2}, "high": {"rho": 0.8}}},
+}
+EVERYTHING = ["data", "baseline", "outcomes.pain", "outcomes.sleep", "sensitivity.common"]
+
+
+@pytest.mark.parametrize(
+    ("change", "affected", "sentence"),
+    [
+        (
+            {"outcomes": WHOLE["outcomes"] | {"sleep": {"include": {"what": "rest"}}}},
+            ["outcomes.sleep"],
+            "of the outcome “sleep” was changed from “sleep” to “rest”.",
+        ),
+        (
+            {"sensitivity": WHOLE["sensitivity"] | {"rats": {"exclude": {"species": "dog"}}}},
+            ["sensitivity.rats"],
+            "The sensitivity analysis “rats” was added (without rows where “species” was dog).",
+        ),
+        ({"sensitivity": {}}, ["sensitivity.common"], "analysis “common” was dropped."),
+        (
+            {"multiverse": {"rho": {"low": {"rho": 0.2}}}},
+            ["multiverse"],
+            "The option “high” of the multiverse’s choice “rho” was dropped.",
+        ),
+        (
+            {"exclude": {"year": {"max": 1990}}},
+            [*EVERYTHING, "multiverse"],
+            "Rows where “year” was at most 1990 were excluded too.",
+        ),
+    ],
+)
+def test_outcomes_variants_and_the_multiverse_are_registered(tmp_path, change, affected, sentence):
+    freeze(tmp_path, plan(**WHOLE))
+    entry = load_registration(tmp_path).of_review(resolved(plan(**WHOLE | change)), "r")
+    assert [mark.analysis for mark in entry.analyses if mark.status != P] == affected
+    assert [sentence in deviation.text for deviation in entry.deviations] == [True]
+
+
+def test_every_amendment_keeps_its_reason_even_when_it_is_undone(folder):
+    for method, reason in (("DL", "First"), ("PM", "Second"), (None, "Third")):
+        run = plan(baseline={"method": method} if method else {})
+        entry = amend(folder, run, reason).of_review(resolved(run), "r")
+    assert [amendment.reason for amendment in entry.amendments] == ["First", "Second", "Third"]
+    assert entry.amendments[1].changes == [
+        "The pooling method was changed from the DerSimonian–Laird method to the Paule–Mandel "
+        "method."
+    ]
+    assert not entry.deviations
 
 
 def test_an_amendment_covers_only_what_it_declared(folder):
     amend(folder, plan(seed=2), "First")
     amend(folder, plan(seed=2, baseline={"method": "DL"}), "Second")
     run = resolved(plan(seed=2, baseline={"method": "PM", "test": "z"}))
-    listed = load_registration(folder).of_review(run, "r")["deviations"]
-    assert [(d["setting"], d["run"], d["reason"]) for d in listed] == [
+    listed = load_registration(folder).of_review(run, "r").deviations
+    assert [(d.setting, d.run, d.reason) for d in listed] == [
         ("seed", 2, "First"),
         ("reviews.r.baseline.method", "PM", None),
         ("reviews.r.baseline.test", "z", None),

@@ -4,14 +4,14 @@ import operator
 import re
 from typing import Any
 
-from metagrove.errors import InputError, did_you_mean
+from metagrove.audit.paths import ROW_NAMES, next_step
+from metagrove.errors import InputError
 from metagrove.measures import MEASURES
 from metagrove.plan.claims import Claim, parse_printed
 from metagrove.records import Record
 
 _RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ROW_NAMES = ("term", "rule", "study", "moderator")
-_STORED_IN_PERCENT = re.compile(r"i2(_between|_within)?|(alone_)?r2|weight")
+_STORED_IN_PERCENT = re.compile(r"i2(_\w+)?|(alone_)?r2|weight")
 
 
 def claim_fault(claim: Claim, results: Record) -> str | None:
@@ -35,36 +35,39 @@ def claim_fault(claim: Claim, results: Record) -> str | None:
 
 
 def _value(claim: Claim, results: Record) -> float:
-    value = _look_up(results, claim.result)
+    *holders, value = _descend(results, claim.result)
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise InputError("the results hold no number there.")
     if not claim.back_transformed:
         return value
-    back_transform = MEASURES[results["measure"]].back_transform
-    if back_transform is None:
-        raise InputError(f"{results['measure']} has no other scale. Remove back_transformed.")
-    return back_transform(value)
+    # An outcome or a variant may have its own measure.
+    inward = [holder for holder in holders if isinstance(holder, dict)]
+    measure = MEASURES[[holder["measure"] for holder in inward if holder.get("measure")][-1]]
+    if measure.back_words is None:
+        raise InputError(f"{measure.name} has no other scale. Remove back_transformed.")
+    sizes = [holder["accounting"].get("harmonic_n") for holder in inward if "accounting" in holder]
+    return float(measure.sized(sizes[-1] if sizes else None).scale.back(value))
 
 
-def _look_up(node: Any, path: str) -> Any:
+def _descend(node: Any, path: str) -> list[Any]:
+    """All that lies on the way, with the value last."""
+    passed = [node]
     while path:
-        steps = _steps(node)
-        # Names such as "eye_assess[E.1.b]" hold dots themselves.
-        fitting = [step for step in steps if f"{path}.".startswith(f"{step}.")]
-        if not fitting:
-            name = path.partition(".")[0]
-            raise InputError(f"the results have no '{name}' there. {did_you_mean(name, steps)}")
-        step = max(fitting, key=len)
-        node, path = steps[step], path[len(step) + 1 :]
-    return node
+        steps = _steps(passed[-1])
+        step, path = next_step(path, steps)
+        if len(steps[step]) > 1:
+            raise InputError(f"several rows are called '{step}'. Give the row's position.")
+        passed += steps[step]
+    return passed
 
 
-def _steps(node: Any) -> dict[str, Any]:
+def _steps(node: Any) -> dict[str, list[Any]]:
     """A mapping's entries; a table's rows by name, and by position from 0."""
     if not isinstance(node, list):
-        return node if isinstance(node, dict) else {}
-    steps: dict[str, Any] = {}
+        return {key: [value] for key, value in node.items()} if isinstance(node, dict) else {}
+    steps: dict[str, list[Any]] = {}
     for row in node:
-        if isinstance(row, dict) and (key := next((k for k in _ROW_NAMES if k in row), None)):
-            steps.setdefault(str(row[key]), row)
-    return {str(position): row for position, row in enumerate(node)} | steps
+        if isinstance(row, dict) and (key := next((k for k in ROW_NAMES if k in row), None)):
+            name = f"{row[key]}[{row['level']}]" if "level" in row else str(row[key])
+            steps.setdefault(name, []).append(row)
+    return {str(position): [row] for position, row in enumerate(node)} | steps

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from metagrove.methods.settings import is_display
+from metagrove.plan.defaults import Place
 from metagrove.plan.review import Plan
 from metagrove.records import Record
-
-Place = tuple[str, ...]
 
 
 def resolved(plan: Plan) -> Record:
@@ -21,7 +21,7 @@ class Change:
     place: Place
     before: Any
     after: Any
-    kind: str = "changed"  # or "added", "removed"
+    kind: Literal["changed", "added", "removed"] = "changed"
 
     @property
     def setting(self) -> str:
@@ -44,29 +44,59 @@ def shown(value: Any) -> str:
     return text if len(text) <= 120 else f"{text[:117]}..."
 
 
+def own_place(place: Place) -> Place:
+    """The place within the review, or within its outcome, variant or option."""
+    inner = place[2:]
+    for holder, depth in (("outcomes", 2), ("sensitivity", 2), ("multiverse", 3)):
+        if inner[:1] == (holder,) and len(inner) >= depth:
+            inner = inner[depth:]
+    return inner
+
+
 def changes(before: Record, after: Record) -> list[Change]:
+    """Those that can change a result. What is only shown may change freely."""
     return list(_changes(before, after, ()))
 
 
 def _changes(before: Any, after: Any, place: Place) -> Iterator[Change]:
     if not (isinstance(before, dict) and isinstance(after, dict)):
-        is_title = len(place) == 3 and place[2] == "title"
-        if before != after and not is_title:
+        if before != after:
             yield Change(place, before, after)
         return
     for key in before | after:
-        if key not in after:
-            yield Change((*place, key), before[key], None, "removed")
-        elif key not in before:
-            yield Change((*place, key), None, after[key], "added")
-        else:
-            yield from _changes(before[key], after[key], (*place, key))
-    # The first moderator wins a tie, so their order is a setting.
-    if place[2:] == ("moderators",):
-        first, second = [k for k in before if k in after], [k for k in after if k in before]
-        if first != second:
-            yield Change((*place, "(order)"), first, second)
+        inner = (*place, key)
+        if is_display(own_place(inner)):
+            continue
+        if key in before and key in after:
+            yield from _changes(before[key], after[key], inner)
+        elif not _only_display(inner, (before | after)[key]):
+            kind: Literal["added", "removed"] = "added" if key in after else "removed"
+            yield Change(inner, before.get(key), after.get(key), kind)
+    first, second = [k for k in before if k in after], [k for k in after if k in before]
+    if first != second and _order_matters(own_place(place), first, second, after):
+        yield Change((*place, "(order)"), first, second)
+
+
+def _only_display(place: Place, value: Any) -> bool:
+    """Whether an outcome or variant gained or lost nothing but labels for its moderators."""
+    if is_display(own_place(place)):
+        return True
+    filled = isinstance(value, dict) and bool(value) and own_place(place)[:1] == ("moderators",)
+    return filled and all(_only_display((*place, key), part) for key, part in value.items())
+
+
+def _order_matters(inner: Place, first: list[str], second: list[str], entries: Record) -> bool:
+    """The first moderator wins a tie, and the first tree of its kind is the primary one."""
+    if inner == ("trees",):
+        ranks = {name: _tree_rank(entries[name] or {}) for name in first}
+        return min(first, key=ranks.__getitem__) != min(second, key=ranks.__getitem__)
+    return inner == ("moderators",)
+
+
+def _tree_rank(tree: Record) -> tuple[bool, bool]:
+    return tree.get("search") != "rules", tree.get("model") == "fixed"
 
 
 def _is_analysis(place: Place) -> bool:
-    return len(place) == 2 or (len(place) == 4 and place[2] == "trees")
+    inner = own_place(place)
+    return len(place) >= 2 and (not inner or (len(inner) == 2 and inner[0] == "trees"))

@@ -6,15 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from metagrove import layout
+from metagrove.audit import protocol
 from metagrove.audit.claims import claim_fault
 from metagrove.audit.comparing import compare, too_large
 from metagrove.audit.deviations import changes, resolved
-from metagrove.audit.manifest import versions
-from metagrove.audit.registration import Registration, load_registration, stored_plan
+from metagrove.audit.manifest import manifest_faults, read_manifest, versions
+from metagrove.audit.registration import Registration, load_registration
 from metagrove.audit.verdict import Verdict
 from metagrove.errors import InputError
+from metagrove.plan.analyses import Work
+from metagrove.plan.load import load_plan
 from metagrove.plan.review import Plan
 from metagrove.records import NewerFormatError, Record, file_digest, read_json, read_record
+from metagrove.results.registration import Manifest
 
 # From a resolved plan, the versions that pages are to print, and targets (none: everything),
 # to the folder that holds the outputs. Raises InputError where the plan cannot be run.
@@ -26,17 +30,24 @@ _VERSION = re.compile(
 )
 
 
-def audit(folder: Path, plan: Plan, deposited: str | None, recompute: Recompute) -> Verdict:
-    verdict, run = Verdict(), resolved(plan)
+def audit(folder: Path, plan_file: Path, deposited: str | None, recompute: Recompute) -> Verdict:
+    verdict = Verdict()
     try:
-        frozen = _check_registration(verdict, folder, run, deposited)
+        frozen = load_registration(folder)
     except NewerFormatError:
         raise
     except InputError as error:
         verdict.differs("plan", "The frozen plan cannot be used", str(error))
         return verdict
-    manifest = _check_manifest(verdict, folder, run)
+    if isinstance(plan_file, Plan):
+        plan_file = folder / layout.PLAN
+    plan = load_plan(plan_file, releases=frozen.releases() if frozen else None)
+    run = resolved(plan)
+    _check_registration(verdict, folder, frozen, run, deposited)
+    manifest = _check_manifest(verdict, folder, plan)
     printed = _printed_versions(verdict, folder, run)
+    if manifest and any(manifest.versions.get(n, at) != at for n, at in printed.items()):
+        verdict.differs("manifest", layout.MANIFEST, "it names other versions than the results")
     try:
         fresh = recompute(run, printed, [])
     except InputError as error:
@@ -51,14 +62,13 @@ def audit(folder: Path, plan: Plan, deposited: str | None, recompute: Recompute)
 
 
 def _check_registration(
-    verdict: Verdict, folder: Path, run: Record, deposited: str | None
-) -> Registration | None:
-    frozen = load_registration(folder)
+    verdict: Verdict, folder: Path, frozen: Registration | None, run: Record, deposited: str | None
+) -> None:
     if frozen is None:
         if deposited:
             verdict.differs("digest", layout.FROZEN, "it is missing, so the digest matches nothing")
         verdict.notes.append("There is no frozen plan, so no analysis counts as preregistered.")
-        return None
+        return
     verdict.digest = frozen.digest
     verdict.digest_confirmed = deposited == frozen.digest
     if deposited is None:
@@ -73,30 +83,39 @@ def _check_registration(
         verdict.amendments.append(entry)
     for change in changes(frozen.latest, run):
         verdict.differs("plan", "Not declared in an amendment", str(change))
-    return frozen
+    text = protocol.read(folder)
+    if text is None and any(version.protocol for version in frozen.versions):
+        verdict.differs("protocol", layout.PROTOCOL, "it is missing")
+    elif fault := protocol.fault(text or "", frozen):
+        verdict.differs("protocol", layout.PROTOCOL, fault)
+    if frozen.versions[0].protocol is None:
+        verdict.notes.append(
+            f"Not checked: the text that metagrove {frozen.versions[0].release} wrote in "
+            f"{layout.PROTOCOL}, since it recorded no digest of it."
+        )
 
 
-def _check_manifest(verdict: Verdict, folder: Path, run: Record) -> Record | None:
+def _check_manifest(verdict: Verdict, folder: Path, plan: Plan) -> Manifest | None:
     """A manifest can add to the differences, and never excuses one."""
     path = folder / layout.MANIFEST
     if not path.exists():
         verdict.differs("manifest", layout.MANIFEST, "it is missing")
         return None
     try:
-        manifest = read_record(path, plan=dict, data=dict, outputs=dict)
-        recorded = stored_plan(manifest["plan"], path)
+        manifest = read_manifest(path)
     except NewerFormatError:
         raise
     except InputError as error:
         verdict.differs("manifest", layout.MANIFEST, error.problems[0].message)
         return None
-    for change in changes(recorded, run):
+    for change in changes(manifest.plan, resolved(plan)):
         verdict.differs("plan", "Since the manifest was written", str(change))
-    for file in sorted({review["data"] for review in run["reviews"].values()}):
+    works = [Work(name, review, plan.seed) for name, review in plan.reviews.items()]
+    for file in sorted({file for work in works for file in work.files()}):
         found = file_digest(folder / file)
         if found is None:
             verdict.differs("data", file, "it is missing")
-        elif found != manifest["data"].get(file):
+        elif found != manifest.data.get(file):
             verdict.differs("data", file, "it is not the file that the manifest records")
         if not (folder / file).resolve().is_relative_to((folder / layout.RAW).resolve()):
             verdict.notes.append(f"The sheet {file} lies outside {layout.RAW}.")
@@ -127,15 +146,16 @@ def _printed_versions(verdict: Verdict, folder: Path, run: Record) -> dict[str, 
     return printed
 
 
-def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Record | None) -> None:
-    right = read_json(fresh / layout.MANIFEST)
-    made, listed = right["outputs"], manifest["outputs"] if manifest else {}
-    for entry in ("seeds", "preregistration"):
-        if manifest and manifest.get(entry) != right[entry]:
-            verdict.differs("manifest", layout.MANIFEST, f"its entry '{entry}' is not the plan's")
+def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Manifest | None) -> None:
+    right = read_manifest(fresh / layout.MANIFEST)
+    made, listed = right.outputs, manifest.outputs if manifest else {}
+    misrecorded = []
     for file, digest in made.items():
         stored = folder / file
         found = file_digest(stored)
+        # A checkout may have changed a file's line ends since the manifest was written.
+        if manifest and found and listed.get(file) not in (found, digest):
+            misrecorded.append(file)
         if found is None:
             verdict.differs("output", file, "it is missing")
         elif found == digest:
@@ -146,6 +166,8 @@ def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Record
             verdict.differs("output", file, "; ".join(differences))
         else:
             verdict.files_with_noise.append(file)
+    for fault in manifest_faults(manifest, right, misrecorded) if manifest else ():
+        verdict.differs("manifest", layout.MANIFEST, fault)
     for file in sorted(listed.keys() - made.keys()):
         verdict.differs("output", file, "the manifest lists it, but the plan does not produce it")
     present = (path for path in (folder / layout.REPORTS).rglob("[!.]*") if path.is_file())
@@ -199,16 +221,26 @@ def _results_files(run: Record) -> list[str]:
     return [file_of(name) for section, file_of in _SECTIONS.items() for name in run[section]]
 
 
-def _main_results(results: Record) -> Record:
-    if "cells" in results:
-        powers = [cell["power"] for cell in results["cells"] if cell["power"] is not None]
+def _main_results(stored: Record) -> Record:
+    if "cells" in stored:
+        powers = [cell["power"] for cell in stored["cells"] if cell["power"] is not None]
         return {
             "lowest power": min(powers, default=None),
             "highest power": max(powers, default=None),
         }
-    main = {"k": results["k"]}
-    main |= {f"pooled.{key}": results["pooled"][key] for key in ("estimate", "ci_low", "ci_high")}
-    for name, tree in results["trees"].items():
-        main |= {f"trees.{name}.{key}": tree[key] for key in ("verdict", "leaves", "p_permutation")}
-        main[f"trees.{name}.moderators"] = ", ".join(tree["moderators"]) or None
+    if "outcomes" in stored:
+        return {
+            f"outcomes.{name}.{key}": value
+            for name, outcome in stored["outcomes"].items()
+            for key, value in _main_results(outcome).items()
+        }
+    main = {"k": stored["k"]}
+    main |= {f"pooled.{key}": stored["pooled"][key] for key in ("estimate", "ci_low", "ci_high")}
+    if name := stored.get("primary_tree"):
+        tree = stored["trees"][name]
+        main["primary tree"] = name
+        main |= {
+            f"primary tree's {key}": tree[key] for key in ("verdict", "leaves", "p_permutation")
+        }
+        main["primary tree's moderators"] = ", ".join(tree["moderators"]) or None
     return main

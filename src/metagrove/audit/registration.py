@@ -6,103 +6,179 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from metagrove import layout
-from metagrove.audit.deviations import Change, Place, changes, resolved
+from metagrove import __version__, layout
+from metagrove.audit.deviations import Change, changes, resolved
+from metagrove.audit.sentences import change_sentence, former_default_sentence
 from metagrove.errors import InputError, Problem
+from metagrove.plan.defaults import (
+    FIRST_RELEASE,
+    SECTIONS,
+    Place,
+    former_defaults,
+    pinned_plan,
+    release_number,
+)
 from metagrove.plan.review import Plan
-from metagrove.records import Record, damaged, digest_of, read_record
+from metagrove.records import NewerFormatError, Record, damaged, digest_of, read_record
+from metagrove.results.registration import (
+    Amendment,
+    Deviation,
+    FormerDefault,
+    Mark,
+    Preregistration,
+    Status,
+)
+
+# A review's settings that leave its rows and effects as they are.
+_AFTER_DATA = (
+    "baseline",
+    "trees",
+    "detectable",
+    "outcomes",
+    "sensitivity",
+    "multiverse",
+    "multiverse_trees",
+)
+
+Affected = Callable[[Change], bool]
 
 
 @dataclass(frozen=True)
-class Amendment:
-    date: str
-    reason: str
-    plan: Record  # the whole plan from then on
+class Version:
+    """The plan as it was frozen, or the whole plan from an amendment on."""
 
-
-@dataclass(frozen=True)
-class Deviation:
-    change: Change
-    amendment: Amendment | None  # None: never declared
-
-    def to_dict(self) -> Record:
-        return {
-            "setting": self.change.setting,
-            "registered": self.change.before,
-            "run": self.change.after,
-            "date": self.amendment and self.amendment.date,
-            "reason": self.amendment and self.amendment.reason,
-        }
+    plan: Record
+    release: str
+    protocol: str | None  # the digest of its part of the readable text; 0.1.0 recorded none
+    date: str = ""
+    reason: str = ""
 
 
 @dataclass(frozen=True)
 class Registration:
     digest: str
-    plan: Record
-    amendments: list[Amendment]
+    versions: list[Version]
+
+    @property
+    def plan(self) -> Record:
+        return self.versions[0].plan
 
     @property
     def latest(self) -> Record:
-        return self.amendments[-1].plan if self.amendments else self.plan
+        return self.versions[-1].plan
 
-    def steps(self) -> list[tuple[Amendment, list[Change]]]:
+    @property
+    def amendments(self) -> list[Version]:
+        return self.versions[1:]
+
+    def releases(self) -> dict[Place, str]:
+        """For each review and simulation, the release that first registered it."""
+        return {
+            (section, name): version.release
+            for version in reversed(self.versions)
+            for section in SECTIONS
+            for name in version.plan[section]
+        }
+
+    def steps(self) -> list[tuple[Version, list[Change]]]:
         """Each amendment with what it changed."""
-        plans = [self.plan, *(amendment.plan for amendment in self.amendments)]
-        return list(zip(self.amendments, (changes(*pair) for pair in pairwise(plans)), strict=True))
+        return [(new, changes(old.plan, new.plan)) for old, new in pairwise(self.versions)]
 
     def deviations(self, run: Record) -> list[Deviation]:
+        return [_deviation(*departure) for departure in self._departures(run)]
+
+    def former_defaults(self, run: Record, here: Place) -> list[FormerDefault]:
+        """The settings of a review or simulation that were the defaults when it was registered."""
+        section, name = here
+        found = former_defaults(run[section][name], self.releases().get(here, __version__), section)
+        return [
+            FormerDefault(
+                setting=".".join(place),
+                registered=old,
+                default=new,
+                text=former_default_sentence((*here, *place), old, new),
+            )
+            for place, old, new in found
+        ]
+
+    def of_review(self, run: Record, name: str) -> Preregistration:
+        here, review = ("reviews", name), run["reviews"][name]
+
+        def on_data(change: Change) -> bool:
+            within = change.place[2] if len(change.place) > 2 else None
+            return change.touches(here) and within not in _AFTER_DATA
+
+        def on(*places: Place, seeded: bool = False) -> Affected:
+            return lambda c: on_data(c) or any(_bears_on(c, (*here, *p), seeded) for p in places)
+
+        def on_tree(tree: str) -> Affected:
+            settings = review["trees"][tree]
+            # A rule tree's subgroups are estimated by the baseline's model.
+            model = [("baseline", key) for key in ("method", "test", "level")]
+            model *= settings.get("search") == "rules"
+            return on(
+                ("trees", tree), ("trees", "(order)"), *model, seeded=settings["seed"] is None
+            )
+
+        # Outcomes and variants are the review with changes, so they inherit its deviations.
+        main: list[Place] = [("baseline",), ("trees",)]
+        seeded = any(tree["seed"] is None for tree in review["trees"].values())
+        analyses: dict[str, Affected | None] = {"data": on_data, "baseline": on(("baseline",))}
+        analyses |= {f"trees.{tree}": on_tree(tree) for tree in review["trees"]}
+        for kind in ("outcomes", "sensitivity"):
+            for one in review[kind]:
+                analyses[f"{kind}.{one}"] = on((kind, one), *main, seeded=seeded)
+        if review["multiverse"]:
+            with_trees = review["multiverse_trees"]
+            places = [("multiverse",), ("multiverse_trees",), *(main if with_trees else main[:1])]
+            analyses["multiverse"] = on(*places, seeded=seeded and with_trees)
+        for version in self.versions:
+            planned = version.plan["reviews"].get(name, {})
+            for kind in ("trees", "outcomes", "sensitivity"):
+                for one in planned.get(kind, ()):
+                    analyses.setdefault(f"{kind}.{one}", None)
+            if planned.get("multiverse"):
+                analyses.setdefault("multiverse", None)
+        return self._entry(run, here, analyses)
+
+    def of_simulation(self, run: Record, name: str) -> Preregistration:
+        here, seeded = ("simulations", name), run["simulations"][name]["seed"] is None
+        return self._entry(run, here, {"simulation": lambda c: _bears_on(c, here, seeded)})
+
+    def _departures(self, run: Record) -> list[tuple[Change, Version | None]]:
+        """Each change from the frozen plan, with the last amendment to it if it is declared."""
         undeclared = changes(self.latest, run)
         overridden = {change.place for change in undeclared}
         newest_first = self.steps()[::-1]
         declared = [
-            Deviation(change, _made_by(change, newest_first))
+            (change, _made_by(change, newest_first))
             for change in changes(self.plan, self.latest)
             if change.place not in overridden
         ]
-        return declared + [Deviation(change, None) for change in undeclared]
-
-    def of_review(self, run: Record, name: str) -> Record:
-        """The `preregistration` entry of a review's results."""
-        here = ("reviews", name)
-        trees = run["reviews"][name]["trees"]
-        planned = [plan["reviews"].get(name, {}).get("trees", {}) for plan in self._plans()]
-
-        def on_data(change: Change) -> bool:
-            within = change.place[2:3]
-            return change.touches(here) and within not in [
-                ("baseline",),
-                ("trees",),
-                ("detectable",),
-            ]
-
-        def on(place: Place, seeded: bool = False) -> Callable[[Change], bool]:
-            return lambda change: on_data(change) or _bears_on(change, place, seeded)
-
-        analyses = {"data": on_data, "baseline": on((*here, "baseline"))}
-        for tree, settings in trees.items():
-            analyses[f"trees.{tree}"] = on((*here, "trees", tree), settings["seed"] is None)
-        dropped = {f"trees.{tree}": None for some in planned for tree in some if tree not in trees}
-        return self._entry(run, here, {**analyses, **dropped})
-
-    def of_simulation(self, run: Record, name: str) -> Record:
-        here, seeded = ("simulations", name), run["simulations"][name]["seed"] is None
-        return self._entry(run, here, {"simulation": lambda c: _bears_on(c, here, seeded)})
-
-    def _plans(self) -> list[Record]:
-        return [self.plan, *(amendment.plan for amendment in self.amendments)]
+        return [*declared, *((change, None) for change in undeclared)]
 
     def _entry(
-        self, run: Record, here: Place, analyses: dict[str, Callable[[Change], bool] | None]
-    ) -> Record:
-        deviations = [d for d in self.deviations(run) if _bears_on(d.change, here, seeded=True)]
-        statuses = []
-        for analysis, affected in analyses.items():
-            status = (
-                _status([d for d in deviations if affected(d.change)]) if affected else "not run"
-            )
-            statuses.append({"analysis": analysis, "status": status})
-        listed = [deviation.to_dict() for deviation in deviations]
-        return {"digest": self.digest, "analyses": statuses, "deviations": listed}
+        self, run: Record, here: Place, analyses: dict[str, Affected | None]
+    ) -> Preregistration:
+        departures = [pair for pair in self._departures(run) if _bears_on(pair[0], here)]
+
+        def status(affected: Affected | None) -> Status:
+            if affected is None:
+                return "not run"
+            declared = [by is not None for change, by in departures if affected(change)]
+            return "preregistered" if not declared else "amended" if all(declared) else "post hoc"
+
+        return Preregistration(
+            digest=self.digest,
+            analyses=[Mark(analysis=name, status=status(on)) for name, on in analyses.items()],
+            deviations=[_deviation(*departure) for departure in departures],
+            amendments=[
+                Amendment(number=number, date=version.date, reason=version.reason, changes=said)
+                for number, (version, made) in enumerate(self.steps(), start=1)
+                if (said := [change_sentence(c) for c in made if _bears_on(c, here)])
+            ],
+            former_defaults=self.former_defaults(run, here),
+        )
 
 
 def load_registration(folder: Path) -> Registration | None:
@@ -123,35 +199,48 @@ def load_registration(folder: Path) -> Registration | None:
             message = f"It amends the plan with digest {record['amends']}, not this one ({digest})."
             raise InputError(Problem(message, f"Restore {layout.FROZEN}.", str(amendments_path)))
         amendments = [_amendment(entry, amendments_path) for entry in record["amendments"]]
-    return Registration(digest, stored_plan(frozen["plan"], frozen_path), amendments)
+    return Registration(digest, [_version(frozen, frozen_path), *amendments])
 
 
-def stored_plan(content: Any, path: Path) -> Record:
-    """A stored plan, with the defaults of any settings that were introduced since."""
+def stored_plan(content: Any, path: Path, release: str) -> Record:
+    """A plan as that release stored it, with the settings that were introduced since."""
     try:
-        return resolved(Plan.checked(content))
+        return resolved(Plan.checked(pinned_plan(content, release)))
     except InputError as error:
+        if release_number(release) > release_number(__version__):
+            message = f"It was written by a newer metagrove. {error.problems[0]}"
+            raise NewerFormatError(Problem(message, "Install that one.", str(path))) from None
         raise damaged(path, str(error.problems[0])) from None
 
 
-def _amendment(entry: Any, path: Path) -> Amendment:
+def _version(entry: Record, path: Path, date: str = "", reason: str = "") -> Version:
+    release, protocol = str(entry.get("metagrove", FIRST_RELEASE)), entry.get("protocol")
+    return Version(stored_plan(entry["plan"], path, release), release, protocol, date, reason)
+
+
+def _amendment(entry: Any, path: Path) -> Version:
     match entry:
-        case {"date": str(date), "reason": str(reason), "plan": plan} if date and reason.strip():
-            return Amendment(date, reason, stored_plan(plan, path))
+        case {"date": str(date), "reason": str(reason), "plan": _} if date and reason.strip():
+            return _version(entry, path, date, reason)
     raise damaged(path, "an amendment lacks its date, reason or plan")
 
 
-def _made_by(change: Change, steps: list[tuple[Amendment, list[Change]]]) -> Amendment:
+def _deviation(change: Change, by: Version | None) -> Deviation:
+    return Deviation(
+        setting=change.setting,
+        registered=change.before,
+        run=change.after,
+        date=by.date if by else None,
+        reason=by.reason if by else None,
+        text=change_sentence(change),
+    )
+
+
+def _made_by(change: Change, steps: list[tuple[Version, list[Change]]]) -> Version:
     # Moderators can change order by being removed and added back.
     place = change.place[:-1] if change.place[-1] == "(order)" else change.place
     return next(amendment for amendment, made in steps if any(c.touches(place) for c in made))
 
 
-def _bears_on(change: Change, place: Place, seeded: bool) -> bool:
+def _bears_on(change: Change, place: Place, seeded: bool = True) -> bool:
     return change.touches(place) or (seeded and change.place == ("seed",))
-
-
-def _status(deviations: list[Deviation]) -> str:
-    if any(deviation.amendment is None for deviation in deviations):
-        return "post hoc"
-    return "amended" if deviations else "preregistered"

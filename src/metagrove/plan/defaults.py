@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from metagrove.plan.base import Section
 from metagrove.plan.review import Review
+from metagrove.plan.simulation import Simulation
 from metagrove.records import Record
 
 Place = tuple[str, ...]
@@ -18,7 +20,8 @@ Place = tuple[str, ...]
 Releases = Mapping[Place, str]
 
 FIRST_RELEASE = "0.1.0"
-SECTIONS = ("reviews", "simulations")
+_KINDS: dict[str, type[Section]] = {"reviews": Review, "simulations": Simulation}
+SECTIONS = tuple(_KINDS)
 
 
 def _always(settings: Record) -> bool:
@@ -103,3 +106,32 @@ def pinned_plan(plan: Any, releases: Releases | str) -> Any:
                 if release:
                     plan[section][name] = pinned(settings, release, section)
     return plan
+
+
+def former_defaults(settings: Record, release: str, section: str) -> list[tuple[Place, Any, Any]]:
+    """Of resolved settings: each that has that release's default, with its value and today's."""
+    found = []
+    for former in _since(release, section):
+        if former.applies(settings):
+            omitted = _without(settings, [former.place])
+            old, new = (
+                _at(_KINDS[section].checked(values).model_dump(mode="json"), *former.place)
+                for values in (pinned(omitted, release, section), omitted)
+            )
+            if _at(settings, *former.place) == old != new:
+                found.append((former.place, old, new))
+    return found
+
+
+def under_todays_defaults(review: Review, release: str) -> Review | None:
+    """The review without that release's defaults, or None where it has none that changed."""
+    settings = review.model_dump(mode="json")
+    places = [place for place, _, _ in former_defaults(settings, release, "reviews")]
+    return Review.checked(_without(settings, places)) if places else None
+
+
+def _without(settings: Record, places: list[Place]) -> Record:
+    settings = copy.deepcopy(settings)
+    for *outer, key in places:
+        (_at(settings, *outer) or {}).pop(key, None)
+    return settings

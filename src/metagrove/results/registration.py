@@ -1,24 +1,61 @@
-"""How an analysis stands to its frozen plan."""
+"""How an analysis stands to its frozen plan, and what a run records of itself."""
 
-from typing import Any
+from typing import Any, Literal
 
+from metagrove.records import FORMAT, Record
 from metagrove.results.base import Result
+
+Status = Literal["preregistered", "amended", "post hoc", "not run"]
 
 
 class Mark(Result):
     analysis: str
-    status: str
+    status: Status
 
 
 class Deviation(Result):
+    """One setting that is not as registered. The date and reason are of its last amendment."""
+
     setting: str
     registered: Any
     run: Any
     date: str | None
     reason: str | None
+    text: str = ""  # the same as a sentence
 
 
-class Preregistration(Result):
+class Amendment(Result):
+    number: int
+    date: str
+    reason: str
+    changes: list[str]  # as sentences
+
+
+class FormerDefault(Result):
+    """A registered setting that is no longer the default."""
+
+    setting: str
+    registered: Any
+    default: Any
+    text: str
+
+
+class Standing(Result):
     digest: str
-    analyses: list[Mark]
     deviations: list[Deviation]
+
+
+class Preregistration(Standing):
+    analyses: list[Mark]
+    amendments: list[Amendment] = []  # also those that a later one undid
+    former_defaults: list[FormerDefault] = []
+
+
+class Manifest(Result):
+    format: int = FORMAT
+    versions: dict[str, str]
+    seeds: dict[str, int]
+    plan: Record
+    preregistration: Standing | None
+    data: dict[str, str | None]  # the SHA-256 of each file
+    outputs: dict[str, str | None] = {}
