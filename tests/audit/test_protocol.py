@@ -1,6 +1,4 @@
-import functools
 import json
-import operator
 import shutil
 
 import pytest
@@ -117,4 +115,4 @@ def test_a_users_text_stays_text(tmp_path, text):
         "strong_close",
     }
     assert sum(token.type == "heading_open" for token in tokens) == 4
-    assert not any("html" in token.type for token in [*tokens, *functools.reduce(operator.iadd, lines, [])])
+    assert not any("html" in token.type for line in [tokens, *lines] for token in line)
