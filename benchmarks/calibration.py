@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 import metagrove as mg
 from metagrove.plan.tree import TreeSettings
 from metagrove.trees import TreeJob, warm_up
-from metagrove.trees.permutation import PermutationTest
+from metagrove.trees.cart.permutation import PermutationTest
 
 STUDIES = (40, 80, 120)
 CUT_DOWN = {"replicates": 25, "permutations": 199}

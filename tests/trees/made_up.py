@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 import metagrove as mg
+from metagrove.table import effect_table
+from metagrove.trees import tree_job
 
 MIXED = ["b1", "b2", "c1", "o1", "n1", "n2"]
 
@@ -39,6 +41,10 @@ def quick_fit(data, moderators=MIXED, **settings):
     """A tree without the slow steps, unless they are asked for."""
     quick = {"permutations": 0, "adjust": False, "replicates": 5, "threads": 1}
     return mg.fit_tree(data, moderators, **{**quick, **settings})
+
+
+def job_of(data, moderators, settings, yi="yi", vi="vi", study=None, cluster=None, seed=0):
+    return tree_job(effect_table(data, moderators, yi, vi, study, cluster), settings, seed=seed)
 
 
 def as_sets(groups):

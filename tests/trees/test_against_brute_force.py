@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 from trees.brute_force import BruteForce
-from trees.made_up import MIXED, as_sets, mixed_review, quick_fit
+from trees.made_up import MIXED, as_sets, job_of, mixed_review, quick_fit
 
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees import TreeJob
-from metagrove.trees.permutation import PermutationTest
+from metagrove.trees.cart.permutation import PermutationTest
 
 
 def awkward_review(seed, k):
@@ -27,7 +26,7 @@ def awkward_review(seed, k):
 
 def assert_same_path(data, moderators, model, lookahead, **limits):
     settings = TreeSettings(model=model, lookahead=lookahead, **limits)
-    job = TreeJob(data, moderators, settings, study="study")
+    job = job_of(data, moderators, settings, study="study")
     truth = BruteForce(data, moderators, model, "study", **limits)
     if model == "random":
         partitions = truth.grow(lookahead=lookahead)[1]
@@ -93,7 +92,7 @@ def test_the_permutation_statistic_takes_the_best_split_first(seed, model):
     data = awkward_review(seed, 12 if seed == 2 else 30)
     truth = BruteForce(data, MIXED, model, "study")
     q = [truth.q_between(partition) for partition in truth.grow(max_splits=3)[1][1:]]
-    job = TreeJob(data, MIXED, TreeSettings(model=model), study="study")
+    job = job_of(data, MIXED, TreeSettings(model=model), study="study")
     observed = PermutationTest(job.grower).observed()
     assert observed == pytest.approx((q + q[-1:] * 2)[:3], rel=1e-6)
 

@@ -9,14 +9,13 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from trees.made_up import MIXED, mixed_review, quick_fit
+from trees.made_up import MIXED, job_of, mixed_review, quick_fit
 
 import metagrove as mg
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees import TreeJob
+from metagrove.trees.cart.permutation import PermutationTest, p_value
+from metagrove.trees.cart.subgroups import estimate_subgroups
 from metagrove.trees.intervals import invert, selection_set
-from metagrove.trees.permutation import PermutationTest, p_value
-from metagrove.trees.subgroups import estimate_subgroups
 
 
 def test_p_compares_sets_by_their_best_rank():
@@ -30,7 +29,7 @@ def test_p_compares_sets_by_their_best_rank():
 def test_flips_agree_with_trying_every_pattern_of_signs():
     data = mixed_review(2, 8, effect=0).assign(x=np.repeat([0, 1], 4))
     data["yi"] += 0.3 * data["x"]
-    job = TreeJob(data, ["x"], TreeSettings(model="fixed", permutations=20_000))
+    job = job_of(data, ["x"], TreeSettings(model="fixed", permutations=20_000))
     test, table = PermutationTest(job.grower), job.grower.table
     w, right = 1 / table.v, table.moderators[0].values == 1
 
@@ -46,12 +45,14 @@ def test_flips_agree_with_trying_every_pattern_of_signs():
 
 def test_cluster_robust_errors_are_those_of_clubsandwich(repository, pinned):
     data = pd.read_csv(repository / "data/raw/assink2016.csv")
-    job = TreeJob(data, [], TreeSettings(model="fixed"), study="study")
+    job = job_of(data, [], TreeSettings(model="fixed"), study="study")
     group = (data["deltype"] != "general").to_numpy(int)[job.inputs.rows]
     found = estimate_subgroups(job.grower, group, 0.0)
     expected = json.loads((pinned / "trees/subgroup_cr2.json").read_text())
     for index, values in enumerate(expected.values()):
-        assert {name: getattr(found, name)[index] for name in values} == approx(values, rel=1e-9)
+        assert len(set(job.grower.table.study[group == index])) == values["studies"]
+        for name in ("estimate", "se", "df"):
+            assert getattr(found, name)[index] == approx(values[name], rel=1e-9)
 
 
 def test_a_study_with_many_effects_counts_as_about_two():
@@ -93,7 +94,7 @@ def test_under_a_strong_signal_adjusting_costs_little_width():
 def test_false_claims_are_rare(model, dependent):
     settings = TreeSettings(model=model, permutations=99)
     reviews = (mixed_review(s, 60, effect=0, tau2=0.1, dependent=dependent) for s in range(150))
-    jobs = (TreeJob(data, MIXED, settings, study="study", seed=s) for s, data in enumerate(reviews))
+    jobs = (job_of(data, MIXED, settings, study="study", seed=s) for s, data in enumerate(reviews))
     assert sum(PermutationTest(job.grower).passes() for job in jobs) <= stats.binom.ppf(
         0.95, 150, 0.05
     )

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 from trees.brute_force import BruteForce
-from trees.made_up import MIXED, mixed_review, quick_fit
+from trees.made_up import MIXED, job_of, mixed_review, quick_fit
 
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees import TreeJob
 
 EVERY_STEP = {"replicates": 7, "permutations": 120, "resamples": 9, "leave_out": 11}
 KINDS = [
@@ -19,7 +18,7 @@ KINDS = [
 
 
 def whole_job(data, kind, batches=1, threads=1, **settings):
-    job = TreeJob(data, MIXED, TreeSettings(**{**EVERY_STEP, **kind, **settings}), study="study")
+    job = job_of(data, MIXED, TreeSettings(**{**EVERY_STEP, **kind, **settings}), study="study")
     searches = [job.search(batch, batches, threads) for batch in reversed(range(batches))]
     follow_ups = [job.follow_up(searches, batch, batches, threads) for batch in range(batches)]
     return job.finish(searches, follow_ups)
@@ -71,7 +70,7 @@ def test_rows_of_almost_no_variance_leave_q_between_right(model, heavy):
     truth = BruteForce(data, MIXED, model)
     assert tree.q_between == approx(truth.q_between(partition), rel=1e-6)
     first = truth.q_between(truth.grow(max_splits=1)[1][1])
-    job = TreeJob(data, MIXED, TreeSettings(model=model))
+    job = job_of(data, MIXED, TreeSettings(model=model))
     assert job.path.score[0] == approx(first, rel=1e-6)
 
 
@@ -87,7 +86,7 @@ def test_ids_that_never_repeat_are_independent_rows():
 def test_the_quick_verdict_is_that_of_the_whole_job(seed):
     data = mixed_review(seed, 40, effect=0.6, dependent=seed % 2)
     kind = KINDS[seed % 3]
-    job = TreeJob(data.assign(yi=0.0), MIXED, TreeSettings(**EVERY_STEP, **kind), study="study")
+    job = job_of(data.assign(yi=0.0), MIXED, TreeSettings(**EVERY_STEP, **kind), study="study")
     verdict = job.with_effects(data["yi"].to_numpy()).verdict()
     tree = whole_job(data, kind, adjust=False, resamples=0, leave_out=0)
     assert verdict.supported == tree.supported

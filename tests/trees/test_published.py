@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from trees.made_up import quick_fit
+from trees.made_up import job_of, quick_fit
 
 import metagrove as mg
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees import TreeJob
-from metagrove.trees.folds import r_folds, r_shuffle
-from metagrove.trees.permutation import PermutationTest
+from metagrove.trees.cart.folds import r_folds, r_shuffle
+from metagrove.trees.cart.permutation import PermutationTest
 
 HANDEDNESS = ["selection", "investigator", "hand_assess", "eye_assess"]
 TECHNIQUES = ["T1", "T2", "T4", "T25"]
@@ -108,7 +107,7 @@ def test_exhaustive_cases(pinned, case):
         path = quick_fit(data, moderators, lookahead=lookahead).path
         for column, values in expected[name].items():
             assert path[column].tolist() == approx(values, abs=1e-9)
-    job = TreeJob(data, moderators, TreeSettings(model="fixed", lookahead=True))
+    job = job_of(data, moderators, TreeSettings(model="fixed", lookahead=True))
     three_leaves = PermutationTest(job.grower).observed()[1]
     assert three_leaves == approx(expected["fixed_lookahead_three_leaves_q_between"], rel=1e-10)
 

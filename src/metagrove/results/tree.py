@@ -164,9 +164,9 @@ class TreeResult(Result):
     studies: int
     dependent: bool
     leaves: int
-    q_between: Number
+    q_between: Number = None
     tau2: Number
-    p_naive: Number
+    p_naive: Number = None
     p_permutation: Number
     supported: bool | None
     verdict: TreeVerdict
@@ -175,11 +175,11 @@ class TreeResult(Result):
     moderators: list[str]
     subgroups: list[Subgroup]
     membership: list[int]
-    path: list[PathStep]
-    cv: list[Validation]
-    c_grid: list[Vote]
-    runners_up: list[RunnerUp]
-    replay: Replay | None
+    path: list[PathStep] = []
+    cv: list[Validation] = []
+    c_grid: list[Vote] = []
+    runners_up: list[RunnerUp] = []
+    replay: Replay | None = None
     df: int
     dropped: list[int]
     nodes: list[Node]

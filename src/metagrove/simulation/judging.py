@@ -15,8 +15,8 @@ from metagrove.plan.simulation import DetectableSettings
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import Floats
 from metagrove.trees import TreeJob, estimate_seconds
-from metagrove.trees.permutation import SCHEMES, PermutationTest, p_value
-from metagrove.trees.subgroups import dersimonian_laird
+from metagrove.trees.cart.permutation import SCHEMES, PermutationTest, p_value
+from metagrove.trees.means import dersimonian_laird
 
 _SECONDS = 1.5
 _PATIENCE = 60.0  # seconds; a cost above both this and the tree's own needs the plan's consent

@@ -1,9 +1,18 @@
-"""Meta-CART: growing, pruning and testing trees of moderators."""
+"""Trees of moderators. Each search has a package of its own; what they share is here."""
 
-from metagrove.trees.cost import estimate_seconds
-from metagrove.trees.fit import fit_tree, warm_up
-from metagrove.trees.job import TreeJob, Verdict
+from metagrove.trees.fit import TreeJob, estimate_seconds, fit_tree, tree_job, warm_up
+from metagrove.trees.job import Job, Verdict
 from metagrove.trees.result import Tree
 from metagrove.trees.stability import Stability
 
-__all__ = ["Stability", "Tree", "TreeJob", "Verdict", "estimate_seconds", "fit_tree", "warm_up"]
+__all__ = [
+    "Job",
+    "Stability",
+    "Tree",
+    "TreeJob",
+    "Verdict",
+    "estimate_seconds",
+    "fit_tree",
+    "tree_job",
+    "warm_up",
+]

@@ -1,15 +1,14 @@
 """What sends a row down a branch, as a test on its value and in words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from metagrove.table import EffectTable, Floats, Moderator
-from metagrove.trees.grower import Mask
-from metagrove.trees.path import Path
+from metagrove.table import Floats, Integers, Moderator
+from metagrove.trees.inputs import Mask
 
 _MISSING = "not reported"
 
@@ -30,7 +29,12 @@ class Condition:
     low: Cut = Cut(-math.inf)
     high: Cut = Cut(math.inf)
 
-    def holds(self, values: Floats) -> Mask:
+    @property
+    def moderators(self) -> tuple[Moderator, ...]:
+        return (self.moderator,)
+
+    def holds(self, coded: Mapping[str, Floats]) -> Mask:
+        values = coded[self.moderator.name]
         if self.moderator.kind == "numeric":
             observed = (values >= self.low.value) & (values < self.high.value)
         else:
@@ -63,10 +67,12 @@ class Condition:
         return f"{self.moderator.name} {'' if compares else 'is '}{self.branch}"
 
 
-def conditions_of(table: EffectTable, path: Path, step: int) -> tuple[Condition, Condition]:
-    """The conditions of a step's two children, from the rows that each received."""
-    moderator = table.moderators[path.moderator[step]]
-    sides = [moderator.values[path.rows_of(2 * step + child)] for child in (1, 2)]
+Branch = Condition
+
+
+def conditions_of(moderator: Moderator, *rows: Integers) -> tuple[Condition, Condition]:
+    """The conditions that these two sets of rows meet. The first has the lower numbers."""
+    sides = [moderator.values[side] for side in rows]
     left, right = (Condition(moderator, bool(np.isnan(values).any())) for values in sides)
     below, above = (values[~np.isnan(values)] for values in sides)
     if moderator.kind != "numeric":
@@ -74,8 +80,12 @@ def conditions_of(table: EffectTable, path: Path, step: int) -> tuple[Condition,
             replace(left, levels=tuple(np.unique(below).astype(int).tolist())),
             replace(right, levels=tuple(np.unique(above).astype(int).tolist())),
         )
-    value = float(path.cut[step])
-    cut = Cut(value, _cut_text(value, above.min() - below.max()) if math.isfinite(value) else "")
+    if len(below) and len(above):
+        last, first = float(below.max()), float(above.min())
+        value = midway if (midway := last / 2 + first / 2) > last else first
+        cut = Cut(value, _cut_text(value, first - last))
+    else:
+        cut = Cut(math.inf if len(below) else -math.inf)
     return replace(left, high=cut), replace(right, low=cut)
 
 

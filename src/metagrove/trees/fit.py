@@ -7,12 +7,35 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from metagrove.plan.baseline import BaselineSettings
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees.job import TreeJob
+from metagrove.table import Columns, EffectTable, effect_table
+from metagrove.trees.cart.job import CartJob
+from metagrove.trees.inputs import prepare
+from metagrove.trees.job import Job
 from metagrove.trees.result import Tree
 
 _DEFAULT = TreeSettings()
 _SETTINGS = frozenset(TreeSettings.model_fields)
+
+
+def tree_job(
+    table: EffectTable,
+    settings: TreeSettings,
+    baseline: BaselineSettings | None = None,
+    seed: int = 0,
+    variance: str | None = None,
+) -> Job:
+    """`baseline` and `variance` give the model that reports a rule tree's subgroups."""
+    return CartJob(prepare(table, settings, seed))
+
+
+def TreeJob(data, moderators, settings, *, study=None, seed=0):  # type: ignore
+    return tree_job(effect_table(data, moderators, "yi", "vi", study), settings, seed=seed)
+
+
+def estimate_seconds(data, moderators, settings, study=None):  # type: ignore
+    return TreeJob(data, moderators, settings, study=study).seconds()
 
 
 def fit_tree(
@@ -20,8 +43,9 @@ def fit_tree(
     moderators: Sequence[str],
     yi: str = "yi",
     vi: str = "vi",
-    study: str | None = None,
+    study: Columns | None = None,
     *,
+    cluster: Columns | None = None,
     model: Literal["random", "fixed"] = _DEFAULT.model,
     lookahead: bool = _DEFAULT.lookahead,
     min_split: int = _DEFAULT.min_split,
@@ -55,9 +79,8 @@ def fit_tree(
     given = {k: v for k, v in locals().items() if k in _SETTINGS and v is not None}
     labels = given.pop("folds") if np.ndim(folds) else None
     settings = TreeSettings.checked({**given, "resamples": 0, "leave_out": 0})
-    job = TreeJob(data, moderators, settings, yi=yi, vi=vi, study=study, fold_labels=labels)
-    searches = [job.search(threads=threads)]
-    return job.finish(searches, [job.follow_up(searches, threads=threads)])
+    table = effect_table(data, moderators, yi, vi, study, cluster)
+    return CartJob(prepare(table, settings, seed, data.index), labels).run(threads)
 
 
 def warm_up() -> None:

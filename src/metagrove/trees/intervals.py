@@ -10,14 +10,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import special
 
-from metagrove.table import Floats, Integers
-from metagrove.trees.crossval import CrossValidation
-from metagrove.trees.grower import Grower, Mask
-from metagrove.trees.path import grow_path
+from metagrove.table import Floats
 
 TAIL = 0.025
-VOTERS = 11
-_CLEAR_LEAD = 3
 _SHIFTS = [float(shift) for shift in range(-6, 7)]
 _BISECTIONS = 3
 _BOUND = 6.0  # normal standard errors; a subgroup that only just survived would get far more
@@ -26,25 +21,6 @@ _BOUND = 6.0  # normal standard errors; a subgroup that only just survived would
 def quantile(df: Floats | float) -> Floats:
     """The half-width of an ordinary 95% interval, in standard errors."""
     return special.stdtrit(df, 1 - TAIL)
-
-
-def adjusted_limits(grower: Grower, folds: Integers, rows: Mask, se: float, df: float) -> Floats:
-    """The interval's ends, in standard errors from the estimate of the subgroup of `rows`."""
-    if not se > 0:
-        return np.full(2, 0.0 if se == 0 else np.nan)
-    if rows.all():  # shifting every row changes nothing
-        return np.array([-1, 1]) * quantile(df)
-
-    def is_reported(shift: float) -> bool:
-        shifted = grower.with_effects(grower.table.y + shift * se * rows)
-        path = grow_path(shifted)
-        sizes = path.sizes_with_leaf(rows)
-        if not sizes:
-            return False
-        validation = CrossValidation(shifted, path)
-        return validation.early_vote(folds.__getitem__, len(folds), _CLEAR_LEAD) in sizes
-
-    return invert(selection_set(is_reported), df)
 
 
 def selection_set(is_reported: Callable[[float], bool]) -> Floats:

@@ -5,28 +5,27 @@ import pandas as pd
 
 from metagrove.errors import InputError, Problem
 from metagrove.table import Floats, Moderator, as_numbers, level_name, name_rows, require_columns
-from metagrove.trees.pruned import PrunedTree
+from metagrove.trees.shape import Shape
 
 _UNSEEN = -1
 _FROM_SUBGROUP = ["se", "adjusted_low", "adjusted_high"]
 
 
-def predict(pruned: PrunedTree, subgroups: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    require_columns(new, pruned.moderators)
-    used = [m for m in pruned.grower.table.moderators if m.name in pruned.moderators]
+def predict(shape: Shape, subgroups: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    require_columns(new, shape.moderators)
+    used = [m for m in shape.table.moderators if m.name in shape.moderators]
     values = {moderator.name: _coded(new, moderator) for moderator in used}
     reached = np.zeros(len(new), np.int64)
-    for node, step in pruned.step_of.items():
-        rows = np.flatnonzero(reached == node)
+    for node, step in shape.step_of.items():
+        here = reached == node
         for child in (2 * step + 1, 2 * step + 2):
-            condition = pruned.condition(child)
-            reached[rows[condition.holds(values[condition.moderator.name][rows])]] = child
+            reached[here & shape.condition(child).holds(values)] = child
     nodes, which = np.unique(reached, return_inverse=True)
-    subgroup = [pruned.subgroup_of.get(node) for node in nodes]
+    subgroup = [shape.subgroup_of.get(node) for node in nodes]
     by_node = subgroups[_FROM_SUBGROUP].reindex(subgroup).reset_index(drop=True)
     by_node.insert(0, "subgroup", pd.Series(subgroup, dtype="Int64"))
-    by_node.insert(1, "rule", [pruned.rule(node) for node in nodes])
-    by_node.insert(2, "estimate", [pruned.node_estimate(node) for node in nodes])
+    by_node.insert(1, "rule", [shape.rule(node) for node in nodes])
+    by_node.insert(2, "estimate", [shape.node_estimate(node) for node in nodes])
     return by_node.take(which).set_index(new.index)
 
 

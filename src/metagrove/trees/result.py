@@ -1,5 +1,6 @@
 """A fitted tree, as users and results.json see it. Tables are built when first asked for."""
 
+from abc import ABC, abstractmethod
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,84 +11,85 @@ from scipy import special
 
 from metagrove.plan.tree import TreeSettings
 from metagrove.records import plain
+from metagrove.results.tree import TreeResult, TreeVerdict
 from metagrove.table import Floats, Integers
-from metagrove.trees.conditions import rule_of
-from metagrove.trees.crossval import count_votes
-from metagrove.trees.inputs import Inputs
+from metagrove.trees.inputs import Inputs, units_of
 from metagrove.trees.intervals import quantile
+from metagrove.trees.means import cochran_q
 from metagrove.trees.predict import predict
-from metagrove.trees.pruned import PrunedTree
-from metagrove.trees.runners_up import COLUMNS, runners_up
+from metagrove.trees.shape import Shape
 from metagrove.trees.stability import Refits, Stability
-from metagrove.trees.subgroups import cochran_q
 from metagrove.trees.summary import as_html, as_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_C_GRID = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
-_SPLITS_NAMED = 3
-_SHORT_RULE = 60  # characters
 _DEFAULT = TreeSettings()
 _STORED = (
-    *("k", "studies", "dependent", "leaves", "q_between", "tau2", "p_naive", "p_permutation"),
-    *("supported", "verdict", "reached_max_splits", "heterogeneity", "moderators", "subgroups"),
-    *("membership", "path", "cv", "c_grid", "runners_up", "replay"),
+    *("k", "studies", "clusters", "dependent", "leaves", "tau2", "p_permutation", "supported"),
+    *("verdict", "reached_max_splits", "heterogeneity", "moderators", "subgroups", "membership"),
 )
 
 
-class Tree:
-    """The pruned tree with its subgroups, tests and cross-validation. `fit_tree` makes one."""
+class Tree(ABC):
+    """A tree with its subgroups and its test. `fit_tree` makes one."""
+
+    _OWN: tuple[str, ...]  # what the search adds to the stored result
 
     def __init__(
         self,
         inputs: Inputs,
-        pruned: PrunedTree,
-        curves: Floats,
+        shape: Shape,
         p_permutation: float | None,
         limits: Floats | None,
         stability: Stability | None,
-        usual_curves: Floats | None,
     ) -> None:
-        self._inputs, self._pruned, self._curves = inputs, pruned, curves
-        self._limits, self._stability, self._usual_curves = limits, stability, usual_curves
-        grower = pruned.grower
-        self.settings = grower.settings
-        self.k, self.studies = grower.design.rows, grower.studies
-        self.dependent = grower.design.dependent
-        self.leaves, self.tau2 = pruned.leaves, pruned.tau2
-        self.q_between = float(pruned.path.q_between[pruned.size])
-        self.p_permutation = p_permutation
+        self._inputs, self._shape, self._limits, self._stability = inputs, shape, limits, stability
+        table, self.settings = inputs.table, inputs.settings
+        self.k, self.studies = len(table.y), len(table.study_names)
+        units = int(units_of(table)[-1]) + 1
+        self.clusters = None if table.cluster is None else units
+        self.dependent = units < self.k
+        self.leaves, self.tau2, self.p_permutation = shape.leaves, shape.tau2, p_permutation
 
-    @property
-    def p_naive(self) -> float | None:
-        """The chi-square test of Q_B, which ignores that the data chose the subgroups."""
-        return float(special.chdtrc(self.leaves - 1, self.q_between)) if self.leaves > 1 else None
+    @abstractmethod
+    def _refits(self, resamples: int, leave_out: int) -> Refits: ...
+
+    @abstractmethod
+    def _name(self) -> str: ...
+
+    @abstractmethod
+    def _findings(self) -> list[str]:
+        """The search's own lines of the summary."""
 
     @property
     def supported(self) -> bool | None:
-        """Whether a split survives pruning and the permutation test; None if that was skipped."""
+        """Whether the tree has a split and passes its test; None if that was skipped."""
         if self.leaves == 1:
             return False
         return None if self.p_permutation is None else self.p_permutation <= self.settings.alpha
 
     @property
-    def verdict(self) -> str:
-        words = {True: "supported", False: "unsupported", None: "untested"}
-        return "no split" if self.leaves == 1 else words[self.supported]
+    def verdict(self) -> TreeVerdict:
+        if self.leaves == 1:
+            return "no split"
+        if self.supported is None:
+            return "untested"
+        return "supported" if self.supported else "unsupported"
 
     @property
     def moderators(self) -> tuple[str, ...]:
-        return self._pruned.moderators
+        return self._shape.moderators
 
     @property
     def reached_max_splits(self) -> bool:
-        return self.settings.model == "random" and self.leaves > self.settings.max_splits
+        return self.leaves > self.settings.max_splits
 
     @property
     def heterogeneity(self) -> dict[str, Any]:
         """Cochran's Q over all rows."""
-        table = self._pruned.grower.table
+        table = self._inputs.table
         q, df = float(cochran_q(table.y, table.v, np.zeros(self.k, np.int64))[0]), self.k - 1
         return {"q": q, "df": df, "p": float(special.chdtrc(df, q)) if df else None}
 
@@ -95,7 +97,7 @@ class Tree:
     def membership(self) -> Integers:
         """For each input row its position in `subgroups`, or -1 if it was dropped."""
         membership = np.full(len(self._inputs.index), -1)
-        membership[self._inputs.rows] = self._pruned.group
+        membership[self._inputs.rows] = self._shape.group
         return membership
 
     @property
@@ -105,14 +107,14 @@ class Tree:
 
     @cached_property
     def subgroups(self) -> pd.DataFrame:
-        found = self._pruned.estimates
+        found, table, group = self._shape.estimates, self._inputs.table, self._shape.group
         limits = np.full((self.leaves, 2), np.nan) if self._limits is None else self._limits
         margin = quantile(found.df) * found.se
         return pd.DataFrame(
             {
-                "rule": [self._pruned.rule(node) for node in self._pruned.subgroup_of],
-                "k": found.k,
-                "studies": found.studies,
+                "rule": [self._shape.rule(node) for node in self._shape.subgroup_of],
+                "k": np.bincount(group),
+                "studies": [self._studies_in(node) for node in self._shape.subgroup_of],
                 "estimate": found.estimate,
                 "se": found.se,
                 "df": found.df,
@@ -121,56 +123,9 @@ class Tree:
                 "naive_high": found.estimate + margin,
                 "adjusted_low": found.estimate + limits[:, 0] * found.full_se,
                 "adjusted_high": found.estimate + limits[:, 1] * found.full_se,
-                "q_within": found.q_within,
+                "q_within": cochran_q(table.y, table.v, group),
             }
         )
-
-    @cached_property
-    def path(self) -> pd.DataFrame:
-        """The nested subtrees before pruning, each with the splits that it adds."""
-        path = self._pruned.path
-        added: list[list[int]] = [[] for _ in range(path.sizes)]
-        for step in PrunedTree(self._pruned.grower, path, path.sizes - 1).steps:
-            added[path.first_size[step]].append(step)
-        columns = {name: getattr(path, name) for name in ("leaves", "q_between", "tau2", "cp")}
-        return pd.DataFrame({**columns, "split": [self._name_splits(steps) for steps in added]})
-
-    @cached_property
-    def cv(self) -> pd.DataFrame:
-        error, se = self._curves.mean(axis=0)
-        votes = count_votes(self._curves, self.settings.c or 0.0)
-        leaves = self._pruned.path.leaves
-        return pd.DataFrame({"leaves": leaves, "error": error, "se": se, "votes": votes})
-
-    @cached_property
-    def c_grid(self) -> pd.DataFrame:
-        """The votes that other values of `c` would have given, from the same replicates."""
-        rows = []
-        for c in sorted({*_C_GRID, self.settings.c or 0.0}):
-            votes = count_votes(self._curves, c)
-            rows += [
-                (c, self._pruned.path.leaves[size], votes[size], size == votes.argmax())
-                for size in np.flatnonzero(votes)
-            ]
-        return pd.DataFrame(rows, columns=["c", "leaves", "votes", "chosen"])
-
-    @cached_property
-    def runners_up(self) -> pd.DataFrame:
-        return pd.DataFrame(runners_up(self._pruned), columns=COLUMNS)
-
-    @property
-    def replay(self) -> dict[str, Any] | None:
-        """With `r_seed`: the usual size, and the share of replicates that choose R's."""
-        if self._usual_curves is None:
-            return None
-        votes = count_votes(self._usual_curves, self.settings.c or 0.0)
-        return {
-            "r_seed": self.settings.r_seed,
-            "r_sampler": self.settings.r_sampler,
-            "leaves": self.leaves,
-            "usual_leaves": int(self._pruned.path.leaves[votes.argmax()]),
-            "share": float(votes[self._pruned.size] / votes.sum()),
-        }
 
     def stability(
         self,
@@ -180,14 +135,14 @@ class Tree:
     ) -> Stability:
         """Regrow on bootstrap resamples, and without each of the most influential studies."""
         counts = TreeSettings.checked({"resamples": resamples, "leave_out": leave_out})
-        refits = Refits(self._pruned, counts.resamples, counts.leave_out)
+        refits = self._refits(counts.resamples, counts.leave_out)
         return refits.summarise(refits.run(0, 1, threads))
 
     def predict(self, new: pd.DataFrame) -> pd.DataFrame:
         """One row for each of `new`. At a level that a node has not seen, a row stops there."""
-        return predict(self._pruned, self.subgroups, new)
+        return predict(self._shape, self.subgroups, new)
 
-    def plot(self, measure: str = "GEN") -> "Figure":
+    def plot(self, measure: str = "GEN", ax: "Axes | None" = None) -> "Figure":
         from metagrove.report.figures import tree_figure
 
         return tree_figure(self.to_dict(), measure)
@@ -200,53 +155,42 @@ class Tree:
     def _repr_html_(self) -> str:
         return as_html(self)
 
+    def result(self) -> TreeResult:
+        """Everything, as results.json holds it."""
+        stability = self._stability and asdict(self._stability)
+        if stability:
+            stability["left_out"]["study"] = stability["left_out"]["study"].map(str)
+        stored = {
+            **{name: getattr(self, name) for name in (*_STORED, *self._OWN)},
+            "df": self.leaves - 1,
+            "dropped": np.flatnonzero(self.membership < 0),
+            "nodes": [self._node(node) for node in self._shape.nodes],
+            "stability": stability,
+        }
+        return TreeResult(settings=self.settings, **plain(stored))
+
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain values for JSON."""
-        return plain(
-            {
-                "settings": self.settings.model_dump(),
-                **{name: getattr(self, name) for name in _STORED},
-                "df": self.leaves - 1,
-                "dropped": np.flatnonzero(self.membership < 0),
-                "nodes": self._nodes(),
-                "stability": self._stability and asdict(self._stability),
-            }
-        )
+        return self.result().to_dict()
 
-    def _nodes(self) -> list[dict[str, Any]]:
-        pruned, nodes = self._pruned, []
-        position: dict[int | None, int] = {node: i for i, node in enumerate(pruned.nodes)}
-        for node in pruned.nodes:
-            rows, step = pruned.path.rows_of(node), pruned.step_of.get(node)
-            nodes.append(
-                {
-                    "node": position[node],
-                    "parent": position.get(pruned.parent(node)),
-                    "condition": str(pruned.condition(node)) if node else None,
-                    "branch": pruned.condition(node).branch if node else None,
-                    "moderator": None
-                    if step is None
-                    else pruned.condition(2 * step + 1).moderator.name,
-                    "k": len(rows),
-                    "studies": len(np.unique(pruned.grower.table.study[rows])),
-                    "estimate": pruned.node_estimate(node),
-                    "subgroup": pruned.subgroup_of.get(node),
-                }
-            )
-        return nodes
+    @cached_property
+    def _position(self) -> dict[int | None, int]:
+        return {node: position for position, node in enumerate(self._shape.nodes)}
 
-    def _name_splits(self, steps: list[int]) -> str:
-        named = []
-        for step in steps[:_SPLITS_NAMED]:
-            node = int(self._pruned.path.node[step])
-            within = f" ({self._name_node(node)})" if node else ""
-            named.append(f"{self._pruned.condition(2 * step + 1)}{within}")
-        more = [f"and {len(steps) - len(named)} more"] if len(steps) > len(named) else []
-        return "; ".join(named + more)
+    def _node(self, node: int) -> dict[str, Any]:
+        shape, step = self._shape, self._shape.step_of.get(node)
+        asked = () if step is None else shape.condition(2 * step + 1).moderators
+        return {
+            "node": self._position[node],
+            "parent": self._position.get(shape.parent(node)),
+            "condition": str(shape.condition(node)) if node else None,
+            "branch": shape.condition(node).branch if node else None,
+            "moderator": asked[0].name if len(asked) == 1 else None,
+            "k": len(shape.rows_of(node)),
+            "studies": self._studies_in(node),
+            "estimate": shape.node_estimate(node),
+            "subgroup": shape.subgroup_of.get(node),
+        }
 
-    def _name_node(self, node: int) -> str:
-        conditions = self._pruned.conditions(node)
-        if len(conditions) <= _SPLITS_NAMED and len(rule := rule_of(conditions)) <= _SHORT_RULE:
-            return f"where {rule}"
-        last, rows = conditions[-1].moderator.name, len(self._pruned.path.rows_of(node))
-        return f"among {rows} rows, below a split on {last}"
+    def _studies_in(self, node: int) -> int:
+        return len(np.unique(self._inputs.table.study[self._shape.rows_of(node)]))

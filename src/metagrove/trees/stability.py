@@ -1,8 +1,9 @@
 """How a tree fares when studies are resampled or left out. Refits keep the chosen size."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,9 @@ from numpy.typing import NDArray
 
 from metagrove.parallel import thread_map
 from metagrove.streams import stream
-from metagrove.table import Integers
-from metagrove.trees.grower import Grower, Mask
-from metagrove.trees.path import Path, grow_path
-from metagrove.trees.pruned import PrunedTree
+from metagrove.table import EffectTable, Integers
+from metagrove.trees.inputs import Inputs, Mask, units_of
+from metagrove.trees.shape import Shape
 
 PARTS = ("resampled", "same_tree", "moved", "remaining")
 
@@ -47,22 +47,26 @@ class Stability:
         )
 
 
-class Refits:
-    def __init__(self, pruned: PrunedTree, resamples: int, leave_out: int) -> None:
-        grower, path = pruned.grower, pruned.path
-        self.resamples, self.count = resamples, len(grower.table.moderators)
-        # With no split, ask how stable the best rejected one is: a pair, under look-ahead.
-        least = min(3 if grower.limits.lookahead else 2, path.leaves[-1])
-        size = pruned.size or int(np.searchsorted(path.leaves, least))
-        self.tree = PrunedTree(grower, path, size)
-        if grower.limits.random:
-            splits = max(1, size)
-            grower = replace(grower, limits=grower.limits._replace(max_splits=splits))
-        self.grower = grower
+class Regrown(NamedTuple):
+    steps: dict[int, tuple[int, list[int]]]  # the node that each divides, and its moderators
+    group: Integers
+
+
+class Refits(ABC):
+    """`tree` has the size that is regrown."""
+
+    def __init__(self, inputs: Inputs, tree: Shape, resamples: int, leave_out: int) -> None:
+        self.table, self.seed, self.tree = inputs.table, inputs.settings.seed or 0, tree
+        self.resamples, self.count = resamples, len(self.table.moderators)
         self.studies = self._most_influential(leave_out)
-        self.rows_of = np.split(
-            np.arange(len(grower.table.y)), np.bincount(grower.table.study).cumsum()
-        )
+        ends = np.bincount(units_of(self.table)).cumsum()[:-1]
+        self.rows_of = np.split(np.arange(len(self.table.y)), ends)
+
+    @abstractmethod
+    def regrow(self, table: EffectTable) -> Regrown: ...
+
+    def without(self, held_out: Mask) -> Regrown:
+        return self.regrow(self.table.take(np.flatnonzero(~held_out)))
 
     def run(self, batch: int, batches: int, threads: int | None) -> dict[str, NDArray[Any]]:
         resamples, studies = range(self.resamples)[batch::batches], self.studies[batch::batches]
@@ -79,7 +83,7 @@ class Refits:
         }
 
     def summarise(self, parts: Mapping[str, NDArray[Any]]) -> Stability:
-        table = self.grower.table
+        table = self.table
         names = np.array([moderator.name for moderator in table.moderators], dtype=object)
         share = parts["resampled"].sum(axis=0) / (self.resamples or np.nan)
         first, second = np.nonzero(np.triu(share > 0, 1))
@@ -106,49 +110,41 @@ class Refits:
 
     def _most_influential(self, count: int) -> Integers:
         """Studies far from the pooled mean make splits; far from their subgroup's, undo them."""
-        table, tree = self.grower.table, self.tree
+        table, tree = self.table, self.tree
         distance = np.maximum(
             np.abs(table.y - tree.node_estimate(0)),
             np.abs(table.y - tree.estimates.estimate[tree.group]),
         )
-        influence = np.bincount(table.study, self.grower.weights(tree.tau2) * distance**2)
-        return np.argsort(-influence, kind="stable")[: count if self.grower.studies > 1 else 0]
+        influence = np.bincount(table.study, tree.weights * distance**2)
+        return np.argsort(-influence, kind="stable")[: count if len(influence) > 1 else 0]
 
     def _resample(self, index: int) -> tuple[Mask, bool]:
-        studies = self.grower.studies
-        drawn = np.sort(
-            stream(self.grower.seed, "resamples", index).integers(studies, size=studies)
-        )
-        parts = [self.rows_of[study] for study in drawn.tolist()]
-        rows, study = np.concatenate(parts), np.repeat(np.arange(studies), list(map(len, parts)))
-        table = replace(self.grower.table.take(rows), study=study, study_names=drawn.tolist())
-        grower = Grower.of(table, self.grower.settings)
-        if grower.limits.random:
-            grower = replace(grower, limits=self.grower.limits)
-        path = grow_path(grower)
-        size = self._nearest_size(path)
-        return self._on_one_branch(path, size), _moved(
-            self.tree.group[rows], path.leaf_of(size)
-        ) == 0
+        units = len(self.rows_of)
+        drawn = np.sort(stream(self.seed, "resamples", index).integers(units, size=units))
+        parts = [self.rows_of[unit] for unit in drawn.tolist()]
+        rows, unit = np.concatenate(parts), np.repeat(np.arange(units), list(map(len, parts)))
+        table = self.table.take(rows)
+        # What is drawn twice counts as two.
+        study = np.append(0, np.cumsum((np.diff(unit) != 0) | (np.diff(table.study) != 0)))
+        cluster = None if table.cluster is None else unit
+        names = range(study[-1] + 1)
+        regrown = self.regrow(replace(table, study=study, study_names=names, cluster=cluster))
+        return self._on_one_branch(regrown), _moved(self.tree.group[rows], regrown.group) == 0
 
     def _leave_out(self, study: int) -> tuple[Mask, float]:
-        held_out = self.grower.table.study == study
-        path = grow_path(self.grower, held_out)
-        size = self._nearest_size(path)
-        moved = _moved(self.tree.group[~held_out], path.leaf_of(size)[~held_out])
-        return self._on_one_branch(path, size).diagonal(), moved
+        held_out = self.table.study == study
+        regrown = self.without(held_out)
+        moved = _moved(self.tree.group[~held_out], regrown.group)
+        return self._on_one_branch(regrown).diagonal(), moved
 
-    def _nearest_size(self, path: Path) -> int:
-        return int(np.abs(path.leaves - self.tree.leaves).argmin())
-
-    def _on_one_branch(self, path: Path, size: int) -> Mask:
+    def _on_one_branch(self, regrown: Regrown) -> Mask:
         """Which moderators lie on a common path from the root; the diagonal says which are used."""
         together = np.zeros((self.count, self.count), bool)
         above: dict[int, list[int]] = {0: []}
-        for step in path.steps(size):
-            branch = [*above[int(path.node[step])], int(path.moderator[step])]
-            above[2 * step + 1] = above[2 * step + 2] = branch
-            together[branch[-1], branch] = True
+        for step, (node, moderators) in regrown.steps.items():
+            above[2 * step + 1] = above[2 * step + 2] = branch = [*above[node], *moderators]
+            for moderator in moderators:
+                together[moderator, branch] = True
         return together | together.T
 
 

@@ -7,26 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagrove.jit import helper, kernel
-from metagrove.trees.kernels.candidates import mark_sides
-from metagrove.trees.kernels.criterion import Reference, fit_of_leaves, residual_tau2, weigh
-from metagrove.trees.kernels.lanes import WIDTH
-from metagrove.trees.kernels.layout import (
+from metagrove.trees.cart.kernels.candidates import mark_sides
+from metagrove.trees.cart.kernels.criterion import Reference, fit_of_leaves, residual_tau2, weigh
+from metagrove.trees.cart.kernels.lanes import WIDTH
+from metagrove.trees.cart.kernels.layout import (
     COUNT,
     NONE,
     RULE_BITS,
     UU,
     UY,
-    Design,
     Floats,
     Forest,
     Limits,
+    Presorted,
     Split,
     U,
     Work,
 )
-from metagrove.trees.kernels.nodes import divide, keep_unsplit, route, sum_node
-from metagrove.trees.kernels.pointers import borrow, skip
-from metagrove.trees.kernels.search import best_pair, best_split, rounding
+from metagrove.trees.cart.kernels.nodes import divide, keep_unsplit, route, sum_node
+from metagrove.trees.cart.kernels.pointers import borrow, skip
+from metagrove.trees.cart.kernels.search import best_pair, best_split, rounding
 
 _UNSEARCHED = -1
 
@@ -44,7 +44,7 @@ class Samples(NamedTuple):
 
 
 @kernel
-def grow(design: Design, limits: Limits, samples: Samples, work: Work, forest: Forest) -> None:
+def grow(design: Presorted, limits: Limits, samples: Samples, work: Work, forest: Forest) -> None:
     """Fill `forest` with a tree for each sample."""
     design, samples, work, forest = borrow(design), borrow(samples), borrow(work), borrow(forest)
     for index in range(samples.trees):
@@ -53,7 +53,6 @@ def grow(design: Design, limits: Limits, samples: Samples, work: Work, forest: F
             skip(forest.splits, index),
             skip(forest.node, steps),
             skip(forest.moderator, steps),
-            skip(forest.cut, steps),
             skip(forest.score, steps),
             skip(forest.tau2, steps + index),
             skip(forest.reached, index * design.rows),
@@ -83,7 +82,7 @@ def grow(design: Design, limits: Limits, samples: Samples, work: Work, forest: F
 
 @helper
 def _plant(
-    design: Design, limits: Limits, samples: Samples, index: int, work: Work, tree: Forest
+    design: Presorted, limits: Limits, samples: Samples, index: int, work: Work, tree: Forest
 ) -> Reference:
     """Make the root from a sample's training rows."""
     y, v = skip(samples.y, index * samples.y_stride), skip(samples.v, index * samples.v_stride)
@@ -122,7 +121,7 @@ def _plant(
 
 @helper
 def _next_in_tree(
-    design: Design, limits: Limits, work: Work, reference: Reference, tree: Forest, step: int
+    design: Presorted, limits: Limits, work: Work, reference: Reference, tree: Forest, step: int
 ) -> tuple[Split, Reference]:
     """Random effects: a split changes tau2 everywhere, so all leaves are searched again."""
     nodes = 2 * step + 1
@@ -139,7 +138,7 @@ def _next_in_tree(
 
 @helper
 def _next_by_leaf(
-    design: Design, limits: Limits, work: Work, reference: Reference, tree: Forest, step: int
+    design: Presorted, limits: Limits, work: Work, reference: Reference, tree: Forest, step: int
 ) -> Split:
     """Fixed effect: a leaf's best split never changes, so each leaf is searched once.
 
@@ -163,13 +162,13 @@ def _next_by_leaf(
 
 
 @helper
-def _apply(design: Design, work: Work, tree: Forest, step: int, split: Split) -> None:
+def _apply(design: Presorted, work: Work, tree: Forest, step: int, split: Split) -> None:
     node, child, moderator = split.node, 2 * step + 1, split.rule >> RULE_BITS
     rows = skip(work.order, work.start[node])
     left = mark_sides(design, work, rows, work.size[node], split.rule, tree.tau2[step])
     keep_unsplit(design, work, node)
     divide(design, work, node, child, left)
     work.best_rule[child] = work.best_rule[child + 1] = _UNSEARCHED
-    tree.cut[step] = route(design, work, node, child, moderator, tree.reached)
+    route(design, work, node, child, moderator, tree.reached)
     tree.node[step], tree.moderator[step] = node, moderator
     tree.score[step], tree.tau2[step + 1], tree.splits[0] = split.q, split.tau2, step + 1

@@ -8,24 +8,24 @@ on the left, plus 1 if the missing values go there too.
 """
 
 from metagrove.jit import helper
-from metagrove.trees.kernels.lanes import WIDTH, filled, load, store
-from metagrove.trees.kernels.layout import (
+from metagrove.trees.cart.kernels.lanes import WIDTH, filled, load, store
+from metagrove.trees.cart.kernels.layout import (
     BATCH,
     COUNT,
     MAX_SUBSET_LEVELS,
     NOMINAL,
     RULE_BITS,
     WIDE,
-    Design,
     Floats,
     Indices,
+    Presorted,
     Work,
 )
-from metagrove.trees.kernels.pointers import skip
+from metagrove.trees.cart.kernels.pointers import skip
 
 
 @helper
-def fill_histogram(design: Design, work: Work, node: int) -> None:
+def fill_histogram(design: Presorted, work: Work, node: int) -> None:
     """Sum the node's terms by level, for all NOMINAL moderators in one pass."""
     rows = skip(work.order, work.start[node])
     for place in range(design.bins):
@@ -39,7 +39,7 @@ def fill_histogram(design: Design, work: Work, node: int) -> None:
 
 @helper
 def list_candidates(
-    design: Design, work: Work, node: int, moderator: int, banned: int, tau2: float
+    design: Presorted, work: Work, node: int, moderator: int, banned: int, tau2: float
 ) -> tuple[int, int]:
     """List a batch, from `moderator` on. Returns its length and the moderator to go on from."""
     rows, size = skip(work.order, work.start[node]), work.size[node]
@@ -142,7 +142,7 @@ def _count_missing(sequence: Indices, size: int, code: Indices, missing: int) ->
 
 @helper
 def _recode(
-    design: Design, work: Work, rows: Indices, size: int, moderator: int, tau2: float
+    design: Presorted, work: Work, rows: Indices, size: int, moderator: int, tau2: float
 ) -> int:
     """Number a WIDE moderator's levels in the node, by weighted mean if they are many.
 
@@ -194,7 +194,9 @@ def _sort_levels(levels: Indices, count: int, key: Floats) -> None:
 
 
 @helper
-def mark_sides(design: Design, work: Work, rows: Indices, size: int, rule: int, tau2: float) -> int:
+def mark_sides(
+    design: Presorted, work: Work, rows: Indices, size: int, rule: int, tau2: float
+) -> int:
     """Fill `Work.right` for a node's rows. Returns how many go to the left."""
     moderator, cut = rule >> RULE_BITS, rule & (1 << RULE_BITS) - 1
     kind, missing = design.kind[moderator], design.missing[moderator]

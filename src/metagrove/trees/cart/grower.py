@@ -4,15 +4,20 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import EffectTable, Floats
-from metagrove.trees.design import make_design
-from metagrove.trees.kernels.growth import Samples, grow
-from metagrove.trees.kernels.layout import Design, Forest, Limits, Work, new_forest, new_work
-
-Mask = NDArray[np.bool_]
+from metagrove.trees.cart.kernels.growth import Samples, grow
+from metagrove.trees.cart.kernels.layout import (
+    Forest,
+    Limits,
+    Presorted,
+    Work,
+    new_forest,
+    new_work,
+)
+from metagrove.trees.cart.presort import presort
+from metagrove.trees.inputs import Mask
 
 _ROWS_AT_ONCE = 200_000
 
@@ -23,13 +28,16 @@ class Grower:
 
     table: EffectTable
     settings: TreeSettings
-    design: Design
+    design: Presorted
     limits: Limits
     # Scratch space that no thread is using, by the limits that it was made for.
     _spare: dict[Limits, list[Work]] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, table: EffectTable, settings: TreeSettings) -> Self:
+        if table.cluster is not None:  # the cluster takes the study's place
+            names = range(table.cluster[-1] + 1)
+            table = replace(table, study=table.cluster, study_names=names, cluster=None)
         random = settings.model == "random"
         most_splits = max(1, len(table.y) // settings.min_leaf - 1)
         limits = Limits(
@@ -42,7 +50,7 @@ class Grower:
             max_depth=most_splits if random else settings.max_depth,
             best_first=False,
         )
-        return cls(table, settings, make_design(table, settings.rho), limits)
+        return cls(table, settings, presort(table, settings.rho), limits)
 
     @property
     def studies(self) -> int:

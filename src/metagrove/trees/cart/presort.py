@@ -3,17 +3,17 @@
 import numpy as np
 
 from metagrove.table import EffectTable, Moderator
-from metagrove.trees.kernels.layout import (
+from metagrove.trees.cart.kernels.layout import (
     MAX_SUBSET_LEVELS,
     NOMINAL,
     NUMERIC,
     ORDINAL,
     WIDE,
-    Design,
+    Presorted,
 )
 
 
-def make_design(table: EffectTable, rho: float) -> Design:
+def presort(table: EffectTable, rho: float) -> Presorted:
     """The design of a table whose studies are numbered in order of their rows."""
     rows, count = len(table.y), len(table.moderators)
     value = np.array([moderator.values for moderator in table.moderators]).reshape(count, rows)
@@ -40,7 +40,7 @@ def make_design(table: EffectTable, rho: float) -> Design:
     widths = missing[binned] + 1
     slot[binned] = widths.cumsum() - widths
     rows_in_study = np.bincount(table.study)[table.study]
-    return Design(
+    return Presorted(
         rows=rows,
         moderators=count,
         kind=kind,

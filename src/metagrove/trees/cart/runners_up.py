@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from metagrove.trees.conditions import conditions_of
-from metagrove.trees.path import Path, forest_path
-from metagrove.trees.pruned import PrunedTree
+from metagrove.trees.cart.path import Path, forest_path
+from metagrove.trees.cart.pruned import PrunedTree
 
 COLUMNS = ["within", "split", "q_between", "runner_up", "runner_up_q_between", "agreement"]
 
@@ -38,7 +37,7 @@ def _runner_up(pruned: PrunedTree, node: int, step: int) -> dict[str, Any]:
         alike = (
             np.isin(rows, path.rows_of(2 * step + 1)) == np.isin(rows, rival.rows_of(2 * at + 1))
         ).mean()
-        condition = conditions_of(grower.table, rival, at)[0]
+        condition = PrunedTree(grower, rival, 0).branches(at)[0]
         found += [str(condition), score(rival, at), float(max(alike, 1 - alike))]
     else:
         found += [None, np.nan, np.nan]

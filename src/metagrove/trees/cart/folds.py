@@ -1,13 +1,17 @@
-"""Dealing whole studies into folds, and replaying the folds of R's metacart."""
+"""Dealing whole studies into folds, taking a caller's, and replaying those of R's metacart."""
 
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from metagrove.errors import InputError
 from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
 from metagrove.table import Integers
-from metagrove.trees.grower import Grower
+from metagrove.trees.cart.grower import Grower
+from metagrove.trees.inputs import Inputs, units_of
 
 
 def dealt_folds(grower: Grower, replicates: Iterable[int]) -> Integers:
@@ -16,6 +20,35 @@ def dealt_folds(grower: Grower, replicates: Iterable[int]) -> Integers:
     with ONE_AT_A_TIME:
         dealt = [stream(grower.seed, "folds", index).permutation(studies) for index in replicates]
     return np.array(dealt)[:, grower.table.study] % folds
+
+
+def replayed_folds(inputs: Inputs, labels: object) -> Integers:
+    settings, rows = inputs.settings, len(inputs.rows)
+    if units_of(inputs.table)[-1] + 1 < rows:
+        raise InputError(
+            "r_seed replays metacart, which takes every row as its own study, but study ids "
+            "repeat or lie in clusters. Replay it in a review with `study: null` and no `cluster`."
+        )
+    if labels is not None or settings.folds == "loo" or int(settings.folds) > rows:
+        raise InputError("r_seed needs `folds` to be a number, at most the number of rows.")
+    seed, folds = settings.r_seed or 0, int(settings.folds)
+    in_file_order = r_folds(seed, settings.r_sampler, settings.model, rows, folds)
+    return in_file_order[inputs.rows.argsort().argsort()]
+
+
+def labelled_folds(inputs: Inputs, labels: ArrayLike) -> Integers:
+    labels, table = np.asarray(labels), inputs.table
+    if labels.shape != (len(inputs.index),) or pd.isna(labels).any():
+        raise InputError(f"folds needs one label for each of the {len(inputs.index)} rows.")
+    folds = pd.factorize(labels[inputs.rows])[0]
+    if folds.max() == 0:
+        raise InputError("folds needs at least two different labels.")
+    parted = np.flatnonzero((np.diff(units_of(table)) == 0) & (np.diff(folds) != 0))
+    if len(parted):
+        name = table.study_names[table.study[parted[0]]]
+        unit, of = ("study", "") if table.cluster is None else ("cluster", "the cluster of ")
+        raise InputError(f"folds parts the rows of {of}study {name!r}. Give each {unit} one label.")
+    return folds
 
 
 def r_folds(seed: int, sampler: str, model: str, rows: int, folds: int) -> Integers:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metagrove.trees.kernels.lanes import WIDTH
+from metagrove.trees.cart.kernels.lanes import WIDTH
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
@@ -28,7 +28,7 @@ BATCH = 512
 TIE = 1e-9  # the relative difference below which two values of Q_B are equal
 
 
-class Design(NamedTuple):
+class Presorted(NamedTuple):
     """The moderators and studies of `rows` rows. The rows of a study are neighbours."""
 
     rows: int
@@ -69,7 +69,6 @@ class Forest(NamedTuple):
     splits: Indices
     node: Indices
     moderator: Indices
-    cut: Floats  # numeric moderators only
     score: Floats  # random effects: the tree's Q_B after the step; fixed effect: the step's gain
     tau2: Floats  # before the first step, and after each
     reached: Indices  # each row's deepest node, held-out rows too
@@ -83,7 +82,7 @@ class Work(NamedTuple):
     v: Floats
     terms: Floats
     right: Indices  # 1 where the split in hand sends the row to the right
-    order: Indices  # as in Design, for the training rows; each node is a slice of every slot
+    order: Indices  # as in Presorted, for the training rows; each node is a slice of every slot
     unsplit: Indices  # `order` before the split in hand
     sequence: Indices
     rotated: Indices
@@ -127,14 +126,13 @@ def new_forest(trees: int, rows: int, limits: Limits) -> Forest:
         splits=np.empty(trees, np.int32),
         node=np.empty(steps, np.int32),
         moderator=np.empty(steps, np.int32),
-        cut=np.empty(steps),
         score=np.empty(steps),
         tau2=np.zeros((trees, limits.max_splits + 1)),
         reached=np.empty((trees, rows), np.int32),
     )
 
 
-def new_work(design: Design, limits: Limits) -> Work:
+def new_work(design: Presorted, limits: Limits) -> Work:
     rows, nodes = design.rows, 2 * limits.max_splits + 3
     levels = int(design.missing.max(initial=0)) + 1
     per_moderator = max(2 * rows, 2**MAX_SUBSET_LEVELS)

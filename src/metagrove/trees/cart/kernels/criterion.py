@@ -15,7 +15,7 @@ import math
 from typing import NamedTuple
 
 from metagrove.jit import helper, inlined
-from metagrove.trees.kernels.lanes import (
+from metagrove.trees.cart.kernels.lanes import (
     WIDTH,
     Lanes,
     filled,
@@ -25,8 +25,20 @@ from metagrove.trees.kernels.lanes import (
     load_columns,
     store,
 )
-from metagrove.trees.kernels.layout import COUNT, UU, UY, WW, WWY, WY, Design, Limits, U, W, Work
-from metagrove.trees.kernels.pointers import skip
+from metagrove.trees.cart.kernels.layout import (
+    COUNT,
+    UU,
+    UY,
+    WW,
+    WWY,
+    WY,
+    Limits,
+    Presorted,
+    U,
+    W,
+    Work,
+)
+from metagrove.trees.cart.kernels.pointers import skip
 
 _TINY = 1e-300  # turns 0 / 0 into 0 without a branch
 _ROUNDING = 1e-12  # loosens the bound by more than running sums can err
@@ -57,7 +69,7 @@ class Fit(NamedTuple):
 
 
 @helper
-def weigh(design: Design, work: Work, tau2: float, q_total_at_zero: float) -> Reference:
+def weigh(design: Presorted, work: Work, tau2: float, q_total_at_zero: float) -> Reference:
     """Fill the training rows' terms for a new reference tau2."""
     weight = weighted = uyy = wyy = wwyy = max_precision = 0.0
     for i in range(work.size[0]):
@@ -192,7 +204,7 @@ def _upper_bound(fit: Fit, shift: Lanes, reference: Reference) -> Lanes:
 
 
 @helper
-def q_between(design: Design, work: Work, nodes: int, divided: int, tau2: float) -> float:
+def q_between(design: Presorted, work: Work, nodes: int, divided: int, tau2: float) -> float:
     """The exact Q_B of the leaves, with the leaf `divided` split as `Work.right` says."""
     q = weight = weighted = 0.0
     for node in range(nodes):

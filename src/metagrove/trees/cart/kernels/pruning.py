@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagrove.jit import helper, kernel
-from metagrove.trees.kernels.layout import Floats, Forest, Indices
+from metagrove.trees.cart.kernels.layout import Floats, Forest, Indices
 
 # Sums over held-out rows, with e the squared error and m its multiplier: m e, (m e)^2, m e^2.
 LOSS, LOSS_SQUARED, WEIGHTED_SQUARE = range(3)

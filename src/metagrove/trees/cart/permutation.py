@@ -11,9 +11,9 @@ import numpy as np
 from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
 from metagrove.table import Floats, Integers
-from metagrove.trees.grower import Grower
-from metagrove.trees.kernels.layout import TIE
-from metagrove.trees.subgroups import dersimonian_laird, weighted_means
+from metagrove.trees.cart.grower import Grower
+from metagrove.trees.cart.kernels.layout import TIE
+from metagrove.trees.means import dersimonian_laird, weighted_means
 
 SCHEMES = ("flips", "shuffles")
 BLOCK = 50  # draws from one random stream

@@ -3,9 +3,9 @@
 import math
 
 from metagrove.jit import helper
-from metagrove.trees.kernels.lanes import filled, load, store
-from metagrove.trees.kernels.layout import NUMERIC, Design, Indices, Limits, Work
-from metagrove.trees.kernels.pointers import skip
+from metagrove.trees.cart.kernels.lanes import filled, load, store
+from metagrove.trees.cart.kernels.layout import NUMERIC, Indices, Limits, Presorted, Work
+from metagrove.trees.cart.kernels.pointers import skip
 
 _BOTH_SIDES = -1
 
@@ -25,7 +25,7 @@ def sum_node(work: Work, node: int) -> None:
 
 @helper
 def _has_studies(
-    design: Design, work: Work, rows: Indices, size: int, side: int, need: int
+    design: Presorted, work: Work, rows: Indices, size: int, side: int, need: int
 ) -> bool:
     last, found = -1, 0
     for i in range(size):
@@ -38,7 +38,7 @@ def _has_studies(
 
 
 @helper
-def can_split(design: Design, limits: Limits, work: Work, node: int) -> bool:
+def can_split(design: Presorted, limits: Limits, work: Work, node: int) -> bool:
     size = work.size[node]
     if (
         size < limits.min_split
@@ -54,7 +54,7 @@ def can_split(design: Design, limits: Limits, work: Work, node: int) -> bool:
 
 @helper
 def sides_have_studies(
-    design: Design, limits: Limits, work: Work, rows: Indices, size: int
+    design: Presorted, limits: Limits, work: Work, rows: Indices, size: int
 ) -> bool:
     """Whether each marked side has `min_leaf` studies, given that it has as many rows."""
     for side in range(2 if design.dependent else 0):
@@ -64,7 +64,7 @@ def sides_have_studies(
 
 
 @helper
-def keep_unsplit(design: Design, work: Work, node: int) -> None:
+def keep_unsplit(design: Presorted, work: Work, node: int) -> None:
     for slot in range(design.orders):
         first = slot * design.rows + work.start[node]
         source, target = skip(work.order, first), skip(work.unsplit, first)
@@ -73,7 +73,7 @@ def keep_unsplit(design: Design, work: Work, node: int) -> None:
 
 
 @helper
-def divide(design: Design, work: Work, node: int, child: int, left: int) -> None:
+def divide(design: Presorted, work: Work, node: int, child: int, left: int) -> None:
     """Deal the node's unsplit rows to `child` and the next node, keeping every slot sorted."""
     start, size = work.start[node], work.size[node]
     for slot in range(design.orders):
@@ -95,9 +95,9 @@ def divide(design: Design, work: Work, node: int, child: int, left: int) -> None
 
 @helper
 def route(
-    design: Design, work: Work, node: int, child: int, moderator: int, reached: Indices
-) -> float:
-    """Send the node's rows to its children, and return the cut of a numeric moderator.
+    design: Presorted, work: Work, node: int, child: int, moderator: int, reached: Indices
+) -> None:
+    """Send the node's rows to its children.
 
     A held-out row with a level that the node has not seen stays where it is.
     """
@@ -126,11 +126,10 @@ def route(
         row = following
     for i in range(marked):
         work.level_mark[code[rows[i]]] = 0
-    return cut
 
 
 @helper
-def _cut(design: Design, work: Work, child: int, moderator: int) -> float:
+def _cut(design: Presorted, work: Work, child: int, moderator: int) -> float:
     """Midway between the children's values; infinite where one child has only missing values."""
     value = skip(design.value, moderator * design.rows)
     rows = skip(work.order, design.slot[moderator] * design.rows + work.start[child])

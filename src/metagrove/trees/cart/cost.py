@@ -1,16 +1,12 @@
 """Roughly how long a tree will take, without growing it."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from metagrove.plan.tree import TreeSettings
-from metagrove.trees.grower import Grower
-from metagrove.trees.job import TreeJob
-from metagrove.trees.kernels.layout import MAX_SUBSET_LEVELS
-from metagrove.trees.permutation import SCHEMES, SPLITS
+from metagrove.trees.cart.grower import Grower
+from metagrove.trees.cart.kernels.layout import MAX_SUBSET_LEVELS
+from metagrove.trees.cart.permutation import SCHEMES, SPLITS
 
 # Seconds on one core of about 3 GHz.
 _PER_CANDIDATE = 6e-9
@@ -19,11 +15,7 @@ _GROWS_PER_INTERVAL_FOLD = 80
 _USUAL_SUBGROUPS = 3
 
 
-def estimate_seconds(
-    data: pd.DataFrame, moderators: Sequence[str], settings: TreeSettings, study: str | None = None
-) -> float:
-    """One thread's seconds for the whole job. Raises the InputError that the job would."""
-    grower = TreeJob(data, moderators, settings, study=study).grower
+def estimate_seconds(grower: Grower) -> float:
     settings, rows = grower.settings, grower.design.rows
     candidates = _candidates(grower)
     scan = _PER_CANDIDATE * candidates + _PER_CELL * rows * (grower.design.moderators + 3)

@@ -6,10 +6,11 @@ import numpy as np
 
 from metagrove.parallel import thread_map
 from metagrove.table import Floats, Integers
-from metagrove.trees.grower import Grower, Mask
-from metagrove.trees.kernels.layout import TIE
-from metagrove.trees.kernels.pruning import fixed_losses, random_losses
-from metagrove.trees.path import Path, complexities, root_risk
+from metagrove.trees.cart.grower import Grower
+from metagrove.trees.cart.kernels.layout import TIE
+from metagrove.trees.cart.kernels.pruning import fixed_losses, random_losses
+from metagrove.trees.cart.path import Path, complexities, root_risk
+from metagrove.trees.inputs import Mask
 
 _CAP = 3.0  # no row's squared error counts for more than one with 3 times the median variance
 

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from metagrove.table import Floats, Integers
-from metagrove.trees.grower import Grower, Mask
-from metagrove.trees.kernels import pruning
-from metagrove.trees.kernels.layout import TIE, Forest, Indices
+from metagrove.trees.cart.grower import Grower
+from metagrove.trees.cart.kernels import pruning
+from metagrove.trees.cart.kernels.layout import TIE, Forest, Indices
+from metagrove.trees.inputs import Mask
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,6 @@ class Path:
     # By step, which splits `node[step]` into nodes `2 * step + 1` and `2 * step + 2`
     node: Indices
     moderator: Indices
-    cut: Floats
     score: Floats
     first_size: Integers  # the smallest subtree that has the step; `sizes` if none does
     # By size
@@ -90,7 +90,7 @@ def forest_path(grower: Grower, forest: Forest, held_out: Mask | None) -> Path:
         leaves = 1 + np.bincount(first_size, minlength=len(cp))[: len(cp)].cumsum()
         q_between = np.bincount(first_size, score, minlength=len(cp))[: len(cp)].cumsum()
         tau2 = np.zeros(len(cp))
-    steps = (forest.node[0, :splits], forest.moderator[0, :splits], forest.cut[0, :splits], score)
+    steps = (forest.node[0, :splits], forest.moderator[0, :splits], score)
     reached = forest.reached[0] if held_out is None else np.where(held_out, 0, forest.reached[0])
     return Path(*steps, first_size, leaves, q_between, tau2, cp, reached)
 

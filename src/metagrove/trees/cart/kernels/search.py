@@ -3,8 +3,8 @@
 import math
 
 from metagrove.jit import helper
-from metagrove.trees.kernels.candidates import fill_histogram, list_candidates, mark_sides
-from metagrove.trees.kernels.criterion import (
+from metagrove.trees.cart.kernels.candidates import fill_histogram, list_candidates, mark_sides
+from metagrove.trees.cart.kernels.criterion import (
     Reference,
     bound_candidates,
     contrast,
@@ -13,16 +13,26 @@ from metagrove.trees.kernels.criterion import (
     residual_tau2,
     weigh,
 )
-from metagrove.trees.kernels.lanes import WIDTH
-from metagrove.trees.kernels.layout import COUNT, NONE, TIE, WY, Design, Limits, Split, W, Work
-from metagrove.trees.kernels.nodes import (
+from metagrove.trees.cart.kernels.lanes import WIDTH
+from metagrove.trees.cart.kernels.layout import (
+    COUNT,
+    NONE,
+    TIE,
+    WY,
+    Limits,
+    Presorted,
+    Split,
+    W,
+    Work,
+)
+from metagrove.trees.cart.kernels.nodes import (
     can_split,
     divide,
     keep_unsplit,
     sides_have_studies,
     sum_node,
 )
-from metagrove.trees.kernels.pointers import skip
+from metagrove.trees.cart.kernels.pointers import skip
 
 
 @helper
@@ -40,7 +50,7 @@ def _beats(q: float, node: int, rule: int, best: Split) -> bool:
 
 @helper
 def best_split(
-    design: Design,
+    design: Presorted,
     limits: Limits,
     work: Work,
     reference: Reference,
@@ -94,7 +104,7 @@ def _sum_leaves(work: Work, first: int, last: int) -> float:
 
 @helper
 def _judge(
-    design: Design,
+    design: Presorted,
     limits: Limits,
     work: Work,
     tau2: float,
@@ -135,7 +145,7 @@ def _judge(
 
 @helper
 def best_pair(
-    design: Design, limits: Limits, work: Work, reference: Reference, banned: int
+    design: Presorted, limits: Limits, work: Work, reference: Reference, banned: int
 ) -> tuple[Split, Split, Reference]:
     """The root's split and one child's with the largest Q_B, carried across all first splits."""
     tau2, size = reference.tau2, work.size[0]
@@ -164,7 +174,9 @@ def best_pair(
 
 
 @helper
-def _list_first_splits(design: Design, limits: Limits, work: Work, banned: int, tau2: float) -> int:
+def _list_first_splits(
+    design: Presorted, limits: Limits, work: Work, banned: int, tau2: float
+) -> int:
     listed = moderator = 0
     if can_split(design, limits, work, 0):
         fill_histogram(design, work, 0)

@@ -1,0 +1,46 @@
+"""One subtree of a path."""
+
+from functools import cached_property
+
+import numpy as np
+
+from metagrove.table import Floats, Integers
+from metagrove.trees.cart.grower import Grower
+from metagrove.trees.cart.path import Path
+from metagrove.trees.cart.subgroups import estimate_subgroups
+from metagrove.trees.conditions import Condition, conditions_of
+from metagrove.trees.means import weighted_means
+from metagrove.trees.shape import Estimates, Shape
+
+
+class PrunedTree(Shape):
+    def __init__(self, grower: Grower, path: Path, size: int) -> None:
+        self.grower, self.path, self.size = grower, path, size
+        self.table, self.tau2 = grower.table, float(path.tau2[size])
+        self.divided = path.node.tolist()
+        self.step_of = {self.divided[step]: step for step in path.steps(size)}
+
+    def rows_of(self, node: int) -> Integers:
+        return self.path.rows_of(node)
+
+    def branches(self, step: int) -> tuple[Condition, Condition]:
+        moderator = self.table.moderators[self.path.moderator[step]]
+        return conditions_of(moderator, self.rows_of(2 * step + 1), self.rows_of(2 * step + 2))
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return estimate_subgroups(self.grower, self.group, self.tau2)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.grower.weights(self.tau2)
+
+    def inner_estimate(self, node: int) -> float:
+        rows = self.rows_of(node)
+        together = np.zeros(len(rows), np.int64)
+        return float(weighted_means(self.table.y[rows], self.weights[rows], together)[0])
+
+    @property
+    def moderators(self) -> tuple[str, ...]:
+        used = np.unique(self.path.moderator[list(self.step_of.values())])
+        return tuple(self.table.moderators[index].name for index in used)
