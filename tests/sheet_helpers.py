@@ -8,7 +8,7 @@ import pytest
 from metagrove import InputError
 from metagrove.effects import compute_effects
 from metagrove.plan.sheet import SheetPlan
-from metagrove.sheets import validate_sheet
+from metagrove.sheets import Source, validate_sheet
 
 HEADER = ["Study", "mean (T)", "SD T", "n T", "mean [C]", "SD C", "n C", "Stressor", "Dose µg"]
 ROWS = [
@@ -44,7 +44,7 @@ def run(path, content=None, **settings):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     given = {"study": None, "effect": {"measure": "GEN", "yi": "y", "vi": "v"}}
     plan = SheetPlan.checked({"data": path.name, **given, **settings})
-    return compute_effects(validate_sheet(path, plan), plan)
+    return compute_effects(validate_sheet(Source(path.parent), plan), plan)
 
 
 def refusal(path, content=None, **settings):

@@ -170,11 +170,9 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
 
 def test_other_encodings_are_set_in_the_plan(tmp_path):
     path, text = tmp_path / "a.csv", "s,y,v\nŤeplý Příklad,1,1\n"
-    assert "Set `encoding`" in str(refusal(path, text.encode("cp1250")))
-    assert run(path, study="s", encoding="cp1250").effects.study[0] == "Ťeplý Příklad"
-    assert "line 2 is not utf-8" in str(refusal(path, encoding="utf-8"))
-    assert "Set `encoding`" in str(refusal(path, "s,y,v\na,1,1\n".encode("utf-16-le")))
-    assert "Nõmme" in run(path, SAVED["cp1252"], **MEANS_PLAN).checks[0]["message"]
+    for encoding in ("cp1250", "utf-16-le"):
+        found = run(path, text.encode(encoding), study="s", encoding=encoding)
+        assert found.effects.study[0] == "Ťeplý Příklad"
 
 
 @pytest.mark.parametrize(

@@ -1,53 +1,44 @@
 """The part of a review that says how its sheet is read and prepared."""
 
-import io
-from typing import Any, Literal, Self
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
-from metagrove.plan.base import Section, Text, Texts
+from metagrove.plan.base import MAX_LEVELS, Section, Text, Texts, as_list
 from metagrove.plan.conditions import Conditions
-from metagrove.plan.effect import Effect
+from metagrove.plan.effect import Effect, Roles
+from metagrove.plan.reading import (
+    CONTROL_ARM,
+    CONTROL_ROW,
+    Arms,
+    Correction,
+    Join,
+    Reading,
+    Select,
+    one_or_list,
+    portable_path,
+)
+
+__all__ = ["EFFECT_COLUMNS", "Moderator", "Reading", "SheetPlan", "Study", "with_control_arm"]
 
 EFFECT_COLUMNS = ("row", "study", "label", "yi", "vi", "route", "n1", "n2")
-EVERY_COLUMN = "*"
-_MARKS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "point": "."}
+MAX_JOINS = 10
+MAX_CORRECTIONS = 2_000
+SECOND_GROUP = {"ai": "ci", "bi": "di"} | {
+    role: role.replace("1", "2")
+    for role in Roles.model_fields
+    if "1" in role and role.replace("1", "2") in Roles.model_fields
+}
 
 
-class Reading(Section):
-    """Also the keywords of `read_sheet`. What is None is told from the file."""
-
-    sheet: Text | None = None
-    encoding: Text | None = None
-    separator: str | None = Field(default=None, min_length=1, max_length=1)
-    decimal: Literal[".", ","] | None = None
-    header_row: int | None = Field(default=None, ge=1)
-    missing: dict[str, Texts] = Field(default={})
-
-    @field_validator("separator", "decimal", mode="before")
-    @classmethod
-    def _marks_by_name(cls, mark: Any) -> Any:
-        if mark in ('"', "\n", "\r"):
-            raise ValueError("use comma, semicolon, tab, space or another single character")
-        return _MARKS.get(mark.lower(), mark) if isinstance(mark, str) else mark
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
-        except (LookupError, ValueError):
-            raise ValueError(f"'{name}' is unknown; usual are utf-8, cp1252 and utf-16") from None
-        return name
-
-    @field_validator("missing", mode="before")
-    @classmethod
-    def _codes_for_every_column(cls, codes: Any) -> Any:
-        return codes if isinstance(codes, dict) else {EVERY_COLUMN: codes}
+class Aggregate(Section):
+    within: Texts = Field(default=[])
+    rho: float = 0.5
 
 
 class Study(Section):
-    """Where the study id stands: in one column, in part of one, or in several together."""
+    """Where an id stands: in one column, in part of one, or in several together."""
 
     column: Texts = Field(min_length=1)
     drop_suffix: bool = False  # a trailing " (1)" or " (b)"
@@ -68,11 +59,23 @@ class Moderator(Section):
     levels: Texts | None = Field(default=None, min_length=1)
     merge: dict[Text, Texts] = Field(default={})  # new level: the old ones
     rename: dict[Text, Text] = Field(default={})  # old level: the new one
+    log: Literal["e", "2", "10"] | None = None  # the base; taken before centring
+    centre: Literal["mean", "median"] | float | None = None
+    bands: list[float] | None = Field(default=None, min_length=1, max_length=MAX_LEVELS - 1)
+    label: Text | None = None  # for display only, as are the levels' `labels`
+    labels: dict[Text, Text] = Field(default={})
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_type(cls, given: Any) -> Any:
-        return {"type": given} if isinstance(given, str) else given
+    def _short_forms(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {"type": given} if isinstance(given, str) else given
+        given = {"centre" if key == "center" else key: value for key, value in given.items()}
+        if given.get("bands") is not None:
+            given["bands"] = as_list(given["bands"])
+            if str(given.get("type", "numeric")).lower() in ("numeric", "continuous"):
+                given["type"] = "ordinal"
+        return given
 
     @field_validator("type", mode="before")
     @classmethod
@@ -80,15 +83,40 @@ class Moderator(Section):
         synonyms = {"binary": "nominal", "categorical": "nominal", "continuous": "numeric"}
         return synonyms.get(kind.lower(), kind.lower()) if isinstance(kind, str) else kind
 
+    @field_validator("log", "centre", mode="before")
+    @classmethod
+    def _true_is_the_usual(cls, given: Any, info: Any) -> Any:
+        text = str(given).lower()
+        if text in ("true", "yes"):
+            return "e" if info.field_name == "log" else "mean"
+        if text in ("none", "false", "no"):
+            return None
+        return text if info.field_name == "log" else given
+
     def recodings(self) -> list[tuple[str, str]]:
         """Pairs of an old level and its new name."""
         merged = [(old, new) for new, olds in self.merge.items() for old in olds]
         return [*merged, *self.rename.items()]
 
+    def band_names(self) -> list[str]:
+        """Each band includes its lower limit."""
+        cuts = [f"{cut:.12g}" for cut in self.bands or []]
+        between = [f"{low} to under {high}" for low, high in pairwise(cuts)]
+        return self.levels or [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"]
+
     @model_validator(mode="after")
-    def _levels_agree(self) -> Self:
-        if self.type == "numeric" and (self.levels or self.recodings()):
+    def _settings_agree(self) -> Self:
+        if self.type == "numeric" and (self.levels or self.labels or self.recodings()):
             raise ValueError("a numeric moderator has no levels; make it nominal or ordinal")
+        if self.type != "numeric" and (self.log or self.centre is not None):
+            raise ValueError("`log` and `centre` are for a numeric moderator without `bands`")
+        if self.log and isinstance(self.centre, float) and self.centre <= 0:
+            raise ValueError("`centre` is in the sheet's units, so under `log` it must be positive")
+        if self.bands:
+            if any(low >= high for low, high in pairwise(self.bands)):
+                raise ValueError("list the limits of the `bands` from lowest to highest")
+            if self.recodings() or len(self.band_names()) != len(self.bands) + 1:
+                raise ValueError(f"name the {len(self.bands) + 1} bands under `levels`, or none")
         for names in (self.levels or [], [old for old, _ in self.recodings()]):
             if len(set(names)) < len(names):
                 twice = next(name for name in names if names.count(name) > 1)
@@ -97,26 +125,44 @@ class Moderator(Section):
 
 
 class SheetPlan(Reading):
+    """In the order in which the settings act."""
+
     data: Text = Field(min_length=1, description="Give the sheet's path, as in data/raw/sheet.csv.")
+    join: list[Join] = Field(default=[], max_length=MAX_JOINS)
+    corrections: list[Correction] = Field(default=[], max_length=MAX_CORRECTIONS)
+    split: dict[Text, Annotated[Texts, Field(min_length=2, max_length=3)]] = Field(default={})
+    arms: Arms | None = None
+    include: Conditions = Field(default={})
+    exclude: list[Conditions] = Field(default=[])  # a row that meets any entry is left out
+    select: list[Select] = Field(default=[], max_length=20)
     study: Study | None = Field(
         description="Name the column that identifies each study, "
         "or write `study: null` to declare every row independent."
     )
-    label: Text | None = None
-    include: Conditions = Field(default={})
-    exclude: list[Conditions] = Field(default=[])  # a row that meets any entry is left out
+    cluster: Study | None = None
+    label: Texts | None = Field(default=None, min_length=1)
     effect: Effect = Field(description="For example: {measure: SMD, yi: g, vi: variance}.")
+    aggregate: Aggregate | None = None
     moderators: dict[str, Moderator] = Field(default={})
+
+    def files(self) -> list[str]:
+        """Every file that is read, the main one first."""
+        return list(dict.fromkeys([self.data, *(join.data or self.data for join in self.join)]))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _second_group_from_the_control(cls, given: Any) -> Any:
+        return with_control_arm(given)
 
     @field_validator("data")
     @classmethod
-    def _portable_path(cls, path: str) -> str:
-        if any(character < " " for character in path):
-            raise ValueError("a backslash within double quotes is an escape; write / instead")
-        path = path.replace("\\", "/").removeprefix("./")
-        if path.lower().startswith(("reports/", "data/processed/")):
-            raise ValueError("that folder is overwritten by each run; keep the sheet in data/raw")
-        return path
+    def _portable(cls, path: str) -> str:
+        return portable_path(path)
+
+    @field_validator("join", "corrections", "select", mode="before")
+    @classmethod
+    def _one_entry(cls, given: Any) -> Any:
+        return [given] if isinstance(given, dict) else given
 
     @field_validator("exclude", mode="before")
     @classmethod
@@ -139,3 +185,47 @@ class SheetPlan(Reading):
                 raise ValueError(f"'{name}' is listed twice")
             renamed[name] = moderator
         return renamed
+
+    @field_serializer("label")
+    def _one_label_as_text(self, columns: list[str] | None) -> str | list[str] | None:
+        return one_or_list(columns)  # type: ignore[no-any-return]
+
+    @model_validator(mode="after")
+    def _groups_are_named(self) -> Self:
+        steps = [("arms", self.arms), *(("select", step) for step in self.select)]
+        for key, step in [*steps, ("aggregate", self.aggregate)]:
+            if step and not step.within and self.study is None:
+                raise ValueError(f"under `study: null`, `{key}` needs `within`")
+        return self
+
+
+def with_control_arm(review: Any) -> Any:
+    """Under `arms`, the review with group 2's roles: the same columns, in the control's row."""
+    if not (isinstance(review, dict) and review.get("arms")):
+        return review
+    if not isinstance(review.get("effect"), dict):
+        return review
+    effect = _both_groups(review["effect"])
+    if isinstance(effect.get("routes"), list):
+        effect["routes"] = [_both_groups(route) for route in effect["routes"]]
+    if not effect.get("shared_control"):
+        parts = [part for part in [effect, *effect.get("routes", [])] if isinstance(part, dict)]
+        if any(part.get(role) for part in parts for role in ("n2i", "ci", "t2i")):
+            effect["shared_control"] = CONTROL_ROW
+    return review | {"effect": effect}
+
+
+def _both_groups(roles: Any) -> Any:
+    if not isinstance(roles, dict):
+        return roles
+    roles = {key: one for key, one in roles.items() if not str(one).endswith(CONTROL_ARM)}
+    for first, second in SECOND_GROUP.items():
+        if (column := roles.get(first)) is not None:
+            is_constant = str(column).replace(".", "", 1).isdigit()
+            if roles.get(second) is None or roles[second] == column:
+                roles[second] = column if is_constant else f"{column}{CONTROL_ARM}"
+            elif not is_constant:
+                raise ValueError(
+                    f"under `arms` the control's row supplies group 2, so remove `{second}`"
+                )
+    return roles

@@ -2,6 +2,15 @@
 
 from metagrove.sheets.frame import read_sheet
 from metagrove.sheets.propose import propose_plan
-from metagrove.sheets.validate import Validated, validate_sheet
+from metagrove.sheets.source import FRAME, Source
+from metagrove.sheets.validate import Validated, outcome_values, validate_sheet
 
-__all__ = ["Validated", "propose_plan", "read_sheet", "validate_sheet"]
+__all__ = [
+    "FRAME",
+    "Source",
+    "Validated",
+    "outcome_values",
+    "propose_plan",
+    "read_sheet",
+    "validate_sheet",
+]

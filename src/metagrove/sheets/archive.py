@@ -12,7 +12,7 @@ from xml.parsers import expat
 
 from metagrove.errors import InputError
 from metagrove.sheets.limits import MAX_CELLS, check_size
-from metagrove.sheets.text import column_letter
+from metagrove.text import column_letter
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]{1,99} )??r=["']([A-Z]{1,3})(\d+)[^>]*(?<!/)>""")
 _BLANK_FORMULA = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')

@@ -1,18 +1,33 @@
 """A sheet's cells by column name, as numbers or text. Faults are collected, not raised."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cache
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from metagrove.errors import InputError, Problem
-from metagrove.plan.sheet import EVERY_COLUMN, Reading
-from metagrove.sheets.numbers import Numerals, notation_of, why_not_a_number
+from metagrove.plan.document import FILL_IN
+from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN, Reading
+from metagrove.sheets.numbers import Notation, Numerals, notation_of, why_not_a_number
 from metagrove.sheets.sheet import ROWS_NAMED, Column, Mask, Sheet, as_mask, coding_check, name_rows
-from metagrove.sheets.text import MISSING_CODES, fold, plain_number, tidy
-from metagrove.table import Floats
+from metagrove.table import Floats, Integers
+from metagrove.text import MISSING_CODES, fold, plain_number, tidy
+
+Why = tuple[str, str]  # a message and a remedy
+
+_LONGEST_PASTED = 500
+_UNCALCULATED = (
+    "is a formula that was saved without being calculated.",
+    "Open the file in Excel, or recalculate it in LibreOffice, and save it.",
+)
+
+
+def own_name(name: str) -> str:
+    return name.removesuffix(CONTROL_ARM)
 
 
 class Cells:
@@ -25,96 +40,243 @@ class Cells:
         self.size = len(sheet.rows)
         self.checks = list(sheet.checks)
         self.absent: set[str] = set()
+        self.controls: Integers | None = None  # under `arms`: the position of each row's control
+        self.ids: Sequence[str] | None = None  # with a plan: the columns that name a row in it
+        self._reading = reading
         self._problems: list[tuple[int, Problem]] = []
-        self._positions = {name: position for position, name in enumerate(sheet.names)}
-        self._empty = Column(pa.repeat("", self.size))
         self._reported: dict[str, Mask] = {}
-        self.numerals = cache(lambda name: Numerals(self.column(name)))
-        for name in dict.fromkeys([*named, *reading.missing]):
-            if name not in self._positions and name != EVERY_COLUMN:
-                found = sheet.find(name)
-                if isinstance(found, Problem):
-                    self.absent.add(name)
+        self._columns: dict[str, Column] = {}
+        self._missing: dict[str, Mask] = {}
+        paired = getattr(reading, "arms", None)
+        for name in dict.fromkeys([*named, *reading.missing, *reading.percentages]):
+            if name != EVERY_COLUMN and not (paired and name == CONTROL_ROW):
+                own = own_name(name) if paired else name
+                if isinstance(found := sheet.find(own), Problem):
+                    self.absent |= {name, own}
                     self._problems.append((-1, found))
-                else:
-                    self._positions[name] = found
-        self._codes = reading.missing
-        numerals = map(self.numerals, dict.fromkeys(numeric))
-        self.notation = notation_of(numerals, reading.decimal, sheet.separator)
+        self._numeric = [self.column(name) for name in {*map(own_name, numeric)} if self.has(name)]
+        self._notations: dict[object, Notation] = {}
+        self.notation = self.notation_for(None)
+
+    def has(self, name: str) -> bool:
+        return len(self.sheet.matching(name)) == 1
 
     def column(self, name: str) -> Column:
-        return self._empty if name in self.absent else self.sheet.columns[self._positions[name]]
+        if name not in self._columns:
+            self._columns[name] = self._find(name)
+        return self._columns[name]
+
+    def _find(self, name: str) -> Column:
+        sheet, controls = self.sheet, self.controls
+        if self.has(name):
+            return sheet.column(sheet.matching(name)[0])
+        if controls is None or name in self.absent or not name.endswith(CONTROL_ARM):
+            return sheet.remember("empty", lambda: Column(pa.repeat("", self.size)))
+        if name == CONTROL_ROW:
+            own = sheet.remember("rows", lambda: Column(pa.array(sheet.rows).cast(pa.string())))
+        else:
+            own = self.column(own_name(name))
+        return own.remember(controls.tobytes(), lambda: own.take(controls, sheet.origin(own)))
+
+    def numerals(self, name: str) -> Numerals:
+        return _numerals(self.column(name))
+
+    def notation_for(self, name: str | None) -> Notation:
+        """Each table has its own decimal mark."""
+
+        def table(column: Column) -> object:
+            origin = column.origin
+            return (origin.file, origin.notation) if origin and origin.notation else None
+
+        column = None if name is None else self.column(name)
+        key = column and table(column)
+        if key not in self._notations:
+            marks = column and column.origin and column.origin.notation
+            numerals = [_numerals(one) for one in self._numeric if table(one) == key]
+            decimal, separator = marks or (self._reading.decimal, self.sheet.separator)
+            self._notations[key] = notation_of(numerals, decimal, separator)
+        return self._notations[key]
+
+    def _setting(self, settings: Collection[str], name: str) -> list[str]:
+        """The keys of a setting by column that mean this column, its own name last."""
+        if not settings:
+            return []
+        column = self.column(name if self.has(name) else own_name(name))
+        own = [key for key in settings if key != EVERY_COLUMN and self.column(key) is column]
+        return [EVERY_COLUMN] * (EVERY_COLUMN in settings) + own
 
     def missing(self, name: str, levels: Collection[str] = ()) -> Mask:
         """Which cells are missing. A code that is among the declared `levels` is a level."""
-        column = self.column(name)
-        codes = [
-            code
-            for key, listed in self._codes.items()
-            if key == EVERY_COLUMN or self.column(key) is column
-            for code in listed
-        ]
-        spelt = {*MISSING_CODES, *(code.strip().lower() for code in codes)}
-        spelt -= {fold(level) for level in levels if level}
-        found = pc.is_in(pc.utf8_lower(column.text), pa.array(sorted(spelt), pa.string()))
-        missing = as_mask(found)
-        if codes:
-            numbers = Numerals(Column(pa.array(codes))).numbers(notation_of([], ".", None))
-            if not np.isnan(numbers).all():
-                missing |= np.isin(self.numerals(name).numbers(self.notation), numbers)
-        return missing
+        if not levels and name in self._missing:
+            return self._missing[name].copy()
+        column, listed = self.column(name), self._reading.missing
+        codes = tuple(code for key in self._setting(listed, name) for code in listed[key])
+        notation = self.notation_for(name)
+
+        def find() -> Mask:
+            spelt = {*MISSING_CODES, *(code.strip().lower() for code in codes)}
+            spelt -= {fold(level) for level in levels if level}
+            found = pc.is_in(pc.utf8_lower(column.text), pa.array(sorted(spelt), pa.string()))
+            missing = as_mask(found)
+            if codes:
+                numbers = Numerals(Column(pa.array(codes))).numbers(notation_of([], ".", None))
+                if not np.isnan(numbers).all():
+                    missing |= np.isin(_numerals(column).numbers(notation), numbers)
+            return missing
+
+        missing = column.remember(("missing", codes, tuple(levels), notation), find)
+        if not levels:
+            self._missing[name] = missing
+        return missing.copy()
 
     def numbers(
-        self, name: str, needed: Mask | bool = False, counts: bool = False, percent: bool = True
+        self,
+        name: str,
+        needed: Mask | bool = False,
+        counts: bool = False,
+        percent: bool | Literal["points"] = True,
     ) -> Floats:
-        """The column with NaN for what is missing. Other text in a `needed` row is a fault."""
-        values = self.numerals(name).numbers(self.notation, counts, percent)
-        missing = self.missing(name)
-        values[missing] = np.nan
-        unreadable = needed & np.isnan(values) & ~missing
-        self.refuse(name, unreadable, lambda cell: why_not_a_number(cell, self.notation))
-        return values
+        """The column with NaN for what is missing. Other text in a `needed` row is a fault.
+
+        By `percent`, 45% is 0.45 where all the cells are percentages, or a fault, or 45.
+        """
+        column, notation, missing = self.column(name), self.notation_for(name), self.missing(name)
+        scale = "points" if percent == "points" else "alone" if percent else None
+        if scale != "points" and (keys := self._setting(self._reading.percentages, name)):
+            scale = self._reading.percentages[keys[-1]]
+        read = column.remember(
+            ("numbers", notation, counts, scale, missing.tobytes()),
+            lambda: np.where(
+                missing, np.nan, _numerals(column).numbers(notation, counts, scale, missing)
+            ),
+        )
+        unreadable = needed & np.isnan(read) & ~missing
+        self.refuse(name, unreadable, lambda cell: why_not_a_number(cell, notation))
+        return read.copy()
+
+    def all_percentages(self, names: Iterable[str]) -> bool:
+        """Whether these columns hold nothing but percentages, so that they share one scale."""
+        return all((self.numerals(name).percent | self.missing(name)).all() for name in names)
 
     def spelling(self, text: str) -> str:
         """A tidy cell as a level: 1, 1.0 and 1,0 are one level."""
         return plain_number(text, self.notation.comma)
 
+    def levels(self, name: str) -> list[str]:
+        """The spelling of each of the column's distinct cells."""
+        column, comma = self.column(name), self.notation_for(name).comma
+        return column.remember(
+            ("levels", comma), lambda: [plain_number(text, comma) for text in column.coded[1]]
+        )
+
     def among(self, name: str, values: Sequence[str]) -> Mask:
         """Which cells hold one of these values, whatever the case. NA stands for missing."""
-        keys = {fold(plain_number(tidy(value))) for value in values}
-        codes, distinct = self.column(name).coded
-        hits = [fold(self.spelling(text)) in keys or fold(text) in keys for text in distinct]
-        found = np.array(hits, dtype=bool)[codes]
-        stored = self.column(name).stored
-        if stored is not None and self.column(name).is_factor:
+        keys = frozenset(fold(plain_number(tidy(value))) for value in values)
+        column, comma = self.column(name), self.notation_for(name).comma
+        codes, distinct = column.coded
+
+        def index() -> dict[str, list[int]]:
+            found: dict[str, list[int]] = {}
+            for code, spellings in enumerate(zip(distinct, self.levels(name), strict=True)):
+                for key in {*map(fold, spellings)}:
+                    found.setdefault(key, []).append(code)
+            return found
+
+        holding, hits = column.remember(("index", comma), index), np.zeros(len(distinct), bool)
+        hits[[code for key in keys for code in holding.get(key, [])]] = True
+        found = hits[codes]
+        if column.stored is not None and column.is_factor:
+            stored = column.stored
             labelled = [code for code in np.unique(stored) if plain_number(str(code)) in keys]
             found |= np.isin(stored, labelled)
         return found | self.missing(name) if "na" in keys or "" in keys else found
 
+    def groups(self, names: Iterable[str], outer: Integers | None = None) -> Integers:
+        """One code for each combination of these columns' values, within the `outer` groups."""
+        groups = np.zeros(self.size, np.int64) if outer is None else outer
+        for name in names:
+            column = self.column(name)
+            keys = column.remember(
+                ("keys", self.notation_for(name).comma),
+                lambda name=name: pd.factorize(np.array([*map(fold, self.levels(name))], object))[
+                    0
+                ],  # type: ignore[misc]
+            )
+            own = np.where(self.missing(name), 0, keys[column.coded[0]] + 1)
+            groups = pd.factorize(groups * (self.size + 1) + own)[0]
+        return groups
+
     def refuse(
-        self, name: str, bad: Mask, why: tuple[str, str] | Callable[[str], tuple[str, str]]
+        self, name: str, bad: Mask, why: Why | Callable[[str], Why], mendable: bool = True
     ) -> None:
-        """Record a fault for each of these cells, once. `why` is a message and a remedy."""
+        """Record a fault for each of these cells, once."""
         if not bad.any() or name in self.absent:
             return
         earlier = self._reported.get(name, np.zeros(self.size, dtype=bool))
         self._reported[name] = earlier | bad
+        column = self.column(name)
+        origin = self.sheet.origin(column)
         positions = np.flatnonzero(bad & ~earlier)
+        if column.origin:  # one typed cell may serve several rows
+            positions = positions[np.sort(np.unique(origin.rows[positions], return_index=True)[1])]
+        place = origin.name or (name if self.has(name) else own_name(name))
         for position in positions[:ROWS_NAMED].tolist():
-            cell = self.column(name).cell(position)
+            cell = column.cell(position)
             message, remedy = why(cell) if callable(why) else why
             subject = f"'{cell}'" if cell else "the empty cell"
-            row = self.sheet.rows[position : position + 1].tolist()[0]
-            problem = Problem(f"{subject} {message}", remedy, self.sheet.file, row, name)
+            if column.uncalculated is not None and column.uncalculated[position]:
+                message, remedy = _UNCALCULATED
+            elif mendable and self.ids is not None:
+                remedy += self._correction(column, place, position)
+            if origin.whole and (whole := origin.whole.cell(position)) != cell:
+                subject += f" in '{whole}'"
+            row = origin.rows[position : position + 1].tolist()[0]
+            problem = Problem(f"{subject} {message}", remedy, origin.file, row, place)
             self._problems.append((position, problem))
         if len(positions) > ROWS_NAMED:
-            rows = name_rows(self.sheet.rows[positions[ROWS_NAMED:]])
-            problem = Problem("further faults of the kind above.", "", self.sheet.file, rows, name)
+            rows = name_rows(origin.rows[positions[ROWS_NAMED:]])
+            problem = Problem("further faults of the kind above.", "", origin.file, rows, place)
             self._problems.append((self.size, problem))
+
+    def _correction(self, column: Column, name: str, position: int) -> str:
+        """The entry that mends this one cell."""
+        origin = self.sheet.origin(column)
+        typed = origin.whole or column
+        was = typed.coded[1][typed.coded[0][position]]
+        if len(was) > _LONGEST_PASTED or not origin.rows[position]:
+            return ""
+        where = {}
+        for key in self.ids or []:
+            codes, distinct = self.column(key).coded
+            text = distinct[codes[position]]
+            if self.has(key) and 0 < len(text) <= _LONGEST_PASTED:
+                where[key] = text
+        alike = self.among(name, [was]) if self.has(name) else np.ones(self.size, bool)
+        for key, text in where.items():
+            alike &= self.among(key, [text])
+        entry = [f"where: {json.dumps(where, ensure_ascii=False)}"] if where else []
+        if not where or len(np.unique(self.sheet.origin(self.column(name)).rows[alike])) > 1:
+            entry.append(f"row: {origin.rows[position]}")
+        entry += [
+            f"{key}: {json.dumps(text, ensure_ascii=False)}"
+            for key, text in [("column", name), ("was", was)]
+        ]
+        return (
+            " To mend it in the plan, add to `corrections`: "
+            f"{{{', '.join(entry)}, value: {FILL_IN}, reason: {FILL_IN}}}"
+        )
+
+    def refuse_uncalculated(self, name: str, needed: Mask) -> None:
+        if (uncalculated := self.column(name).uncalculated) is not None:
+            self.refuse(name, needed & uncalculated, _UNCALCULATED)
 
     def refuse_column(self, name: str | None, message: str, remedy: str) -> None:
         if name not in self.absent:
-            self._problems.append((-1, Problem(message, remedy, self.sheet.file, column=name)))
+            file = self.sheet.origin(self.column(name)).file if name else self.sheet.file
+            self.report(Problem(message, remedy, file, column=name))
+
+    def report(self, problem: Problem, position: int = -1) -> None:
+        self._problems.append((position, problem))
 
     def query(self, kind: str, name: str | None, rows: Mask | None, message: str) -> None:
         """Record a coding check about these rows, if there are any, or about the whole column."""
@@ -130,3 +292,7 @@ class Cells:
     def raise_faults(self) -> None:
         if self._problems:
             raise InputError(self.faults())
+
+
+def _numerals(column: Column) -> Numerals:
+    return column.remember("numerals", lambda: Numerals(column))

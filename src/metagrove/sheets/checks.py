@@ -11,7 +11,7 @@ from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.levels import SUFFIX
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.sheet import Check, coding_check
-from metagrove.sheets.text import fold
+from metagrove.text import fold
 
 _NUMBER_CODES = (-9999, -999, -99, -88, -77, -9, 99, 777, 888, 999, 9999, 99999)
 _TEXT_CODES = re.compile(
@@ -30,9 +30,8 @@ def check_coding(studies: pd.DataFrame, plan: SheetPlan) -> list[Check]:
 
 
 def _check_ids(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
-    ids, column = (
-        (studies.study, plan.study.column[0]) if plan.study else (studies.label, plan.label)
-    )
+    label = plan.label[0] if plan.label else None
+    ids, column = (studies.study, plan.study.column[0]) if plan.study else (studies.label, label)
     groups = _sharing_a_key((_paper(text), text) for text in ids.unique().tolist())
     if groups:
         remedy = "If so, give them one id in `study`, for example with `drop_suffix` or `before`."

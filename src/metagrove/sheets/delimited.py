@@ -1,6 +1,5 @@
 """CSV, TSV and other delimited text."""
 
-import codecs
 import csv
 import io
 import re
@@ -12,55 +11,31 @@ import pyarrow as pa
 from bs4.dammit import UnicodeDammit
 
 from metagrove.errors import InputError, Problem
-from metagrove.plan.sheet import Reading
-from metagrove.sheets.header import TOP_ROWS, count_numbers, find_header, most_named
+from metagrove.plan.reading import FileSettings
+from metagrove.sheets.header import TOP_ROWS, count_numbers, find_header, header_parts, most_named
 from metagrove.sheets.limits import check_shape
-from metagrove.sheets.sheet import Check, Column, Sheet, coding_check, name_rows
-from metagrove.sheets.text import column_letter
+from metagrove.sheets.sheet import Column, Sheet, coding_check, name_rows
+from metagrove.text import column_letter
 
 _SEPARATORS = ",;\t|"
 _CELLS_A_CHUNK = 100_000
-_SET_ENCODING = "Set `encoding` (such as cp1250, mac-roman or utf-16-le), or save it as UTF-8."
 
 
-def read_delimited(raw: bytes, reading: Reading, wanted: Collection[str]) -> Sheet:
-    if len(raw) <= len(codecs.BOM_UTF8):
-        raise InputError("is empty.")
-    text, checks = _decode(raw, reading.encoding)
+def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
+    stated = [reading.encoding] if reading.encoding else []
+    text = UnicodeDammit(raw, stated, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     separator = reading.separator
     # Excel obeys this line and does not show it, so it has no row number.
     if hint := re.match(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE):
         text, separator = text[hint.end() :], separator or hint[1]
     separator = separator or _find_separator(text[:1_000_000], wanted)
     records = _records(text, separator)
-    top = list(islice(records, reading.header_row or TOP_ROWS))
-    position = find_header(top, wanted, reading.header_row)
-    sheet = _collect(top[position], position + 1, chain(top[position + 1 :], records))
-    sheet.separator = separator
-    sheet.checks += checks
+    top = list(islice(records, max(reading.header_row or [TOP_ROWS])))
+    positions = find_header(top, wanted, reading.header_row)
+    parts, below = header_parts([top[at] for at in positions]), positions[-1] + 1
+    sheet = _collect([" ".join(own) for own in parts], below, chain(top[below:], records))
+    sheet.separator, sheet.parts = separator, parts
     return sheet
-
-
-def _decode(raw: bytes, encoding: str | None) -> tuple[str, list[Check]]:
-    if encoding:
-        try:
-            text = raw.decode(encoding).removeprefix("\ufeff")
-        except UnicodeError as error:
-            line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise InputError(f"line {line} is not {encoding} text. {_SET_ENCODING}") from None
-        used = "as set"
-    else:
-        decoded = UnicodeDammit(raw, user_encodings=["utf-8", "cp1252"])
-        text, used = decoded.unicode_markup or "", decoded.original_encoding or ""
-    is_known = used.startswith(("as set", "utf", "cp1252")) and "\x00" not in text
-    if not is_known or (not encoding and decoded.contains_replacement_characters):
-        raise InputError(f"is not text in {encoding or 'UTF-8 or Windows-1252'}. {_SET_ENCODING}")
-    if used != "cp1252":
-        return text, []
-    words = {word for word in re.findall(r"[A-Za-z\x80-\uffff]+", text) if not word.isascii()}
-    sample = ", ".join(word[:30] for word in sorted(words, key=lambda w: (len(w) < 4, w))[:3])
-    message = f"Read as Windows-1252, which gives: {sample}. If that is garbled, set `encoding`."
-    return text, [coding_check("encoding", None, [], message)]
 
 
 def _find_separator(start: str, wanted: Collection[str]) -> str:

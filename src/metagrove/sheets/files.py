@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from metagrove.errors import InputError, Problem, did_you_mean
-from metagrove.plan.sheet import Reading
+from metagrove.plan.reading import FileSettings
 from metagrove.sheets.limits import check_shape, check_size
 from metagrove.sheets.sheet import Sheet
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_sheet(path: Path, reading: Reading, shown: str, wanted: Collection[str] = ()) -> Sheet:
+def open_sheet(
+    path: Path, reading: FileSettings, shown: str, wanted: Collection[str] = ()
+) -> Sheet:
     """`wanted` are the columns that a plan names, which help to find the table in the file."""
     try:
         sheet = _open(path, reading, wanted)
@@ -30,7 +32,7 @@ def open_sheet(path: Path, reading: Reading, shown: str, wanted: Collection[str]
     return sheet
 
 
-def _open(path: Path, reading: Reading, wanted: Collection[str]) -> Sheet:
+def _open(path: Path, reading: FileSettings, wanted: Collection[str]) -> Sheet:
     if not path.is_file():
         nearby = [entry.name for entry in path.parent.glob("*") if entry.is_file()]
         raise InputError(Problem("no such file.", did_you_mean(path.name, nearby)))

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from metagrove.errors import InputError, Problem
-from metagrove.plan.sheet import Reading
+from metagrove.plan.reading import Reading
 from metagrove.sheets.cells import Cells
+from metagrove.sheets.corrections import fill_down
 from metagrove.sheets.files import open_sheet
 from metagrove.sheets.levels import unify
 from metagrove.sheets.numbers import why_not_a_number
@@ -37,7 +38,7 @@ def read_sheet(path: str | Path, sheet: str | None = None, **settings: Any) -> p
 
 
 def open_cells(path: Path, reading: Reading) -> Cells:
-    sheet = open_sheet(path, reading, str(path))
+    sheet = fill_down(open_sheet(path, reading, str(path)), reading.fill_down)
     cells = Cells(sheet, reading, [], sheet.names)
     cells.raise_faults()
     return cells

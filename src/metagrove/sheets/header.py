@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 
 from metagrove.errors import InputError, did_you_mean
-from metagrove.sheets.text import DASHES, MISSING_CODES, fold, header_key
+from metagrove.sheets.sheet import shorter_names
+from metagrove.text import DASHES, MISSING_CODES, fold, header_key, tidy
 
 TOP_ROWS = 100
+_MOST_HEADER_ROWS = 4
 
 Rows = Sequence[Sequence[str]]
 _NUMBER = re.compile(rf"\s*[-+{DASHES}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
@@ -27,15 +29,57 @@ def most_named(top: Rows, wanted: Collection[str]) -> int:
     return max((count_named(row, wanted) for row in top), default=0)
 
 
-def find_header(top: Rows, wanted: Collection[str], header_row: int | None) -> int:
-    """The header's position in `top`."""
+def find_header(top: Rows, wanted: Collection[str], header_row: Sequence[int] | None) -> list[int]:
+    """The positions in `top` of the header's rows."""
     filled = [sum(cell.strip().lower() not in MISSING_CODES for cell in row) for row in top]
     if header_row is not None:
-        if header_row > len(top) or not filled[header_row - 1]:
-            raise InputError(f"row {header_row} is empty. Set `header_row` to the header's row.")
-        return header_row - 1
+        for row in header_row:
+            if row > len(top) or not filled[row - 1]:
+                raise InputError(f"row {row} is empty. Set `header_row` to the header's row.")
+        return [row - 1 for row in header_row]
     if not any(filled):
         raise InputError(f"is empty, or has no header in its first {TOP_ROWS} rows (`header_row`).")
+    position = _best_row(top, wanted, filled)
+    keys = {header_key(name) for name in wanted}
+    best, most = [position], count_named(top[position], wanted)
+    if most < len(keys):
+        # The plan's names may be spread over the rows above the first numbers.
+        end = next((at for at in range(position + 1, len(top)) if count_numbers(top[at])), 0)
+        for start in range(position, max(end - _MOST_HEADER_ROWS, 0) - 1, -1):
+            block = [at for at in range(start, end) if filled[at]]
+            if 1 < len(block) <= _MOST_HEADER_ROWS:
+                parts = header_parts([top[at] for at in block])
+                names = {header_key(name) for own in parts for name in shorter_names(own)}
+                if len(keys & names) > most:
+                    best, most = block, len(keys & names)
+    return best
+
+
+def header_parts(rows: Rows, merged: Collection[int] = ()) -> list[list[str]]:
+    """Each column's headers from the top down.
+
+    A heading covers the blank cells to its right, up to the next heading in its row or above it.
+    The `merged` rows state what their headings cover, and have been filled in already.
+    """
+    width = max(map(len, rows))
+    cells = [[tidy(cell) for cell in row] + [""] * (width - len(row)) for row in rows]
+    parts: list[list[str]] = [[] for _ in range(width)]
+    starts: set[int] = set()
+    for depth, row in enumerate(cells):
+        starts |= {at for at in range(width) if row[at] and (not at or row[at] != row[at - 1])}
+        heading = ""
+        for at, cell in enumerate(row):
+            has_below = any(lower[at] for lower in cells[depth + 1 :])
+            if cell or at in starts or depth in merged or not has_below:
+                heading = cell
+            if heading and heading not in parts[at][-1:]:
+                parts[at].append(heading)
+            if not has_below:  # a column's own name covers no other
+                heading = ""
+    return parts
+
+
+def _best_row(top: Rows, wanted: Collection[str], filled: Sequence[int]) -> int:
     named = [count_named(row, wanted) for row in top]
     if max(named) >= 2:
         return named.index(max(named))

@@ -3,18 +3,21 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from metagrove.plan.base import MAX_LEVELS
 from metagrove.plan.sheet import Moderator, Study
 from metagrove.sheets.cells import Cells
+from metagrove.sheets.joining import whole_number
 from metagrove.sheets.selection import check_values_occur
 from metagrove.sheets.sheet import Mask
-from metagrove.sheets.text import fold, plain_number, tidy
 from metagrove.table import Integers
+from metagrove.text import fold, plain_number, tidy
 
 # Up to three digits, so that the year in "Study (1994)" stays.
 SUFFIX = re.compile(r" ?[(\[](?:[0-9]{1,3}[a-z]?|[a-z])[)\]]$", re.IGNORECASE)
@@ -54,10 +57,9 @@ def read_levels(cells: Cells, name: str, moderator: Moderator, needed: Mask) -> 
     check_values_occur(cells, name, list(recoded))
     respell = _matcher([*declared, *([] if declared else recoded.values())])
     recode = _matcher(list(recoded))
-    codes, distinct = cells.column(name).coded
-    texts = [cells.spelling(text) for text in distinct]
+    (codes, distinct), texts = cells.column(name).coded, cells.levels(name)
     fixed = {}
-    for written, text in zip(distinct, texts, strict=True):
+    for written, text in zip(distinct, texts, strict=True) if declared or recoded else ():
         new = recoded.get(recode(written) or recode(text))
         if level := (respell(new) or new) if new else (respell(written) or respell(text)):
             fixed[text] = level
@@ -67,11 +69,15 @@ def read_levels(cells: Cells, name: str, moderator: Moderator, needed: Mask) -> 
     if len(levels.categories) > MAX_LEVELS:
         message = f"has {len(levels.categories):,} levels, more than the limit of {MAX_LEVELS:,}."
         cells.refuse_column(name, message, "Merge levels, or make it numeric.")
+    if declared:
+        message = f"is not one of the levels ({', '.join(declared[:20])})."
+        remedy = "Correct it, or add it to `levels`, `merge` or `missing`."
+        undeclared = np.array([*(level not in declared for level in levels.categories), False])
+        cells.refuse(name, undeclared[levels.codes], (message, remedy))
     if moderator.type == "nominal":
         return levels
     order = declared or _own_order(cells, name, levels)
     known = [level for level in order if level in levels.categories]
-    # Undeclared levels stay, for the schema to refuse by row.
     return levels.reorder_categories([*dict.fromkeys([*known, *levels.categories])], ordered=True)
 
 
@@ -101,19 +107,41 @@ def _own_order(cells: Cells, name: str, levels: pd.Categorical) -> Sequence[str]
     return list(values.sort_values(kind="stable").index)
 
 
-def read_study(cells: Cells, study: Study, needed: Mask) -> pd.Categorical:
-    """The id of each row's study. It is missing where any of its parts is."""
-    present = needed.copy()
-    joined = np.full(cells.size, "", dtype=object)
-    for name in study.column:
-        codes, distinct = cells.column(name).coded
-        part = np.array([_id_part(text, study) for text in distinct], dtype=object)[codes]
-        present &= ~cells.missing(name) & (part != "")
-        joined = part if name == study.column[0] else joined + " " + part
-    codes, texts = pd.factorize(joined)
-    ids, merged = unify(codes, texts.tolist(), present)
-    _query_spellings(cells, study.column[0], merged, codes, texts.tolist(), present)
-    return ids
+@dataclass(frozen=True)
+class Ids:
+    """A sheet's study or cluster ids. They are missing where any of their parts is."""
+
+    codes: Integers  # positions in `texts`
+    texts: list[str]
+    keys: Integers  # equal for spellings of one id, and -1 where it is missing
+    has_variants: bool
+
+    def named(self, cells: Cells, name: str, needed: Mask) -> NDArray[np.object_]:
+        """Each `needed` row's id in its commonest spelling among them."""
+        present = needed & (self.keys >= 0)
+        if not self.has_variants:
+            return np.where(present, np.array(self.texts, dtype=object)[self.codes], "")
+        ids, merged = unify(self.codes, self.texts, present)
+        _query_spellings(cells, name, merged, self.codes, self.texts, present)
+        return np.array([*ids.categories, ""], dtype=object)[ids.codes]
+
+
+def read_ids(cells: Cells, study: Study) -> Ids:
+    missing = np.logical_or.reduce([cells.missing(name) for name in study.column])
+
+    def read() -> Ids:
+        present, joined = ~missing, np.full(cells.size, "", dtype=object)
+        for number, name in enumerate(study.column):
+            codes, distinct = cells.column(name).coded
+            part = np.array([_id_part(text, study) for text in distinct], dtype=object)[codes]
+            present &= part != ""
+            joined = joined + " " + part if number else part
+        codes, texts = pd.factorize(joined)
+        keys, folded = pd.factorize(np.array([*map(fold, texts)], dtype=object))
+        keys = np.where(present, keys[codes], -1)
+        return Ids(codes, texts.tolist(), keys, len(folded) < len(texts))
+
+    return cells.sheet.remember((study.model_dump_json(), missing.tobytes()), read)
 
 
 def _id_part(text: str, study: Study) -> str:
@@ -121,8 +149,7 @@ def _id_part(text: str, study: Study) -> str:
         text = re.split(re.escape(study.after), text, maxsplit=1, flags=re.IGNORECASE)[-1]
     if study.before:
         text = re.split(re.escape(study.before), text, maxsplit=1, flags=re.IGNORECASE)[0]
-    text = SUFFIX.sub("", text.strip()) if study.drop_suffix else text.strip()
-    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+    return whole_number(SUFFIX.sub("", text.strip()) if study.drop_suffix else text.strip())
 
 
 def _query_spellings(

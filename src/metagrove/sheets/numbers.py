@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from metagrove.sheets.sheet import Column, Mask, as_mask
-from metagrove.sheets.text import DASHES, FULL_WIDTH
 from metagrove.table import Floats
+from metagrove.text import DASHES, FULL_WIDTH
 
 _EXPONENT = r"([eE][-+]?\d+)?"
 _LEAD = r"[1-9]\d{0,2}"
@@ -26,14 +26,10 @@ class Notation:
     """What a sheet says about its decimal mark."""
 
     declared: str | None
-    points: int  # cells that can only be decimals with a point
-    commas: int
     separator: str | None
-
-    @property
-    def comma(self) -> bool:
-        # One cell alone may be two numbers, such as the group sizes 12,14.
-        return self.declared == "," or (not self.declared and self.commas > max(self.points, 1))
+    comma: bool = False
+    points: bool = False  # some cells can only be decimals with a point
+    only_points: bool = False  # there are fractions, and none of them has a decimal comma
 
 
 class Numerals:
@@ -53,12 +49,26 @@ class Numerals:
         self.whole, self.point, self.comma = map(self.written, (_WHOLE, _POINT, _COMMA))
         self.point_or_thousands = self.written(rf"{_LEAD}\.\d{{3}}")
         self.comma_or_thousands = self.written(rf"{_LEAD},\d{{3}}")
+        self.points = int((self.point & ~self.point_or_thousands).sum())
+        self.commas = int((self.comma & ~self.comma_or_thousands).sum())
+        self.fractions = int((self.stored[np.isfinite(self.stored)] % 1 != 0).sum())
+        if self.comma.any():
+            self.points += self.fractions
 
     def written(self, pattern: str) -> Mask:
         return as_mask(pc.match_substring_regex(self.text, f"^[-+]?(?:{pattern})$"))
 
-    def numbers(self, notation: Notation, counts: bool = False, percent: bool = True) -> Floats:
-        """NaN where a cell is not clearly one number. `counts` are seldom fractions."""
+    def numbers(
+        self,
+        notation: Notation,
+        counts: bool = False,
+        percentages: str | None = "alone",
+        ignored: Mask | bool = False,
+    ) -> Floats:
+        """NaN where a cell is not clearly one number. `counts` are seldom fractions.
+
+        `percentages` are read as "shares", as "points", as shares if they stand "alone", or not.
+        """
         sure_points = (self.point & ~self.point_or_thousands).any()
         declared, comma = notation.declared, notation.comma
         as_point, as_comma = self.whole | self.point, self.comma.copy()
@@ -73,19 +83,23 @@ class Numerals:
         self._convert(values, as_point, "", ".")
         self._convert(values, as_comma, "", ",")
         if (np.isnan(values) & as_mask(pc.match_substring_regex(self.text, r"\d"))).any():
-            self._convert_grouped(values, declared, sure_points)
-        if self.percent.any():
+            thousands = "." if counts and notation.only_points else None
+            self._convert_grouped(values, declared or thousands, sure_points, bool(declared))
+        if self.percent.any() and percentages != "points":
             # 45 beside 45% may be the same or a hundred times more.
-            is_clear = percent and not (np.nan_to_num(values[~self.percent]) != 0).any()
+            plain = np.nan_to_num(values[~(self.percent | ignored)])
+            is_clear = percentages == "shares" or (percentages and not plain.any())
             shares = [float(f"{value / 100:.15g}") for value in values[self.percent]]
             values[self.percent] = shares if is_clear else np.nan
         values[np.isinf(values)] = np.nan
         return values
 
-    def _convert_grouped(self, values: Floats, declared: str | None, sure_points: Any) -> None:
-        gaps = _GAPS + (" " if declared else "")
-        commas = r"(,\d{3})+(\.\d*)?" if declared == "." else r"(,\d{3})+(,\d{3}|\.\d+)"
-        is_clear = declared == "," and not sure_points
+    def _convert_grouped(
+        self, values: Floats, mark: str | None, sure_points: Any, is_declared: bool
+    ) -> None:
+        gaps = _GAPS + (" " if is_declared else "")
+        commas = r"(,\d{3})+(\.\d*)?" if mark == "." else r"(,\d{3})+(,\d{3}|\.\d+)"
+        is_clear = mark == "," and not sure_points
         points = r"(\.\d{3})+(,\d+)?" if is_clear else r"(\.\d{3})+,\d+"
         for groups, marks, decimal in [
             (commas, ",", "."),
@@ -106,28 +120,35 @@ class Numerals:
 def notation_of(
     columns: Iterable[Numerals], declared: str | None, separator: str | None
 ) -> Notation:
-    points = commas = 0
+    points = commas = fractions = 0
     for column in columns:
-        points += int((column.point & ~column.point_or_thousands).sum())
-        commas += int((column.comma & ~column.comma_or_thousands).sum())
-        if column.comma.any():
-            points += int((column.stored[np.isfinite(column.stored)] % 1 != 0).sum())
-    return Notation(declared, points, commas, separator)
+        points, commas = points + column.points, commas + column.commas
+        fractions += column.fractions
+    # One cell alone may be two numbers, such as the group sizes 12,14.
+    comma = declared == "," or (not declared and commas > max(points, 1))
+    return Notation(declared, separator, comma, points > 0, points + fractions > 0 and not commas)
 
 
 def why_not_a_number(cell: str, notation: Notation) -> tuple[str, str]:
-    """What is wrong with a cell, and the remedy."""
-    if re.fullmatch(rf"[-+{DASHES}]?[0-9]*([.,][0-9]+| [0-9]{{3}})+", cell):
+    """What is wrong with a cell, and a remedy that works for it."""
+    numerals = Numerals(Column(pa.array([cell.removesuffix("%")])))
+    readings = {mark: numerals.numbers(notation_of([], mark, None))[0] for mark in ".,"}
+    readings = {mark: value for mark, value in readings.items() if not np.isnan(value)}
+    if cell.endswith("%") and readings:
+        remedy = "Say whether 45% is 0.45 or 45: `percentages: shares` or `percentages: points`."
+        return "is a percentage, whose scale is unclear here.", remedy
+    if readings:
         message = "is ambiguous: it may hold a decimal mark, a thousands mark or two numbers."
         if notation.declared:
             return message, f'Write one number with the mark of `decimal: "{notation.declared}"`.'
-        return message, 'Correct it, or state the decimal mark: `decimal: "."` or `decimal: ","`.'
-    if cell.endswith("%"):
-        return "is a percentage, whose scale is unclear here.", "Write it as a plain number."
+        choices = [f'`decimal: "{mark}"` for {value:.12g}' for mark, value in readings.items()]
+        return message, f"Correct it, or state the sheet's decimal mark: {', or '.join(choices)}."
     if re.fullmatch(r"\([0-9.,]+\)|[0-9.,]+-", cell):
         return "has an unclear sign.", "Write it plainly, with a leading minus if it is negative."
     if cell.startswith("#"):
         return "is a spreadsheet's error.", "Mend the formula, or list this under `missing`."
+    if re.fullmatch(r"[-\d.,%]*\d%? ?([(\[±/]|\+/?-) ?[-\d.][^a-z]*", cell):
+        return "is not one number.", "If the column holds several in each cell, use `split`."
     if re.search(r"[0-9]", cell):
         return "is not one number.", "Keep one number in the cell, and notes in another column."
     return "is not a finite number.", "Correct it, or list it under `missing` if it means that."

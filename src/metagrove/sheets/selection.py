@@ -1,4 +1,4 @@
-"""Which rows meet the plan's conditions."""
+"""Which rows meet the plan's conditions, and which are the best of their group."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagrove.plan.conditions import Condition, Conditions
-from metagrove.plan.sheet import SheetPlan
+from metagrove.plan.reading import Select
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.sheet import Column, Mask
-from metagrove.sheets.text import fold, plain_number, tidy
+from metagrove.table import Floats, Integers
+from metagrove.text import fold, plain_number, tidy
 
 Reasons = NDArray[np.object_]
 
@@ -47,35 +48,76 @@ def _meets(cells: Cells, name: str, condition: Condition, needed: Mask | bool = 
     return (values >= low) & (values <= high)
 
 
-def exclusion_reasons(cells: Cells, plan: SheetPlan) -> Reasons:
-    """For each row, why the plan leaves it out; empty for those that it keeps."""
+def exclusion_words(conditions: Conditions) -> str:
+    words = (f"{name} is {condition.words()}" for name, condition in conditions.items())
+    return f"exclude: {' and '.join(words)}"
+
+
+def exclusion_reasons(cells: Cells, include: Conditions, exclude: Sequence[Conditions]) -> Reasons:
+    """For each row, why these conditions leave it out; empty for those that they keep."""
     reasons = np.full(cells.size, "", dtype=object)
-    for name, condition in plan.include.items():
+    kept = np.ones(cells.size, dtype=bool)
+    for name, condition in include.items():
         if name not in cells.absent:
             missing = cells.missing(name)
-            out = (reasons == "") & ~_meets(cells, name, condition)
+            out = kept & ~_meets(cells, name, condition)
             if not condition.values:
                 out &= missing | ~np.isnan(cells.numbers(name))
             reasons[out] = f"include: {name} is not {condition.words()}"
             reasons[out & missing] = f"include: {name} is missing"
-    for conditions in plan.exclude:
-        words = " and ".join(f"{name} is {one.words()}" for name, one in conditions.items())
-        met = [_meets(cells, name, one) for name, one in conditions.items()]
-        reasons[(reasons == "") & np.logical_and.reduce(met)] = f"exclude: {words}"
-    for conditions in [plan.include, *plan.exclude]:
-        # Only now is text in a range's column a fault: in the rows that nothing else left out.
-        meeting(cells, conditions, reasons == "")
+            kept &= ~out
+    for conditions in exclude:
+        met = np.logical_and.reduce([_meets(cells, name, one) for name, one in conditions.items()])
+        reasons[kept & met] = exclusion_words(conditions)
+        kept &= ~met
+    return reasons
+
+
+def check_conditions(cells: Cells, entries: Sequence[Conditions], kept: Mask) -> None:
+    """Text in a range's column is a fault only in the rows that nothing else left out."""
+    for conditions in entries:
+        meeting(cells, conditions, kept)
         for name, condition in conditions.items():
             check_values_occur(cells, name, condition.values or [])
-    return reasons
+
+
+def select_best(
+    cells: Cells, step: Select, groups: Integers, rivals: Mask, reasons: Reasons
+) -> None:
+    """Give a reason to each of the `rivals` that another in its group outranks."""
+    for name in step.ranked():
+        rivals = rivals & (reasons == "")
+        contested = rivals & (np.bincount(groups[rivals], minlength=cells.size + 1)[groups] > 1)
+        rank = np.nan_to_num(_rank(cells, step, name, contested), nan=np.inf)
+        best = np.full(cells.size + 1, np.inf)
+        np.minimum.at(best, groups[rivals], rank[rivals])
+        better = "a lower" if step.lowest else "a higher" if step.highest else "a preferred"
+        reasons[rivals & (rank > best[groups])] = f"select: another row has {better} {name}"
+
+
+def _rank(cells: Cells, step: Select, name: str, needed: Mask) -> Floats:
+    """The lowest is the best, and NaN comes last."""
+    if name in step.prefer:
+        check_values_occur(cells, name, step.prefer[name])
+        rank = np.full(cells.size, np.nan)
+        for place, value in reversed(list(enumerate(step.prefer[name]))):
+            rank[cells.among(name, [value])] = place
+        return rank
+    if order := cells.column(name).order:
+        codes, distinct = cells.column(name).coded
+        places = {level: place for place, level in enumerate(order)}
+        rank = np.array([places.get(text, np.nan) for text in distinct], dtype=float)[codes]
+    else:
+        rank = cells.numbers(name, needed)
+    return rank if step.lowest else -rank
 
 
 def check_values_occur(cells: Cells, name: str, values: Sequence[str]) -> None:
     """A value that no cell holds is a fault if it is nearly one that some do, else a query."""
-    if not values or name in cells.absent:
+    if name in cells.absent or all(cells.among(name, [value]).any() for value in values):
         return
-    distinct = cells.column(name).coded[1]
-    held = {fold(form): text for text in distinct for form in (text, cells.spelling(text))}
+    spellings = zip(cells.column(name).coded[1], cells.levels(name), strict=True)
+    held = {fold(form): text for text, spelt in spellings for form in (text, spelt)}
     listed = {fold(plain_number(tidy(value))): value for value in values}
     others = [key for key in held if key not in listed]
     for key, value in listed.items():

@@ -2,10 +2,11 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import combinations
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from metagrove.errors import Problem, did_you_mean
-from metagrove.sheets.text import column_letter, fold, header_key, tidy
+from metagrove.sheets.limits import check_size
 from metagrove.table import Floats, Integers, level_name
+from metagrove.text import column_letter, fold, header_key, tidy
 
 Mask = NDArray[np.bool_]
 Check = dict[str, Any]
+T = TypeVar("T")
 
 ROWS_NAMED = 25
 _EDGES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
@@ -38,12 +41,38 @@ def name_rows(rows: Sequence[Any] | NDArray[Any]) -> str:
     return ", ".join(map(str, rows[:ROWS_NAMED])) + more
 
 
-@dataclass
-class Column:
+class Remembering:
+    """Many plans ask the same of one sheet, so each answer is worked out once."""
+
+    @cached_property
+    def _answers(self) -> dict[Hashable, Any]:
+        return {}
+
+    def remember(self, question: Hashable, answer: Callable[[], T]) -> T:
+        if question not in self._answers:
+            self._answers[question] = answer()
+        return self._answers[question]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a column's cells were typed, for messages and for their decimal mark."""
+
+    file: str | None
+    rows: NDArray[Any]
+    name: str | None = None  # None: the name that the plan gives it
+    whole: "Column | None" = None  # the cells that these are parts of
+    notation: tuple[str | None, str | None] | None = None  # a joined table's decimal, separator
+
+
+@dataclass(eq=False)
+class Column(Remembering):
     raw: Any  # Arrow strings, one a row
     stored: Floats | None = None  # the cells that the file holds as numbers; NaN for the others
     order: Sequence[str] | None = None  # the levels of an ordered factor
     is_factor: bool = False
+    uncalculated: Mask | None = None  # formulas that were saved without their values
+    origin: Origin | None = None  # None: its own sheet's row
 
     @cached_property
     def text(self) -> Any:
@@ -58,7 +87,23 @@ class Column:
         return encoded.indices.to_numpy().astype(np.int64), distinct
 
     def matches(self, pattern: str) -> Mask:
-        return as_mask(pc.match_substring_regex(self.text, pattern))
+        found = self.remember(
+            ("matches", pattern), lambda: as_mask(pc.match_substring_regex(self.text, pattern))
+        )
+        return found.copy()
+
+    def take(self, positions: Integers, origin: Origin | None = None) -> "Column":
+        """The cells at these positions, and an empty one for -1."""
+        absent = positions < 0
+        lengths = pc.binary_length(self.text).to_numpy()[positions[~absent]]
+        check_size(int(lengths.sum(dtype=np.int64)), " with its cells repeated")
+        text = self.text.take(pa.array(positions, mask=absent)).fill_null("")
+        stored = None if self.stored is None else np.where(absent, np.nan, self.stored[positions])
+        uncalculated = None if self.uncalculated is None else self.uncalculated[positions] & ~absent
+        if origin:
+            whole = origin.whole and origin.whole.take(positions)
+            origin = replace(origin, rows=np.where(absent, 0, origin.rows[positions]), whole=whole)
+        return Column(text, stored, self.order, self.is_factor, uncalculated, origin)
 
     def cell(self, position: int) -> str:
         """One cell, short enough for a message."""
@@ -99,15 +144,37 @@ def series_column(series: pd.Series) -> Column:
     return column
 
 
-@dataclass
-class Sheet:
+Lazy = Column | Callable[[], Column]  # most of a wide sheet's columns are never read
+
+
+@dataclass(eq=False)
+class Sheet(Remembering):
     headers: Sequence[str]
-    columns: Sequence[Column]
+    columns: Sequence[Lazy]
     rows: NDArray[Any]  # as a spreadsheet numbers them
     file: str | None = None
     header_row: int | None = None
     separator: str | None = None
     checks: list[Check] = field(default_factory=list)
+    parts: Sequence[Sequence[str]] = ()  # of each header that spans several rows
+
+    def column(self, position: int) -> Column:
+        column = self.columns[position]
+        return column if isinstance(column, Column) else self.remember(position, column)
+
+    def origin(self, column: Column) -> Origin:
+        return column.origin or Origin(self.file, self.rows)
+
+    def with_columns(
+        self, changed: dict[int, Lazy], added: Sequence[tuple[str, Lazy]] = ()
+    ) -> "Sheet":
+        columns = [changed.get(at) or partial(self.column, at) for at in range(len(self.columns))]
+        return replace(
+            self,
+            headers=[*self.headers, *(name for name, _ in added)],
+            columns=[*columns, *(column for _, column in added)],
+            checks=list(self.checks),
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -121,12 +188,31 @@ class Sheet:
             for position, header in enumerate(headers)
         ]
 
+    @cached_property
+    def _positions(self) -> list[tuple[Callable[[str], str], dict[str, list[int]]]]:
+        """The columns that a name can mean, from the strictest spelling to the loosest."""
+        spellings: list[tuple[Callable[[str], str], Iterable[Iterable[str]]]] = [
+            (tidy, zip(self.names)),
+            (fold, zip(self.headers)),
+            (header_key, zip(self.headers)),
+            (header_key, map(shorter_names, self.parts)),
+        ]
+        found = []
+        for key, columns in spellings:
+            positions: dict[str, list[int]] = {}
+            for position, names in enumerate(columns):
+                for name in {*map(key, names)}:
+                    positions.setdefault(name, []).append(position)
+            found.append((key, positions))
+        return found
+
+    def matching(self, name: str) -> list[int]:
+        found = (positions.get(key(name)) for key, positions in self._positions)
+        return self.remember(("matching", name), lambda: next(filter(None, found), []))
+
     def find(self, name: str) -> int | Problem:
         """The position of the one column that `name` can mean."""
-        found: list[int] = []
-        for key, headers in [(tidy, self.names), (fold, self.headers), (header_key, self.headers)]:
-            wanted = key(name)
-            found = found or [at for at, header in enumerate(headers) if key(header) == wanted]
+        found = self.matching(name)
         if len(found) == 1:
             return found[0]
         if found:
@@ -136,5 +222,11 @@ class Sheet:
             listed = ", ".join(name[:40] for name in self.names[:12])
             listed += ", ..." if len(self.names) > 12 else "."
             message = "no such column."
-            remedy = did_you_mean(name, self.names) or f"The headers are: {listed}"
+            known = [*self.names, *(part for parts in self.parts for part in parts)]
+            remedy = did_you_mean(name, known) or f"The headers are: {listed}"
         return Problem(message, remedy, self.file, self.header_row, name)
+
+
+def shorter_names(parts: Sequence[str]) -> list[str]:
+    """A header of several rows also goes by any one, two or three of its parts."""
+    return [" ".join(some) for count in (1, 2, 3) for some in combinations(parts, count)]

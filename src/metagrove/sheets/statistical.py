@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metagrove.plan.sheet import Reading
+from metagrove.plan.reading import FileSettings
 from metagrove.sheets.header import choose_table
 from metagrove.sheets.limits import MAX_ROWS, check_shape, check_size, check_unpacked
 from metagrove.sheets.sheet import Column, Sheet, cell_text, series_column, typed_column
@@ -18,7 +18,7 @@ from metagrove.sheets.sheet import Column, Sheet, cell_text, series_column, type
 _PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
-def read_labelled(path: Path, reading: Reading) -> Sheet:
+def read_labelled(path: Path, reading: FileSettings) -> Sheet:
     """SPSS or Stata. A value label is the cell's text, and the code is its number."""
     import pyreadstat
 
@@ -40,7 +40,7 @@ def read_labelled(path: Path, reading: Reading) -> Sheet:
     return Sheet(list(frame.columns), columns, np.arange(1, len(frame) + 1))
 
 
-def read_r(path: Path, reading: Reading) -> Sheet:
+def read_r(path: Path, reading: FileSettings) -> Sheet:
     import rdata
 
     with path.open("rb") as stream:

@@ -1,26 +1,34 @@
 """Stage 1: from a sheet and its plan to typed, validated studies."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from metagrove.plan.sheet import EVERY_COLUMN, SheetPlan
+from metagrove.errors import NoRowsLeft, Problem
+from metagrove.plan.sheet import SheetPlan, Study
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.checks import check_coding
-from metagrove.sheets.files import open_sheet
-from metagrove.sheets.levels import read_levels, read_study
-from metagrove.sheets.results import effect_columns, number_columns, read_results
-from metagrove.sheets.schema import MODERATOR, validate_coding
-from metagrove.sheets.selection import (
-    SUMMARY_FAULT,
-    closing_summary,
-    exclusion_reasons,
-    summary_rows,
-)
+from metagrove.sheets.corrections import Mended
+from metagrove.sheets.levels import Ids, read_ids, unify
+from metagrove.sheets.moderators import read_moderator
+from metagrove.sheets.results import read_results
+from metagrove.sheets.rows import Rows
+from metagrove.sheets.schema import MODERATOR
+from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary, summary_rows
 from metagrove.sheets.sheet import Check, Mask
+from metagrove.sheets.source import Source
+from metagrove.table import CLUSTER, SHEET
+
+Texts = NDArray[np.object_]
+
+GROUP = "id: aggregate"  # under `aggregate`, the rows that become one effect
+ARMS = "id: arms"  # under `arms`, the row of the control
 
 
 @dataclass(frozen=True)
@@ -30,83 +38,150 @@ class Validated:
     studies: pd.DataFrame  # row, study, label, the columns of `read_results`, the moderators
     excluded: pd.DataFrame  # row, reason
     checks: list[Check]
+    corrections: list[Mended] = field(default_factory=list)
+    centres: dict[str, float] = field(default_factory=dict)  # taken from these moderators
 
 
-def validate_sheet(path: str | Path, plan: SheetPlan) -> Validated:
-    """Raises one InputError with every fault in the rows that the plan keeps."""
-    cells = _open_cells(Path(path), plan)
-    reasons = exclusion_reasons(cells, plan)
+def validate_sheet(
+    source: Source, plan: SheetPlan, carry: Sequence[str] = (), checks: bool = True
+) -> Validated:
+    """Raises one InputError with every fault in the rows that the plan keeps.
+
+    The text of the columns in `carry` is kept for the report. Without `checks` the coding is not
+    queried, which saves most of the time.
+    """
+    if not isinstance(source, Source):
+        path = Path(source)
+        source = Source(str(path).removesuffix(plan.data))
+        if not str(path).endswith(plan.data):
+            plan = plan.model_copy(update={"data": str(path)})
+            source = Source()
+    rows = Rows(source, plan, carry)
+    cells, reasons = rows.cells, rows.reasons
+    rows.select()
     kept = reasons == ""
-    ids = read_study(cells, plan.study, kept) if plan.study else None
-    study_codes = np.zeros(cells.size, np.int64) if ids is None else ids.codes.astype(np.int64)
-    results = read_results(cells, plan.effect, reasons, study_codes)
+    rows.refuse_unreadable(rows.named, kept)
+    results = read_results(cells, plan.effect, reasons, rows.study_codes)
     included = reasons == ""
-    if plan.study:
-        for name in plan.study.column:
-            lacking = cells.missing(name) if len(plan.study.column) > 1 else study_codes < 0
-            remedy = "Give the id in each of the study's rows."
-            cells.refuse(name, included & lacking, ("is not a study id.", remedy))
+    if rows.pairing:
+        rows.pairing.credit_controls(reasons)
     _refuse_summary_rows(cells, plan, included)
+    columns: dict[str, Any] = {"row": cells.sheet.rows[included]}
+    columns |= _name_rows(cells, plan, rows.ids, kept, included)
     # Where a column is lacking, rows have no way to an effect, yet their other faults are due.
     coded = kept if cells.absent else included
     moderators = {
-        MODERATOR + name: cells.numbers(moderator.column or name, coded)
-        if moderator.type == "numeric"
-        else read_levels(cells, moderator.column or name, moderator, coded)
+        name: read_moderator(cells, moderator.column or name, moderator, coded)
         for name, moderator in plan.moderators.items()
     }
-    names = _name_rows(cells, plan, ids, included)
-    studies = pd.concat([names, results, pd.DataFrame(moderators, index=names.index)], axis=1)
-    validate_coding(cells, studies[coded], plan)
-    if not included.any() and not cells.faults():
-        why = "; ".join(f"{reason} ({rows})" for reason, rows in Counter(reasons).most_common(5))
-        cells.refuse_column(None, f"no row is left: {why}.", "Check those settings.")
     cells.raise_faults()
-    studies = studies[included].reset_index(drop=True)
-    excluded = pd.DataFrame({"row": cells.sheet.rows, "reason": reasons})[~included]
-    excluded = excluded.astype({"reason": str}).reset_index(drop=True)
-    return Validated(studies, excluded, cells.checks + check_coding(studies, plan))
+    if not included.any():
+        why = "; ".join(f"{reason} ({rows})" for reason, rows in Counter(reasons).most_common(5))
+        problem = Problem(f"no row is left: {why}.", "Check those settings.", cells.sheet.file)
+        raise NoRowsLeft(problem)
+    columns |= {name: values.array[included] for name, values in results.items()}  # type: ignore[misc]
+    columns |= {MODERATOR + name: values for name, (values, _) in moderators.items()}
+    if plan.aggregate:
+        columns[GROUP] = rows.groups(plan.aggregate.within)[included]
+    if cells.controls is not None:
+        columns[ARMS] = cells.sheet.rows[cells.controls[included]]
+    columns |= {SHEET + name: _text(_written(cells, [name])[included]) for name in carry}
+    studies = pd.DataFrame(columns, copy=False)
+    excluded = {"row": cells.sheet.rows[~included], "reason": _text(reasons[~included])}
+    return Validated(
+        studies,
+        pd.DataFrame(excluded, copy=False),
+        cells.checks + check_coding(studies, plan) if checks else [],
+        rows.prepared.corrections,
+        {name: centre for name, (_, centre) in moderators.items() if centre is not None},
+    )
 
 
-def _open_cells(path: Path, plan: SheetPlan) -> Cells:
-    moderators = {one.column or name: one.type for name, one in plan.moderators.items()}
-    conditions = [pair for part in [plan.include, *plan.exclude] for pair in part.items()]
-    named = [
-        *(plan.study.column if plan.study else []),
-        *([plan.label] if plan.label else []),
-        *(name for name, _ in conditions),
-        *effect_columns(plan.effect),
-        *moderators,
-        *(name for name in plan.missing if name != EVERY_COLUMN),
-    ]
-    numeric = [
-        *number_columns(plan.effect, counts=False),
-        *(name for name, kind in moderators.items() if kind == "numeric"),
-        *(name for name, condition in conditions if not condition.values),
-    ]
-    return Cells(open_sheet(path, plan, plan.data, set(named)), plan, named, numeric)
+def outcome_values(source: Source, plan: SheetPlan, by: Sequence[str]) -> list[dict[str, str]]:
+    """The combinations of the `by` columns among the rows that are kept, in the sheet's order."""
+    rows = Rows(source, plan, by)
+    cells, kept = rows.cells, rows.reasons == ""
+    rows.refuse_unreadable(by, kept)
+    filled = kept & rows.has_results()
+    for name in by:
+        why = ("names no outcome.", "Name it, or exclude the row.")
+        cells.refuse(name, filled & cells.missing(name), why)
+        kept &= ~cells.missing(name)
+    cells.raise_faults()
+    if not kept.any():
+        raise NoRowsLeft(Problem("no row is left.", "Check `include` and `exclude`.", plan.data))
+    levels = {name: unify(cells.column(name).coded[0], cells.levels(name), kept)[0] for name in by}
+    found = pd.DataFrame(levels)[kept].drop_duplicates()
+    return [dict(zip(by, values, strict=True)) for values in found.to_numpy().tolist()]
 
 
 def _refuse_summary_rows(cells: Cells, plan: SheetPlan, included: Mask) -> None:
     """A row of totals would pass for the largest study of all."""
     for name in plan.study.column if plan.study else []:
-        cells.refuse(name, included & summary_rows(cells.column(name)), SUMMARY_FAULT)
-    for name in [cells.sheet.names[0], *([plan.label] if plan.label else [])]:
-        cells.refuse(name, included & closing_summary(cells.column(name)), SUMMARY_FAULT)
+        cells.refuse(name, included & summary_rows(cells.column(name)), SUMMARY_FAULT, False)
+    for name in [cells.sheet.names[0], *(plan.label or [])[:1]]:
+        cells.refuse(name, included & closing_summary(cells.column(name)), SUMMARY_FAULT, False)
 
 
 def _name_rows(
-    cells: Cells, plan: SheetPlan, ids: pd.Categorical | None, included: Mask
-) -> pd.DataFrame:
-    """Each row's number, study and label. Either of the last two can stand in for the other."""
-    row = pd.Series(cells.sheet.rows)
-    study = "Row " + row.astype(str) if ids is None else pd.Series(ids).astype(str)
+    cells: Cells, plan: SheetPlan, ids: Ids | None, kept: Mask, included: Mask
+) -> dict[str, Any]:
+    """Each row's study, label and cluster. Either of the first two can stand in for the other."""
+    numbers = cells.sheet.rows[included]
+    if plan.study and ids:
+        remedy = "Give the id in each of the study's rows, or list its column under `fill_down`."
+        _refuse_lacking(cells, plan.study, included & (ids.keys < 0), "is not a study id.", remedy)
+        study = ids.named(cells, plan.study.column[0], kept)[included]
+    else:
+        study = np.array([f"Row {number}" for number in numbers.tolist()], dtype=object)
     label = study
     if plan.label:
-        codes, distinct = cells.column(plan.label).coded
-        written = pd.Series(np.array(distinct, dtype=object)[codes]).astype(str)
-        label = written.mask(cells.missing(plan.label), study)
-    if ids is None:
-        repeated = label.where(included).duplicated(keep=False)
-        study = label.mask(repeated, label + " (row " + row.astype(str) + ")")
-    return pd.DataFrame({"row": row, "study": study, "label": label})
+        written = _written(cells, plan.label)[included]
+        label = np.where(written == "", study, written)
+        if ids is None:
+            study, repeated = label.copy(), pd.Index(label).duplicated(keep=False)
+            study[repeated] += np.array([f" (row {row})" for row in numbers[repeated]], object)
+    names = {"study": _text(study), "label": _text(label)}
+    if plan.cluster:
+        names[CLUSTER] = _text(_read_clusters(cells, plan.cluster, ids, included)[included])
+    return names
+
+
+def _read_clusters(cells: Cells, cluster: Study, studies: Ids | None, included: Mask) -> Texts:
+    ids, name = read_ids(cells, cluster), cluster.column[0]
+    remedy = "Give each row its cluster. A study that shares none takes a name of its own."
+    _refuse_lacking(cells, cluster, included & (ids.keys < 0), "is not a cluster.", remedy)
+    if studies:
+        known = included & (ids.keys >= 0) & (studies.keys >= 0)
+        _, first, study = np.unique(studies.keys[known], return_index=True, return_inverse=True)
+        strays = np.zeros(cells.size, dtype=bool)
+        strays[known] = ids.keys[known] != ids.keys[known][first][study]
+        remedy = (
+            "A study must lie in one cluster. If its parts are separate samples, "
+            f"add '{name}' to `study`."
+        )
+        cells.refuse(name, strays, ("is not the cluster of the study's first row.", remedy), False)
+    return ids.named(cells, name, included)
+
+
+def _refuse_lacking(cells: Cells, id_: Study, lacking: Mask, message: str, remedy: str) -> None:
+    """Blames the parts that are missing, or the first where `before` or `after` left nothing."""
+    if lacking.any():
+        missing = [cells.missing(name) for name in id_.column]
+        missing[0] |= ~np.logical_or.reduce(missing)
+        for name, own in zip(id_.column, missing, strict=True):
+            cells.refuse(name, lacking & own, (message, remedy))
+
+
+def _written(cells: Cells, names: Sequence[str]) -> Texts:
+    """The columns' text side by side, without what is missing."""
+    joined = np.full(cells.size, "", dtype=object)
+    for name in names:
+        codes, distinct = cells.column(name).coded
+        part = np.where(cells.missing(name), "", np.array(distinct, dtype=object)[codes])
+        joined = np.where((joined == "") | (part == ""), joined + part, joined + " " + part)
+    return joined
+
+
+def _text(values: Texts) -> Any:
+    return pd.array(values, dtype=str)

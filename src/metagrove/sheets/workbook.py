@@ -11,24 +11,24 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from metagrove.plan.sheet import Reading
+from metagrove.plan.reading import FileSettings
 from metagrove.sheets.archive import Survey, check_archive
 from metagrove.sheets.header import TOP_ROWS, choose_table, count_numbers, find_header, most_named
 from metagrove.sheets.limits import check_shape
 from metagrove.sheets.sheet import Sheet, cell_text, coding_check, typed_column
 
 
-def read_workbook(raw: bytes, reading: Reading, wanted: Collection[str]) -> Sheet:
+def read_workbook(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
     survey = check_archive(raw) if raw.startswith(b"PK") else Survey()
     merges = survey.merges
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     title = _choose(book, reading.sheet, wanted)
     worksheet = book.get_sheet_by_name(title, load_merged_cells=merges is None)
     last_row, last_column = worksheet.end or (0, 0)
-    check_shape(last_row - (reading.header_row or TOP_ROWS), last_column + 1)
+    check_shape(last_row - max(reading.header_row or [TOP_ROWS]), last_column + 1)
     grid: list[list[Any]] = worksheet.to_python(skip_empty_area=False, preserve_errors=True)
-    top = _as_text(grid[: reading.header_row or TOP_ROWS])
-    position = find_header(top, wanted, reading.header_row)
+    top = _as_text(grid[: max(reading.header_row or [TOP_ROWS])])
+    position = find_header(top, wanted, reading.header_row)[-1]
     rows = [
         row
         for row in range(position + 1, len(grid))

@@ -1,0 +1,138 @@
+"""A sheet under one plan: its cells, its studies, and the rows that the plan keeps."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from metagrove.plan.conditions import Conditions
+from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN
+from metagrove.plan.sheet import SheetPlan
+from metagrove.sheets.arms import Pairing
+from metagrove.sheets.cells import Cells, own_name
+from metagrove.sheets.joining import Joined
+from metagrove.sheets.levels import read_ids
+from metagrove.sheets.results import effect_columns, number_columns, read_results
+from metagrove.sheets.selection import check_conditions, exclusion_reasons, select_best
+from metagrove.sheets.sheet import Mask
+from metagrove.sheets.source import Source
+from metagrove.table import Integers
+
+
+class Rows:
+    """`reasons` says why each row is left out, and is empty for those that are kept."""
+
+    def __init__(self, source: Source, plan: SheetPlan, also: Sequence[str] = ()) -> None:
+        self.plan = plan
+        self.named, self._numeric = [*_named_columns(plan), *also], _numeric_columns(plan)
+        wanted = {own_name(name) for name in self.named if name != CONTROL_ROW}
+        self.prepared = source.prepared(plan, wanted)
+        self.cells = cells = Cells(self.prepared.sheet, plan, self.named, self._numeric)
+        cells.ids = plan.study.column if plan.study else plan.label or []
+        self.ids = read_ids(cells, plan.study) if plan.study else None
+        self.pairing = None
+        if plan.arms:
+            self.pairing = Pairing(cells, plan, plan.arms, self.groups(plan.arms.within))
+        self.reasons = exclusion_reasons(cells, plan.include, plan.exclude)
+        if self.pairing:
+            self.pairing.set_controls_aside(self.reasons)
+        kept = self.reasons == ""
+        check_conditions(cells, [plan.include, *plan.exclude], kept)
+        # A cell that cannot be read must not decide that its row is left out.
+        deciding = [name for entry in [plan.include, *plan.exclude] for name in entry]
+        self.refuse_unreadable(deciding, np.ones(cells.size, dtype=bool))
+        for joined in self.prepared.joins:
+            self._refuse_unmatched(joined)
+        if self.pairing:
+            self.pairing.refuse_faults(kept & self.has_results() & self._has_study())
+
+    @property
+    def study_codes(self) -> Integers:
+        return self.ids.keys if self.ids else np.zeros(self.cells.size, np.int64)
+
+    def groups(self, within: Iterable[str]) -> Integers:
+        """Groups never reach across studies."""
+        own = (
+            [self.cells.column(name) for name in self.plan.study.column] if self.plan.study else []
+        )
+        # The study's own column stands for the study, which may be only a part of its cells.
+        others = [name for name in within if self.cells.column(name) not in own]
+        return self.cells.groups(others, self.study_codes + 1)
+
+    def has_results(self) -> Mask:
+        names = [name for kind in (False, True) for name in number_columns(self.plan.effect, kind)]
+        filled = [~self.cells.missing(name) for name in names if name == own_name(name)]
+        filled += [split.unclear for split in self.prepared.splits]
+        return np.logical_or.reduce([np.zeros(self.cells.size, dtype=bool), *filled])  # type: ignore[no-any-return]
+
+    def select(self) -> None:
+        """Only rows that give an effect compete, so a study keeps the best that it reports."""
+        if not self.plan.select:
+            return
+        plan, cells = self.plan, self.cells
+        trial = Cells(cells.sheet, plan, self.named, self._numeric)  # its faults may never matter
+        trial.controls = cells.controls
+        reasons = self.reasons.copy()
+        read_results(trial, plan.effect, reasons, self.study_codes)
+        rivals = (reasons == "") & self._has_study()
+        for step in plan.select:
+            self.refuse_unreadable([*step.within, *step.ranked()], rivals)
+            select_best(cells, step, self.groups(step.within), rivals, self.reasons)
+
+    def refuse_unreadable(self, names: Iterable[str], needed: Mask) -> None:
+        """Formulas without values, and compound cells that could not be split."""
+        cells = self.cells
+        for name in dict.fromkeys(names):
+            cells.refuse_uncalculated(name, needed)
+            own = own_name(name)
+            for split in self.prepared.splits:
+                if any(cells.column(own) is cells.column(part) for part in split.parts):
+                    split.refuse_faults(cells, needed, CONTROL_ARM if own != name else "")
+
+    def _has_study(self) -> Mask:
+        return self.study_codes >= 0
+
+    def _refuse_unmatched(self, joined: Joined) -> None:
+        """A row without a partner cannot be left out by the cells that the partner would give."""
+        if (joined.copies == 1).all():
+            return
+        cells, plan = self.cells, self.plan
+
+        def is_own(entry: Conditions) -> bool:
+            places = [at for name in entry for at in cells.sheet.matching(own_name(name))]
+            return not any(at in joined.columns for at in places)
+
+        include = {name: one for name, one in plan.include.items() if is_own({name: one})}
+        reasons = exclusion_reasons(cells, include, [*filter(is_own, plan.exclude)])
+        if self.pairing:
+            self.pairing.set_controls_aside(reasons)
+        joined.refuse_faults(cells, (reasons == "") & self.has_results())
+
+
+def _named_columns(plan: SheetPlan) -> list[str]:
+    groupings = [plan.arms, *plan.select, plan.aggregate]
+    return [
+        *(name for ids in (plan.study, plan.cluster) if ids for name in ids.column),
+        *(plan.label or []),
+        *([plan.arms.column] if plan.arms else []),
+        *(name for grouping in groupings if grouping for name in grouping.within),
+        *(name for step in plan.select for name in step.ranked()),
+        *(name for entry in [plan.include, *plan.exclude] for name in entry),
+        *effect_columns(plan.effect),
+        *(one.column or name for name, one in plan.moderators.items()),
+        *(name for name in plan.missing if name != EVERY_COLUMN),
+    ]
+
+
+def _numeric_columns(plan: SheetPlan) -> list[str]:
+    """Those whose cells tell the sheet's decimal mark."""
+    entries = [plan.include, *plan.exclude]
+    return [
+        *number_columns(plan.effect, counts=False),
+        *(
+            one.column or name
+            for name, one in plan.moderators.items()
+            if one.type == "numeric" or one.bands
+        ),
+        *(name for step in plan.select for name in [*step.lowest, *step.highest]),
+        *(name for entry in entries for name, one in entry.items() if not one.values),
+    ]
