@@ -48,6 +48,12 @@ for (i in seq_along(counted)) {
   if (!measure %in% c("PR", "PLO")) pin(measure, data, drop00 = TRUE)
 }
 pin("PETO", tables[c(1, 2, 5, 7), ], add = 0)
+pin("PFT", shares)
+pin("IRD", rates)
+pin("IRD", rates, to = "all", add = 0.25)
+pin("IRLN", data.frame(xi = rates$x1i, ti = rates$t1i))
+one <- data.frame(mi = means$m2i, sdi = means$sd2i, ni = paired$ni[c(1:5, 1)])
+for (measure in c("MN", "SMN")) pin(measure, one)
 lines <- sapply(cases, toJSON, digits = I(15), dataframe = "columns", na = "null")
 writeLines(c(sprintf('{"metafor": "%s", "cases": [', packageVersion("metafor")),
              paste0(lines, c(rep(",", length(lines) - 1), "")), "]}"), "tests/data/escalc.json")

@@ -20,7 +20,7 @@ def describe(case):
 @pytest.mark.parametrize("case", CASES, ids=describe)
 def test_equals_escalc(case):
     data = pd.DataFrame(case["data"])
-    settings = {role: role for role in data} | dict(case["settings"])
+    settings = {role: role for role in data} | {"to": "only0"} | dict(case["settings"])
     if "pi" in data:
         data["sign"], settings["direction"] = "+", "sign"
     found = mg.effect_sizes(data, case["measure"], **settings)

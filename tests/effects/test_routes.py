@@ -135,7 +135,12 @@ def test_a_shared_control_is_split_within_its_study(tmp_path):
     cells = {"m1i": 6, "se1i": 2 / 20**0.5, "n1i": 20, "m2i": 5, "se2i": 2.5 / 30**0.5, "n2i": 30}
     data = pd.DataFrame([cells] * 6).assign(s=list("AAAAAB"), arm=["c", "C", "c", "no", "no", "c"])
     data.loc[2, "m1i"] = np.nan
-    settings = {"measure": "SMD", "shared_control": "arm", **{role: role for role in cells}}
+    settings = {
+        "measure": "SMD",
+        "shared_control": "arm",
+        "split_control": True,
+        **{role: role for role in cells},
+    }
     found = run(tmp_path / "a.csv", data.to_csv(), study="s", effect=settings).effects
     assert found.n2.tolist() == [15, 15, 30, 30, 30]
     expected = [effect("SMD", **MEANS | {"n2i": n2}) for n2 in found.n2]
@@ -156,7 +161,7 @@ def test_a_shared_control_splits_its_counts():
         ("SMD", MEANS | {"n2i": 0}, "n2i"),
         ("SMD", MEANS | {"n1i": 1, "n2i": 2}, "n1i"),
         ("SMD", MEANS | {"m1i": np.inf}, "m1i"),
-        ("ROM", MEANS | {"m2i": -5}, "m1i"),
+        ("ROM", MEANS | {"m2i": -5}, "m2i"),
         ("ZCOR", {"ri": 1, "ni": 20}, "ri"),
         ("ZCOR", {"ri": 0.5, "ni": 3}, "ni"),
         ("ZCOR", {"pi": 1.2, "ni": 30, "sign": "+"}, "pi"),

@@ -1,126 +1,230 @@
 """Coding checks on the computed effects. No value is changed."""
 
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
-from metagrove.measures import MEASURES
-from metagrove.plan.effect import Effect, Way
+from metagrove.effects.borrowing import lent_spreads
+from metagrove.effects.patterns import last_digit
+from metagrove.effects.routes import Rows
+from metagrove.measures import MEASURES, Measure
+from metagrove.measures.formulas import Values, total
+from metagrove.measures.medians import is_skewed
+from metagrove.plan.effect import Effect
 from metagrove.plan.forms import STATISTICS
-from metagrove.sheets.sheet import Check, coding_check
+from metagrove.sheets.sheet import Check, Mask, coding_check
+from metagrove.table import CONTROL, Floats
 
-Query = tuple[str, str | None, Any, str]  # kind, column, which rows, message
+Query = tuple[str, str | None, Mask, str]  # kind, column, which rows, message
+
+_SAYS_LOG = re.compile(r"(?i)log|ln|^(yi?|te|b|beta|coef\w*|l(or|rr|hr))$")
 
 
-def check_effects(studies: pd.DataFrame, effects: pd.DataFrame, effect: Effect) -> list[Check]:
+def check_effects(
+    parts: Sequence[Rows],
+    read: Mapping[str, Values],
+    effects: Mapping[str, Values],
+    effect: Effect,
+    split: bool,
+) -> list[Check]:
+    measure, everywhere = MEASURES[effect.measure], np.arange(len(read["way"]))
     found: dict[tuple[str, str | None, str], list[int]] = {}
-    queries = list(_check_sizes(effects, effect.measure))
-    for number, way in enumerate(effect.ways()):
-        chosen = studies.way == number
-        if chosen.any():
-            rows = studies[chosen]
-            queries += _check_way(rows, effects[chosen], way, effect)
-    for kind, column, flagged, message in queries:
+    with np.errstate(all="ignore"):
+        whole = [*_check_sizes(effects["yi"], measure), *_check_signs(parts, effects, measure)]
+        queries = [(everywhere, query) for query in whole]
+        for rows in parts:
+            own = Rows(rows.at, rows.way, effect, effects)
+            of_way = [*_check_way(rows, own, measure), *_check_design(rows, own, parts, split)]
+            queries += [(rows.at, query) for query in of_way]
+    for at, (kind, column, flagged, message) in queries:
         if flagged.any():
-            rows_flagged = studies.row[flagged.index[flagged]]
-            found.setdefault((kind, column, message), []).extend(rows_flagged)
+            found.setdefault((kind, column, message), []).extend(read["row"][at[flagged]].tolist())
     return [
         coding_check(kind, column, sorted(numbers), message)
         for (kind, column, message), numbers in found.items()
     ]
 
 
-def _check_sizes(effects: pd.DataFrame, measure: str) -> Iterator[Query]:
-    limit = MEASURES[measure].plausible
-    if limit:
-        largest = effects.yi[effects.yi.abs() == effects.yi.abs().max()].max()
-        message = f"Beyond ±{limit:g}, up to {largest:.3g}: rare for {measure}."
-        yield "implausible effect", None, effects.yi.abs() > limit, message
+def _check_sizes(y: Floats, measure: Measure) -> Iterator[Query]:
+    if limit := measure.plausible:
+        largest = y[np.abs(y) == np.abs(y).max()].max()
+        message = f"Beyond ±{limit:g}, up to {largest:.3g}: rare for {measure.name}."
+        yield "implausible effect", None, np.abs(y) > limit, message
     else:
         message = "Far from all the other effects. Is it in the same unit?"
-        yield "implausible effect", None, _robust_score(effects.yi).abs() > 10, message
+        yield "implausible effect", None, np.abs(_robust_score(y)) > 10, message
 
 
-def _check_way(
-    rows: pd.DataFrame, effects: pd.DataFrame, way: Way, effect: Effect
+def _check_signs(
+    parts: Sequence[Rows], effects: Mapping[str, Values], measure: Measure
 ) -> Iterator[Query]:
+    """Routes whose mean effects lie clearly on opposite sides, as symptoms and responders do."""
+    means = []
+    for rows in parts if measure.signed and len(parts) > 1 else []:
+        y, weight = effects["yi"][rows.at], 1 / effects["vi"][rows.at]
+        mean = weight @ y / weight.sum()
+        scatter = np.sum((weight * (y - mean)) ** 2) / weight.sum() ** 2
+        means.append((rows, mean, max(1 / weight.sum(), scatter)))
+    for (one, a, a_variance), (other, b, b_variance) in combinations(means, 2):
+        apart = (a - b) ** 2 > 2.5**2 * (a_variance + b_variance)
+        if a * b < 0 and apart and a**2 > a_variance and b**2 > b_variance:
+            message = (
+                f"The routes disagree in sign: '{one.way.name}' gives {a:.2g} on average, and "
+                f"'{other.way.name}' {b:.2g}. If one runs the other way, as responders do against "
+                "symptoms, give it an entry under `routes` with `flip: true`."
+            )
+            fewer, flagged = min(other.at, one.at, key=len), np.zeros(len(effects["yi"]), bool)
+            flagged[fewer] = True
+            yield "routes disagree", None, flagged, message
+
+
+def _check_way(rows: Rows, effects: Rows, measure: Measure) -> Iterator[Query]:
+    way, direction = rows.way, rows.effect.direction
     kind, roles = way.form.kind, way.form.roles
-    if kind == "given" and roles[1] in ("vi", "sei"):
-        yield from _check_precision(effects, way.columns[roles[1]], roles[1], effect.measure)
-    if kind == "means":
-        yield from _check_spreads(rows, effects, way, effect.measure)
-    if kind == "given" and "ci_low" in roles:
-        off_centre = (rows.yi - rows.ci_low) / (rows.ci_high - rows.ci_low) - 0.5
-        message = "The interval is not symmetric. Name a ratio or r as `estimate`, not as `yi`."
-        yield "lopsided interval", way.columns["yi"], off_centre.abs() > 0.1, message
-    if effect.direction:
-        own = rows[roles[0]] if kind in STATISTICS else effects.yi.mask(rows.flip, -effects.yi)
-        if kind in STATISTICS:
-            message = "A negative statistic has a positive direction. The direction was used."
-            yield "direction", effect.direction.column, (own < 0) & (rows.sign > 0), message
-            message = "No direction is given, so the statistic was taken as positive, as written."
-            unsure = (own > 0) & rows.sign.isna() & (kind in ("t", "z"))
-            yield "direction", effect.direction.column, unsure, message
+    if way.form.source == "effect":
+        name = way.columns[roles[0]]
+        if rows.has("ci_low"):
+            yield from _check_interval(rows, measure)
         else:
-            message = "The direction disagrees with the row's own numbers, which were used."
-            yield "direction", effect.direction.column, own * rows.sign < 0, message
-    if not way.form.splits_control:
+            yield from _check_precision(effects, way.columns[roles[1]], roles[1], measure)
+        if kind == "given" and measure.scale.kind == "ratio" and not _SAYS_LOG.search(name):
+            message = (
+                f"All are positive, but `yi` is the {measure.words}. If these are ratios as "
+                "printed, name the column as `estimate`, with `sei` for the SE of the log."
+            )
+            yield "ratio", name, np.full(len(rows.at), (rows["yi"] > 0).all()), message
+    if kind == "means" and not way.borrows:
+        yield from _check_spreads(rows, effects["yi"], measure)
+    if direction and kind in STATISTICS:
+        own, sign = rows[roles[0]], rows["sign"]
+        message = "A negative statistic has a positive direction. The direction was used."
+        yield "direction", direction.column, (own < 0) & (sign > 0), message
+        message = "No direction is given, so the statistic was taken as positive, as written."
+        yield (
+            "direction",
+            direction.column,
+            (own > 0) & np.isnan(sign) & (kind in ("t", "z")),
+            message,
+        )
+    elif direction:
+        own = np.where(rows["flip"], -effects["yi"], effects["yi"])
+        message = "The direction disagrees with the row's own numbers, which were used."
+        yield "direction", direction.column, own * rows["sign"] < 0, message
+
+
+def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows], split: bool) -> Iterator[Query]:
+    way, every = rows.way, np.ones(len(rows.at), dtype=bool)
+    first = way.columns[way.form.roles[0]]
+    if way.form.kind == "median":
+        groups = ("1", "2") if rows.has("median1") else ("",)
+        skewed = np.any([is_skewed(*rows.five_numbers(group)) for group in groups], axis=0)
+        message = (
+            "These data look skewed, but their mean and SD were estimated as if they were normal. "
+            f"Try a sensitivity analysis with `leave_out: [{way.name}]`."
+        )
+        yield "skewed", first, skewed, message
+    if way.form.roles[0].startswith("percent") and len(rows.at) > 1:
+        shares = [rows[role] for role in way.form.roles if role.startswith("percent")]
+        message = "No percentage is above 1. If these are proportions, name them as `proportion`."
+        yield "percentages", first, every & (0 < np.max(shares) <= 1), message
+    if (
+        way.form.halves
+        and way.form.kind in STATISTICS
+        and all(one.way.form.halves for one in parts)
+    ):
+        message = (
+            "These were taken as tests of two equal groups. For one sample use SMN, and for "
+            "paired data SMCC: their effects are half as large."
+        )
+        yield "design", first, every, message
+    if way.borrows:
+        scale, _, square = lent_spreads(parts)
+        low, high = np.full((2, rows.columns["scale"].max() + 1), np.nan)
+        np.fmin.at(low, scale, square)
+        np.fmax.at(high, scale, square)
+        message = (
+            "The spreads that these rows borrow from differ more than fourfold. If the scales "
+            "differ, name their column in `borrow_sd: {within: ...}`."
+        )
+        yield "borrowed SD", way.columns[way.spreads[0]], (high > 16 * low)[rows["scale"]], message
+    if split and not way.form.splits_control and CONTROL in effects.columns:
         message = "The control group is shared, but this route has no group size to split."
-        yield "shared control", effect.shared_control, rows.sharing > 1, message
+        yield "shared control", rows.effect.shared_control, effects[CONTROL] >= 0, message
 
 
-def _check_precision(effects: pd.DataFrame, name: str, role: str, measure: str) -> Iterator[Query]:
+def _check_interval(rows: Rows, measure: Measure) -> Iterator[Query]:
+    """Off-centre on the analysed scale, by more than rounding can explain."""
+    role = rows.way.form.roles[0]
+    x, low, high = (rows[name] for name in rows.way.form.roles)
+    scale = measure.scale.forward if role == "estimate" else np.asarray
+    half = np.minimum(last_digit(x, low, high) / 2, (high - low) / 10)
+    least = (scale(x - half) - scale(low + half)) / (scale(high + half) - scale(low + half))
+    most = (scale(x + half) - scale(low - half)) / (scale(high - half) - scale(low - half))
+    # Exact intervals of a proportion or an r lean away from the nearer limit.
+    allowed = 0.3 if measure.scale.kind in ("proportion", "correlation", "rate") else 0.1
+    message = "The estimate is off-centre in its interval. Is one of the three numbers mistyped?"
+    if role == "yi":
+        allowed = 0.1
+        message = "The interval is not symmetric. Name a ratio or r as `estimate`, not as `yi`."
+    lopsided = (least > 0.5 + allowed) | (most < 0.5 - allowed)
+    yield "lopsided interval", rows.way.columns[role], lopsided, message
+
+
+def _check_precision(effects: Rows, name: str, role: str, measure: Measure) -> Iterator[Query]:
     """Against the standard error that the sample size implies, or else against the other rows."""
-    se, n = np.sqrt(effects.vi), effects.n1 + effects.n2.fillna(0)
-    first, second = effects.n1.where(effects.n2.notna(), n / 2), effects.n2.fillna(n / 2)
-    expected = pd.Series(np.nan, effects.index)
-    record = MEASURES[measure]
-    if record.variance_at:
-        sizes = (first, second) if record.groups == 2 else (n, np.nan)
-        expected[:] = np.sqrt(record.variance_at(effects.yi, *sizes).where(n > record.too_few))
-    written = effects.vi if role == "vi" else se
+    n1, n2, variance = effects["n1"], effects["n2"], effects["vi"]
+    se, n = np.sqrt(variance), total(n1, n2)
+    expected = np.full(len(se), np.nan)
+    if measure.variance_at:
+        if measure.groups == 2:
+            n1, n2 = np.where(np.isnan(n2), n / 2, [n1, n2])
+        implied = measure.variance_at(effects["yi"], n1, n2)
+        expected = np.sqrt(np.where(n > measure.too_few, implied, np.nan))
+    written = variance if role == "vi" else se
     what = "variance" if role == "vi" else "standard error"
     right = expected**2 if role == "vi" else expected
     mistaken = {"a standard error": expected} if role == "vi" else {"a variance": expected**2}
     mistaken["a standard deviation"] = expected * np.sqrt(n)
     for other, value in mistaken.items():
-        fits = (written / value).between(0.45, 1.5) & ~(written / right).between(0.5, 2)
+        fits = _between(written / value, 0.45, 1.5) & ~_between(written / right, 0.5, 2)
         yield "standard error", name, fits, f"For its sample size, this {what} looks like {other}."
-    ratio = se / np.median(se)
-    far = expected.isna() & (_robust_score(np.log(se)).abs() > 3.5) & ~ratio.between(0.25, 4)
+    far = (np.abs(_robust_score(np.log(se))) > 3.5) & ~_between(se / np.median(se), 0.25, 4)
     message = f"This {what} is far from the others. Are an SE, an SD and a variance mixed up?"
-    yield "standard error", name, far, message
+    yield "standard error", name, np.isnan(expected) & far, message
 
 
-def _check_spreads(
-    rows: pd.DataFrame, effects: pd.DataFrame, way: Way, measure: str
-) -> Iterator[Query]:
-    first, second = (role for role in way.form.roles if role.startswith(("sd", "se")))
-    n1, n2 = (rows.ni / 2, rows.ni / 2) if way.form.halves else (rows.n1i, rows.n2i)
-    name, is_se = way.columns[first], first == "se1i"
-    sd1, sd2 = rows[first], rows[second]
-    if is_se:
-        sd1, sd2 = sd1 * np.sqrt(n1), sd2 * np.sqrt(n2)
+def _check_spreads(rows: Rows, y: Floats, measure: Measure) -> Iterator[Query]:
+    m1, sd1, n1, m2, sd2, n2 = rows.arguments()
+    name = rows.way.columns[rows.way.spreads[0]]
     message = "One group's spread is over 5 times the other's. Is one an SE, SD or variance?"
     yield "standard error", name, (sd1 > 5 * sd2) | (sd2 > 5 * sd1), message
     root_n = np.sqrt((n1 + n2) / 2)
-    scale = (rows.m1i.abs() + rows.m2i.abs()).replace(0, np.nan)
-    variation = np.log((sd1 + sd2) / scale)
-    score, gap = _robust_score(variation), (variation - variation.median()) / np.log(root_n)
-    if is_se:
+    variation = np.log((sd1 + sd2) / (np.abs(m1) + np.abs(m2)))
+    variation[np.isinf(variation)] = np.nan
+    score, gap = _robust_score(variation), (variation - _median(variation)) / np.log(root_n)
+    if rows.has("se1i"):
         message = "Beside the other rows' spreads, this standard error looks like an SD."
         yield "standard error", name, (score > 3.5) & (gap > 0.7), message
         return
-    small = (score < -3.5) & gap.between(-1.3, -0.7)
-    if MEASURES[measure].variance_at and not way.formula.converted:
-        small |= (effects.yi.abs() > 3) & (effects.yi.abs() / root_n < 1.5)
+    small = (score < -3.5) & _between(gap, -1.3, -0.7)
+    if measure.variance_at and not rows.way.formula.converted:
+        small |= (np.abs(y) > 3) & (np.abs(y) / root_n < 1.5)
     yield "standard error", name, small, "This SD is small enough to be a standard error."
 
 
-def _robust_score(values: Any) -> Any:
+def _between(values: Floats, low: float, high: float) -> Mask:
+    return (values >= low) & (values <= high)
+
+
+def _median(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else np.nan
+
+
+def _robust_score(values: Floats) -> Floats:
     """Distance from the median in robust standard deviations; NaN with few or equal values."""
-    deviation = values - values.median()
-    spread = 1.4826 * deviation.abs().median()
+    deviation = values - _median(values)
+    spread = 1.4826 * _median(np.abs(deviation))
     return deviation / (spread if len(values) >= 5 and spread > 0 else np.nan)

@@ -1,57 +1,88 @@
 """Stage 2, and the same for a caller's DataFrame: an effect and its variance for each row."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from metagrove.effects.borrowing import borrowed_spreads
+from metagrove.effects.by_row import RowEffects, row_effects
 from metagrove.effects.checks import check_effects
-from metagrove.effects.routes import effects_of
+from metagrove.effects.merging import ROWS, combine_arms, merge_rows
+from metagrove.effects.patterns import Pattern, pattern_faults
+from metagrove.effects.routes import Columns, Rows, rows_by_way
 from metagrove.errors import InputError, Problem
+from metagrove.measures import MEASURES
+from metagrove.measures.formulas import Values
 from metagrove.plan.effect import Effect
-from metagrove.plan.sheet import Reading, SheetPlan
+from metagrove.plan.sheet import EFFECT_COLUMNS, Reading, SheetPlan
+from metagrove.results.data import Accounting, DataSummary, MissingCount, ReasonCount, RouteCount
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.results import effect_columns, number_columns, read_results
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary
-from metagrove.sheets.sheet import Check, Sheet, name_rows, series_column
-from metagrove.sheets.text import header_key
-from metagrove.sheets.validate import Validated
-from metagrove.table import require_columns
+from metagrove.sheets.sheet import Sheet, coding_check, name_rows, series_column
+from metagrove.sheets.validate import ARMS, GROUP, Validated
+from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, SHEET, Integers, require_columns
+from metagrove.text import header_key
+
+_NO_ROWS = pd.DataFrame()
 
 
 @dataclass(frozen=True)
 class ReviewEffects:
-    effects: pd.DataFrame  # row, study, label, yi, vi, route, n1, n2, the moderators
+    effects: pd.DataFrame  # as `effects.schema` declares it
     excluded: pd.DataFrame  # row, reason
-    accounting: dict[str, Any]
-    checks: list[Check]
+    summary: DataSummary
+    by_row: pd.DataFrame  # the effects before rows were merged; empty if none were
+
+    @property
+    def accounting(self) -> dict[str, Any]:
+        return self.summary.accounting.to_dict()
+
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        return [check.to_dict() for check in self.summary.checks]
 
 
-def compute_effects(validated: Validated, plan: SheetPlan) -> ReviewEffects:
-    studies, excluded = validated.studies, validated.excluded
-    computed = effects_of(studies, plan.effect)
-    _refuse_unusable(computed, studies["way"], plan.effect, studies["row"], plan.data)
-    moderators = studies[[MODERATOR + name for name in plan.moderators]]
-    moderators = moderators.set_axis(list(plan.moderators), axis=1)
-    effects = pd.concat([studies[["row", "study", "label"]], computed, moderators], axis=1)
-    accounting = {
-        "raw": len(effects) + len(excluded),
-        "included": len(effects),
-        "excluded": len(excluded),
-        "reasons": _tally("reason", excluded["reason"].tolist()),
-        "routes": _tally("route", effects["route"].tolist()),
-        "missing": [
-            {"moderator": name, "rows": int(rows)}
-            for name, rows in moderators.isna().sum().items()
-            if rows
-        ],
-    }
-    checks = validated.checks + check_effects(studies, computed, plan.effect)
-    return ReviewEffects(effects, excluded, accounting, checks)
+def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) -> ReviewEffects:
+    """Without `checks` there are no queries and no `by_row`, but every fault is still raised."""
+    effect, measure, read = plan.effect, MEASURES[plan.effect.measure], _arrays(validated.studies)
+    combine, aggregate = bool(plan.arms and plan.arms.combine), plan.aggregate
+    # Rows that are declared independent can carry no covariance.
+    split = (effect.split_control or plan.study is None) and not combine
+    parts, found = _effects_of(read, effect, split, read["row"], plan.data)
+    study = pd.factorize(read["study"])[0]
+    patterns = pattern_faults(parts, read, found.columns, study if plan.study else None)
+    queries = [*validated.checks, *_raise_or_query(patterns, effect, read["row"], plan.data)]
+    if checks:
+        queries += check_effects(parts, read, found.columns, effect, split)
+    table = unmerged = _table(parts, read, found)
+    if combine or aggregate:
+        table = table | {ROWS: read["row"].astype(str).astype(object)}
+    if combine:
+        numbers, combined = combine_arms(parts, read, read[ARMS])
+        as_one = read | numbers
+        again = row_effects(list(rows_by_way(as_one, effect)), as_one, effect, split)
+        table |= _table(parts, as_one, again)
+        table = merge_rows(table, read[ARMS], 0, measure, combined)
+    if aggregate:
+        table = merge_rows(table, table[GROUP], aggregate.rho, measure)
+    effects = _frame(table, plan)
+    summary = DataSummary(
+        k=len(effects),
+        studies=len(pd.unique(table["study"])),
+        accounting=_account(validated, parts, found, table, effect),
+        checks=queries,
+        participants=_participants(found, study),
+        corrections=validated.corrections,
+        centres=validated.centres,
+    )
+    by_row = _frame(unmerged, plan) if checks and summary.accounting.merged else _NO_ROWS
+    return ReviewEffects(effects, validated.excluded, summary, by_row)
 
 
 def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFrame:
@@ -60,7 +91,8 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
     The keywords are those of the plan's `effect:`. Roles name columns, under metafor's names:
     `effect_sizes(data, "OR", ai="a", bi="b", ci="c", di="d", to="all")`. Where rows can take
     several routes, a column `route` names the one taken. A row that lacks the cells for every
-    route keeps its place, with NaN; text or an impossible number in a cell is an InputError.
+    route keeps its place, with NaN, as does a table that says nothing about a ratio. Text or an
+    impossible number in a cell is an InputError.
     """
     require_columns(data, [])
     effect = Effect.checked({"measure": measure, **settings})
@@ -78,36 +110,148 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
         totals = closing_summary(columns[0]) & (reasons == "")
         cells.refuse(sheet.names[0], totals, (SUMMARY_FAULT[0], "Drop the row first."))
     cells.raise_faults()
-    computed = effects_of(results, effect)
-    _refuse_unusable(computed, results["way"], effect, sheet.rows, None)
-    added = {name: computed[name].to_numpy() for name in ("yi", "vi")}
-    if len({way.name for way in effect.ways()}) > 1:
-        added["effect route" if "route" in data else "route"] = computed["route"].to_numpy()
+    read = _arrays(results)
+    parts, computed = _effects_of(read, effect, True, sheet.rows, None)
+    found = computed.columns
+    if effect.strict:
+        _raise_or_query(pattern_faults(parts, read, found, None), effect, sheet.rows, None)
+    added = {name: found[name] for name in ("yi", "vi")}
+    if COUNTS[0] in found and effect.to is None and "drop00" not in settings:
+        # No later step sees the counts, and so none could take the weight from such a row.
+        idle = MEASURES[effect.measure].weightless(*(found[name] for name in COUNTS))
+        added = {name: np.where(idle, np.nan, values) for name, values in added.items()}
+    if len({way.name for way in effect.ways()}) > 1 or (read["inflation"] > 1).any():
+        added["effect route" if "route" in data else "route"] = found["route"]
     return data.assign(**added)
 
 
-def _tally(key: str, values: Iterable[str]) -> list[dict[str, Any]]:
-    counts = sorted(Counter(values).items(), key=lambda pair: (-pair[1], pair[0]))
-    return [{key: value, "rows": rows} for value, rows in counts]
+def _arrays(frame: pd.DataFrame) -> Columns:
+    return {
+        str(name): column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+        for name, column in frame.items()
+    }
 
 
-def _refuse_unusable(
-    computed: pd.DataFrame, taken: pd.Series, effect: Effect, rows: Any, file: str | None
-) -> None:
-    """What the schema cannot see in the cells alone, such as a zero cell with no correction."""
-    usable = np.isfinite(computed.yi) & np.isfinite(computed.vi) & (computed.vi > 0)
+def _effects_of(
+    read: Columns, effect: Effect, split: bool, names: Values, file: str | None
+) -> tuple[list[Rows], RowEffects]:
+    """Fills borrowed spreads into `read`, and refuses what the cells alone do not show."""
+    parts = list(rows_by_way(read, effect))
+    read |= borrowed_spreads(parts, read)
+    found = row_effects(parts, read, effect, split)
+    y, v, n2 = (found.columns[name] for name in ("yi", "vi", "n2"))
     problems = []
-    for number, way in enumerate(effect.ways()):
-        bad = ((taken == number) & ~usable).to_numpy()
+    for rows in parts:
+        form, columns = rows.way.form, rows.way.columns
+        tiny = (n2[rows.at] < 1) & rows.has("n2i") & (not form.counted)
+        if tiny.any():
+            message = "is too small a control group to split between the rows that share it."
+            where = name_rows(names[rows.at[tiny]])
+            remedy = "Name a `study`, so that they covary instead, or exclude some of them."
+            problems.append(Problem(f"this {message}", remedy, file, where, columns["n2i"]))
+        bad = ~(np.isfinite(y) & np.isfinite(v) & (v > 0))[rows.at] & ~tiny
         if bad.any():
             remedy = "Correct the row, or exclude it in the plan."
-            if way.form.kind in ("counts", "rates", "proportion"):
+            if form.counted:
                 remedy = "For zero cells, see `add`, `to` and `drop00`."
-            elif way.form.kind in ("z", "chi-square"):
+            elif form.kind in ("z", "chi-square"):
                 remedy = "Chi-square, or the square of z, must be less than the sample size."
-            named = ", ".join(way.columns[role] for role in way.form.roles)
+            named = ", ".join(columns[role] for role in form.roles)
             message = f"{named} give no finite {effect.measure} with a positive variance."
-            first = way.columns[way.form.roles[0]]
-            problems.append(Problem(message, remedy, file, name_rows(np.asarray(rows)[bad]), first))
+            where = name_rows(names[rows.at[bad]])
+            problems.append(Problem(message, remedy, file, where, columns[form.roles[0]]))
     if problems:
         raise InputError(problems)
+    return parts, found
+
+
+def _raise_or_query(
+    patterns: Sequence[Pattern], effect: Effect, names: Values, file: str | None
+) -> list[Any]:
+    faults = [one for one in patterns if one.certain and effect.strict]
+    if faults:
+        otherwise = "If the sheet is right as it is, set `strict: false` in `effect`."
+        raise InputError(
+            Problem(
+                one.message, f"{one.remedy} {otherwise}", file, name_rows(names[one.at]), one.column
+            )
+            for one in faults
+        )
+    if file is None:
+        return []
+    return [
+        coding_check(one.kind, one.column, names[one.at], f"{one.message} {one.remedy}")
+        for one in patterns
+    ]
+
+
+def _table(parts: Sequence[Rows], read: Columns, found: RowEffects) -> Columns:
+    roles = dict.fromkeys(role for rows in parts for role in rows.way.columns)
+    passed = ("row", "study", "label", CLUSTER, GROUP)
+    return {
+        **{name: read[name] for name in passed if name in read},
+        **found.columns,
+        **{FROM + role: read[role] for role in roles},
+        **{name: read[name] for name in read if name.startswith((MODERATOR, SHEET))},
+    }
+
+
+def _frame(table: Columns, plan: SheetPlan) -> pd.DataFrame:
+    columns = {name: table[name] for name in EFFECT_COLUMNS}
+    columns |= {name: table[MODERATOR + name] for name in plan.moderators}
+    for prefix in ("id: ", "count: ", "shared: ", FROM, SHEET):
+        columns |= {name: table[name] for name in table if name.startswith(prefix)}
+    columns.pop(GROUP, None)
+    if CONTROL in columns:
+        columns[CONTROL] = pd.arrays.IntegerArray(table[CONTROL] + 1, table[CONTROL] < 0)
+    return pd.DataFrame(columns)
+
+
+def _account(
+    validated: Validated, parts: Sequence[Rows], found: RowEffects, table: Columns, effect: Effect
+) -> Accounting:
+    included, excluded = len(validated.studies), len(validated.excluded)
+    ways = {rows.way.route(clustered): rows.way for rows in parts for clustered in (False, True)}
+    lacking = {name: pd.isna(table[name]).sum() for name in table if name.startswith(MODERATOR)}
+    n = table["n1"][~np.isnan(table["n1"])]
+    return Accounting(
+        raw=included + excluded,
+        included=included,
+        excluded=excluded,
+        reasons=[
+            ReasonCount(reason=reason, rows=rows)
+            for reason, rows in _tally(validated.excluded["reason"].tolist())
+        ],
+        routes=[
+            RouteCount(
+                route=name, rows=rows, kind=ways[name].form.kind, converted=ways[name].converted
+            )
+            for name, rows in _tally(found.columns["route"].tolist())
+        ],
+        missing=[
+            MissingCount(moderator=name.removeprefix(MODERATOR), rows=rows)
+            for name, rows in lacking.items()
+            if rows
+        ],
+        merged=included - len(table["row"]),
+        corrected=int(found.corrected.sum()),
+        flipped=int(validated.studies["flip"].sum()),
+        sharing=int(np.sum(found.columns.get(CONTROL, -1) >= 0)),
+        harmonic_n=1 / np.mean(1 / n) if MEASURES[effect.measure].scale_at and len(n) else None,
+    )
+
+
+def _tally(values: list[str]) -> list[tuple[str, int]]:
+    return sorted(Counter(values).items(), key=lambda pair: (-pair[1], pair[0]))
+
+
+def _participants(found: RowEffects, study: Integers) -> float:
+    """A study's rows may be of the same people, so only its largest comparison counts."""
+    rows = np.arange(len(study))
+    control = found.columns.get(CONTROL, np.full(len(rows), -1))
+    trial = pd.factorize(study * 2 * len(rows) + np.where(control < 0, len(rows) + rows, control))[
+        0
+    ]
+    largest = np.full(study.max() + 1, np.nan)
+    np.fmax.at(largest, study, np.bincount(trial, found.persons)[trial])
+    return round(float(largest.sum()), 6)

@@ -15,6 +15,12 @@ def _of_r(effect: f.OfSample) -> dict[Source, Formula]:
     }
 
 
+_MEAN_DIFFERENCE = Formula(f.mean_difference, lambda *groups: f.mean(*groups[3:])[1])
+_ONE_SAMPLE: dict[Source, Formula] = {
+    "mean": Formula(lambda m, sd, n: f.standardised_change(m / sd, n)),
+    "one d": Formula(f.standardised_change),
+}
+
 _RECORDS = [
     Measure(
         name="SMD",
@@ -25,6 +31,7 @@ _RECORDS = [
             "g": Formula(lambda g, n1, n2: (g, f.smd_variance(g, n1, n2))),
             "means": Formula(f.smd),
             "d": Formula(f.hedges_g),
+            "pretest SD": Formula(f.pre_post_smd),
             "table": Formula(
                 lambda *cells: f.rescaled(f.log_odds_ratio(*cells), 1 / f.LOGISTIC_SD),
                 control=lambda a, b, c, d: f.log_odds(c, d)[1] / f.LOGISTIC_SD**2,
@@ -52,9 +59,7 @@ _RECORDS = [
         name="MD",
         words="mean difference",
         short="MD",
-        formulas={
-            "means": Formula(f.mean_difference, lambda *groups: f.mean(*groups[3:])[1]),
-        },
+        formulas={"means": _MEAN_DIFFERENCE, "pre-post": _MEAN_DIFFERENCE},
         groups=2,
         small_study="standard error",
     ),
@@ -79,10 +84,7 @@ _RECORDS = [
         name="SMCC",
         words="standardised mean change (change-score SD)",
         short="SMC",
-        formulas={
-            "paired means": Formula(f.change_over_its_sd),
-            "one d": Formula(f.standardised_change),
-        },
+        formulas={"paired means": Formula(f.change_over_its_sd), **_ONE_SAMPLE},
         groups=1,
         small_study="sample size",
         variance_at=f.one_sample_variance,
@@ -94,6 +96,25 @@ _RECORDS = [
         words="standardised mean change (raw-score SD)",
         short="SMC",
         formulas={"change": Formula(f.change_over_raw_sd)},
+        groups=1,
+        small_study="sample size",
+        variance_at=f.one_sample_variance,
+        plausible=5,
+        too_few=2,
+    ),
+    Measure(
+        name="MN",
+        words="mean",
+        short="Mean",
+        formulas={"mean": Formula(f.mean)},
+        groups=1,
+        small_study="sample size",
+    ),
+    Measure(
+        name="SMN",
+        words="standardised mean",
+        short="SMN",
+        formulas=_ONE_SAMPLE,
         groups=1,
         small_study="sample size",
         variance_at=f.one_sample_variance,
@@ -140,7 +161,11 @@ _RECORDS = [
         words="risk difference",
         short="RD",
         scale=scales.RISK_DIFFERENCE,
-        formulas={"table": Formula(f.risk_difference, lambda a, b, c, d: f.proportion(c, d)[1])},
+        formulas={
+            "table": Formula(
+                f.risk_difference, lambda a, b, c, d: f.proportion(c, d)[1], corrects="variance"
+            )
+        },
         groups=2,
         counts="table",
         contrast="difference",
@@ -154,7 +179,10 @@ _RECORDS = [
         back_words="odds ratio",
         short="Peto OR",
         scale=scales.RATIO,
-        formulas={"table": Formula(f.peto_log_odds_ratio)},
+        formulas={
+            "table": Formula(f.peto_log_odds_ratio, corrects="nothing"),
+            "O-E": Formula(f.one_step),
+        },
         groups=2,
         counts="table",
         contrast="odds ratio",
@@ -173,6 +201,31 @@ _RECORDS = [
         counts="rates",
         contrast="ratio",
         small_study="Peters",
+        plausible=5,
+    ),
+    Measure(
+        name="IRD",
+        words="incidence rate difference",
+        short="IRD",
+        formulas={
+            "rates": Formula(
+                f.rate_difference, lambda x1, t1, x2, t2: x2 / t2**2, corrects="variance"
+            )
+        },
+        groups=2,
+        counts="rates",
+        contrast="difference",
+        small_study="Peters",
+    ),
+    Measure(
+        name="HR",
+        words="log hazard ratio",
+        back_words="hazard ratio",
+        short="HR",
+        scale=scales.RATIO,
+        formulas={"O-E": Formula(f.one_step)},
+        groups=2,
+        small_study="standard error",
         plausible=5,
     ),
     Measure(
@@ -205,7 +258,7 @@ _RECORDS = [
         words="proportion",
         short="Proportion",
         scale=scales.PROPORTION,
-        formulas={"proportion": Formula(f.proportion)},
+        formulas={"proportion": Formula(f.proportion, corrects="variance")},
         groups=1,
         counts="proportion",
         small_study="sample size",
@@ -225,6 +278,33 @@ _RECORDS = [
         small_study="sample size",
         variance_at=f.log_odds_variance,
         plausible=15,
+        signed=False,
+    ),
+    Measure(
+        name="PFT",
+        words="Freeman-Tukey transformed proportion",
+        back_words="proportion",
+        short="Proportion",
+        scale=scales.double_arcsine(),
+        scale_at=scales.double_arcsine,
+        formulas={"proportion": Formula(f.double_arcsine, corrects="never")},
+        groups=1,
+        counts="proportion",
+        small_study="sample size",
+        variance_at=lambda angle, n, _: 1 / (4 * n + 2),
+        plausible=1.571,
+        signed=False,
+    ),
+    Measure(
+        name="IRLN",
+        words="log incidence rate",
+        back_words="incidence rate",
+        short="Rate",
+        scale=scales.LOG_RATE,
+        formulas={"rate": Formula(f.log_rate)},
+        groups=1,
+        counts="rate",
+        small_study="sample size",
         signed=False,
     ),
     Measure(

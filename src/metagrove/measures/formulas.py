@@ -89,6 +89,24 @@ def change_over_raw_sd(change: Values, sd: Values, n: Values, r: Values) -> Effe
     return standardised_change(change / sd, n, 2 * (1 - r))
 
 
+def pre_post_smd(
+    change1: Values,
+    sd1: Values,
+    n1: Values,
+    change2: Values,
+    sd2: Values,
+    n2: Values,
+    r: Values,
+    pooled: bool,
+) -> Effects:
+    """Over the pooled pretest SD (Morris 2008), or each change over its own (Becker 1988)."""
+    if pooled:
+        g, _ = smd(change1, sd1, n1, change2, sd2, n2)
+        return g, 2 * (1 - r) * (1 / n1 + 1 / n2) + g**2 / (2 * (n1 + n2))
+    first, second = change_over_raw_sd(change1, sd1, n1, r), change_over_raw_sd(change2, sd2, n2, r)
+    return first[0] - second[0], first[1] + second[1]
+
+
 def lacks_contrast(a: Values, b: Values, c: Values, d: Values) -> Values:
     """Whether nobody, or everybody, had the event."""
     return (a + c == 0) | (b + d == 0)
@@ -126,7 +144,7 @@ def risk_difference(a: Values, b: Values, c: Values, d: Values) -> Effects:
 def peto_log_odds_ratio(a: Values, b: Values, c: Values, d: Values) -> Effects:
     n = a + b + c + d
     information = (a + b) * (c + d) * (a + c) * (b + d) / (n**2 * (n - 1))
-    return (a * d - b * c) / n / information, 1 / information
+    return one_step((a * d - b * c) / n, information)
 
 
 def phi(a: Values, b: Values, c: Values, d: Values) -> tuple[Values, Values]:
@@ -142,6 +160,24 @@ def point_biserial(*groups: Values) -> tuple[Values, Values]:
 
 def log_rate_ratio(x1: Values, t1: Values, x2: Values, t2: Values) -> Effects:
     return np.log(x1 / t1 * t2 / x2), 1 / x1 + 1 / x2
+
+
+def rate_difference(x1: Values, t1: Values, x2: Values, t2: Values) -> Effects:
+    return x1 / t1 - x2 / t2, x1 / t1**2 + x2 / t2**2
+
+
+def log_rate(x: Values, t: Values) -> Effects:
+    return np.log(x / t), 1 / x
+
+
+def one_step(observed_less_expected: Values, information: Values) -> Effects:
+    return observed_less_expected / information, 1 / information
+
+
+def double_arcsine(events: Values, others: Values) -> Effects:
+    n = events + others
+    angles = np.arcsin(np.sqrt(events / (n + 1))) + np.arcsin(np.sqrt((events + 1) / (n + 1)))
+    return angles / 2, 1 / (4 * n + 2)
 
 
 def proportion(events: Values, others: Values) -> Effects:

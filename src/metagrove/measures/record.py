@@ -16,8 +16,8 @@ Source = Literal[
     "means",  # m1, sd1, n1, m2, sd2, n2
     "d",  # Cohen's d, n1, n2
     "r",  # r, n
-    "pre-post",  # (change, pretest SD, posttest SD, n) of each group, r, whether SDs are pooled
-    "pretest SD",  # the same without the posttest SDs
+    "pre-post",  # of each group the mean change, the SD of the changes and n
+    "pretest SD",  # the same with the pretest's SD; r, and whether to pool the SDs
     "paired means",  # m1, sd1, m2, sd2, n, r
     "change",  # m1 - m2, sd1, n, r
     "mean",  # the mean less the constant, sd, n
@@ -55,7 +55,9 @@ class Formula:
             extra = extra * formulas.lacks_contrast(*numbers)
         corrected = [value if at % step else value + extra for at, value in enumerate(numbers)]
         yi, vi = self.effect(*corrected)
-        return (self.effect(*numbers)[0] if corrects == "variance" else yi, vi), corrected
+        if corrects == "variance":
+            yi = self.effect(*numbers)[0]
+        return (yi, vi), corrected
 
 
 AS_GIVEN = Formula(lambda yi, vi: (yi, vi))
@@ -108,6 +110,14 @@ class Measure:
         if self.scale_at is None or harmonic_n is None:
             return self
         return replace(self, scale=self.scale_at(harmonic_n))
+
+    def weightless(
+        self, events1: Values, total1: Values, events2: Values, total2: Values
+    ) -> Values:
+        """Which rows say nothing about a ratio: no events, or for odds nothing but events."""
+        empty = (events1 + events2 == 0) & (self.contrast in ("ratio", "odds ratio"))
+        full = (events1 + events2 == total1 + total2) & (self.contrast == "odds ratio")
+        return empty | full
 
     def from_counts(self, *counts: Values) -> Effects:
         """From events and a total for each group, under the default rule for zero cells."""

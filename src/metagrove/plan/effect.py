@@ -1,16 +1,26 @@
 """The `effect:` section: a target measure, and the routes from a row's cells to it."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_serializer, model_validator
 
 from metagrove.errors import did_you_mean
-from metagrove.measures import MEASURES, Formula
+from metagrove.measures import MEASURES
 from metagrove.plan.base import Section, Text, Texts
 from metagrove.plan.conditions import Conditions
-from metagrove.plan.forms import FORMS, SIZES, STATISTICS, UNSIGNED, Form
+from metagrove.plan.forms import (
+    BORROWED,
+    CLUSTERED,
+    CLUSTERING,
+    CONVERTED,
+    FORMS,
+    SIZES,
+    STATISTICS,
+    UNSIGNED,
+)
+from metagrove.plan.tree import DEFAULT_RHO, Rho
+from metagrove.plan.ways import Way, forms_of, open_forms
 
 
 class ColumnSetting(Section):
@@ -36,6 +46,19 @@ class Flip(ColumnSetting):
 
     reverse: Texts = Field(default=["-1"], min_length=1)
     keep: Texts | None = None  # None: the column's one other value
+
+
+class Borrowing(Section):
+    """Missing SDs come from the rows that agree in these columns, such as the scale's name."""
+
+    within: Texts = Field(default=[])
+
+
+class Aggregate(Section):
+    """One effect for the rows of a study that agree in these columns."""
+
+    within: Texts = Field(default=[])
+    rho: Rho = DEFAULT_RHO
 
 
 class Roles(Section):
@@ -73,10 +96,42 @@ class Roles(Section):
     chi2i: Text | None = None
     pi: Text | None = None
     dfi: Text | None = None
+    pre_m1i: Text | None = None
+    pre_sd1i: Text | None = None
+    pre_m2i: Text | None = None
+    pre_sd2i: Text | None = None
+    sdi: Text | None = None
+    mu: Text | None = None
+    min1: Text | None = None
+    lower_q1: Text | None = None
+    median1: Text | None = None
+    upper_q1: Text | None = None
+    max1: Text | None = None
+    min2: Text | None = None
+    lower_q2: Text | None = None
+    median2: Text | None = None
+    upper_q2: Text | None = None
+    max2: Text | None = None
+    min: Text | None = None
+    lower_q: Text | None = None
+    median: Text | None = None
+    upper_q: Text | None = None
+    max: Text | None = None
+    proportion1: Text | None = None
+    proportion2: Text | None = None
+    proportion: Text | None = None
+    percent1: Text | None = None
+    percent2: Text | None = None
+    percent: Text | None = None
+    oe: Text | None = None
+    oe_var: Text | None = None
+    cluster_size: Text | None = None
+    icc: Text | None = None
+    design_effect: Text | None = None
 
     def columns(self) -> dict[str, str]:
-        named = {role: getattr(self, role) for role in Roles.model_fields}
-        return {role: column for role, column in named.items() if column is not None}
+        roles = Roles.model_fields
+        return {key: value for key, value in self if value is not None and key in roles}
 
     @model_serializer(mode="wrap")
     def _without_unused_roles(self, dump: Any) -> Any:
@@ -87,22 +142,7 @@ class Roles(Section):
 class Route(Roles):
     name: Text | None = None
     when: Conditions = Field(default={})
-
-
-@dataclass(frozen=True)
-class Way:
-    """One form of one route. A row takes the first way that it has the cells for."""
-
-    name: str
-    form: Form
-    formula: Formula
-    columns: dict[str, str]  # by role: those of the form, and any sample sizes
-    when: Conditions
-
-    def is_constant(self, role: str) -> bool:
-        """A sample size or a pre-post correlation may be one number for all rows."""
-        may_be = role in SIZES or (role == "ri" and self.form.kind == "change")
-        return may_be and re.fullmatch(r"-?[0-9]*\.?[0-9]+", self.columns[role]) is not None
+    flip: bool = False  # reverses every effect of this route
 
 
 class Effect(Roles):
@@ -111,10 +151,26 @@ class Effect(Roles):
     direction: Direction | None = None
     flip: Flip | None = None
     shared_control: Text | None = None
+    split_control: bool = False  # in place of the covariance that a shared control implies
     add: float = Field(default=0.5, ge=0)
-    to: Literal["only0", "all", "if0all", "none"] = "only0"
+    to: Literal["only0", "all", "if0all", "none"] | None = None  # None: as suits the measure
     drop00: bool = False
     level: float = Field(default=95, ge=50, lt=100)
+    variance: Literal["own", "pooled"] | None = None  # None: as suits the data
+    pre_post: Literal["morris", "becker"] = "morris"
+    borrow_sd: Borrowing | None = None
+    leave_out: Texts = Field(default=[])  # routes, by name
+    strict: bool = True  # false makes queries of the faults that are told from a pattern
+
+    @field_validator("borrow_sd", mode="before")
+    @classmethod
+    def _yes_or_no(cls, given: Any) -> Any:
+        return ({} if given else None) if isinstance(given, bool) else given
+
+    @field_validator("pre_post", mode="before")
+    @classmethod
+    def _any_case(cls, given: Any) -> Any:
+        return given.lower() if isinstance(given, str) else given
 
     @field_validator("measure")
     @classmethod
@@ -126,22 +182,18 @@ class Effect(Roles):
         return measure
 
     def ways(self) -> list[Way]:
-        ways = []
+        ways, last_resorts, inherited = [], [], self.columns()
         for route in self.routes or [Route()]:
-            columns = self.columns() | route.columns()
-            own = route.columns().keys() - SIZES
-            # Beside other counts, `di` is a cell and not Cohen's d. Beside a variance, group sizes
-            # describe the study, and do not replace a variance that is missing.
-            unmeant = {"d"} if columns.keys() & {"ai", "bi", "ci"} else set()
-            unmeant |= {"g"} if columns.keys() & {"vi", "sei", "ci_low"} else set()
-            for form in FORMS:
-                formula = MEASURES[self.measure].formula(form.source)
-                usable = form.kind not in unmeant and columns.keys() >= set(form.roles)
-                if formula and usable and (not own or own & set(form.roles)):
-                    roles = [role for role in (*form.roles, *SIZES) if role in columns]
-                    used = {role: columns[role] for role in roles}
-                    ways.append(Way(route.name or form.name, form, formula, used, route.when))
-        return ways
+            own = route.columns()
+            columns = inherited | own
+            for form, formula in open_forms(self.measure, frozenset(columns), frozenset(own)):
+                roles = (*form.roles, *SIZES, *CLUSTERING)
+                used = {role: columns[role] for role in roles if role in columns}
+                way = Way(route.name or form.name, form, formula, used, route.when, route.flip)
+                ways.append(way)
+                if self.borrow_sd and way.lends:
+                    last_resorts.append(way.borrowing(route.name))
+        return ways + last_resorts
 
     @model_validator(mode="after")
     def _routes_lead_to_the_measure(self) -> Self:
@@ -152,7 +204,7 @@ class Effect(Roles):
         parts: list[Roles] = [self, *self.routes]
         for number, part in enumerate(parts):
             idle = [role for role, column in part.columns().items() if (role, column) not in used]
-            idle = [role for role in idle if role not in SIZES]
+            idle = [role for role in idle if role not in (*SIZES, *CLUSTERING)]
             if idle or (not ways and not self.routes):
                 lead = f"route {number}: " if number else ""
                 faults.append(lead + self._advice(idle, {*self.columns(), *part.columns()}))
@@ -165,16 +217,39 @@ class Effect(Roles):
                 "`direction` gives reported statistics (t, F, p, ...) their sign, and no route "
                 "has one; to reverse some effects, use `flip`"
             )
-        if self.flip and not MEASURES[self.measure].signed:
+        if (self.flip or any(way.flip for way in ways)) and not MEASURES[self.measure].signed:
             faults.append(f"{self.measure} has no sign to flip")
-        if self.shared_control and ways and not any(way.form.splits_control for way in ways):
-            faults.append("`shared_control` needs a route from the two groups' sizes or counts")
+        if ways:
+            faults += self._design_faults(ways)
         if faults:
             raise ValueError("; ".join(faults))
         return self
 
+    def _design_faults(self, ways: list[Way]) -> Iterator[str]:
+        if self.shared_control and not any(way.form.splits_control for way in ways):
+            if self.split_control:
+                yield "`split_control` needs a route from the two groups' sizes or counts"
+            elif MEASURES[self.measure].groups == 1:
+                yield "`shared_control` needs a route from the two groups' sizes or counts"
+        if self.borrow_sd and not any(way.borrows for way in ways):
+            yield "`borrow_sd` needs a route from means, their SDs and the sample sizes"
+        if any(("icc" in way.columns) != ("cluster_size" in way.columns) for way in ways):
+            yield "a cluster trial needs both `cluster_size` and `icc`, or else `design_effect`"
+        if self.leave_out:
+            # Any form's name will do, since one variant serves outcomes with different routes.
+            known = {name for way in ways for name in way.names(clustered=True)}
+            known |= {
+                name.casefold() for form in FORMS for name in (form.name, *form.name.split(", "))
+            }
+            known |= {BORROWED.casefold(), CLUSTERED, CONVERTED}
+            for name in self.leave_out:
+                if name.casefold() not in known:
+                    routes = ", ".join(dict.fromkeys(f"'{way.name}'" for way in ways))
+                    hint = did_you_mean(name, sorted(known)) or f"Here: {routes}, {CONVERTED}."
+                    yield f"leave_out: '{name}' is not a route. {hint}"
+
     def _advice(self, idle: list[str], named: set[str]) -> str:
-        forms = [form.roles for form in FORMS if MEASURES[self.measure].formula(form.source)]
+        forms = [form.roles for form, _ in forms_of(self.measure)]
         fitting = [set(roles) for roles in forms if set(roles) & set(idle)]
         if fitting:
             nearest = min(fitting, key=lambda roles: (-len(roles & set(idle)), len(roles - named)))

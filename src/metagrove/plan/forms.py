@@ -1,13 +1,25 @@
 """The forms in which a study can report its result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from metagrove.measures import Source
+from metagrove.measures.formulas import Values
 
 SIZES = ("n1i", "n2i", "ni")
+CLUSTERING = ("cluster_size", "icc", "design_effect")  # these go with any form
+SPREADS = ("sd1i", "sd2i", "sdi", "se1i", "se2i", "sei")
+FIVE_NUMBERS = ("min", "lower_q", "median", "upper_q", "max")
 UNSIGNED = ("F", "chi-square", "p")
 STATISTICS = ("d", "r", "t", "z", *UNSIGNED)  # a direction column sets their sign
-_HALVES = "equal groups assumed"
+
+# A route's name is a form's, with any of these after a comma.
+HALVES, BORROWED, CLUSTERED = "equal groups assumed", "SD borrowed", "cluster trial"
+CONVERTED = "converted"
+
+_GROUPS = [("ai", "bi", "n1i", "1"), ("ci", "di", "n2i", "2"), ("xi", "mi", "ni", "")]
 
 
 @dataclass(frozen=True)
@@ -20,12 +32,37 @@ class Form:
     @property
     def halves(self) -> bool:
         """Whether a total sample size stands for two equal groups."""
-        return self.name.endswith(_HALVES)
+        return self.name.endswith(HALVES)
 
     @property
     def splits_control(self) -> bool:
-        """Whether the variance follows from the second group's size, so that it can be shared."""
+        """Whether the variance follows from the second group's size, so that it can be split."""
         return bool({"n2i", "ci", "t2i"} & set(self.roles))
+
+    @property
+    def counted(self) -> bool:
+        return self.source in ("table", "rates", "proportion", "rate")
+
+    @property
+    def converted(self) -> bool:
+        """Whether the numbers are not the source's own, but a test's or an estimate of them."""
+        own = self.source in (self.kind, f"one {self.kind}")
+        return self.halves or self.kind == "median" or (self.kind in STATISTICS and not own)
+
+    def counts(self, numbers: Mapping[str, Values]) -> list[Values]:
+        """For each group its events, and then its time or the persons without the event."""
+        if self.source in ("rates", "rate"):
+            return [numbers[role] for role in self.roles]
+        cells = []
+        for events, others, size, group in _GROUPS:
+            found = numbers[events] if events in self.roles else None
+            for share, whole in [(f"proportion{group}", 1), (f"percent{group}", 100)]:
+                if share in self.roles:
+                    # 0.3 of 80 is 24 persons, and not 24.000000000000004.
+                    found = np.round(numbers[share] / whole * numbers[size], 9)
+            if found is not None:
+                cells += [found, numbers[others] if others in self.roles else numbers[size] - found]
+        return cells
 
 
 def _forms() -> list[Form]:
@@ -39,21 +76,39 @@ def _forms() -> list[Form]:
     add("given", "yi sei", "effect", "given with SE")
     add("given", "yi ci_low ci_high", "effect", "given with interval")
     add("g", "yi n1i n2i", "g", "given with group sizes")
-    for roles in ("ai bi ci di", "ai n1i ci n2i"):
-        add("counts", roles, "table")
+    add("counts", "ai bi ci di", "table")
+    add("counts", "ai n1i ci n2i", "table")
+    add("counts", "proportion1 n1i proportion2 n2i", "table", "proportions and n")
+    add("counts", "percent1 n1i percent2 n2i", "table", "percentages and n")
+    pre_post = "pre_m1i pre_sd1i m1i n1i pre_m2i pre_sd2i m2i n2i ri"
+    add("pre-post", pre_post, "pretest SD")
+    add("pre-post", f"{pre_post} sd1i sd2i", "pre-post")
     for spread in ("sd", "se"):
         name = f"means and {spread.upper()}"
-        groups = f"m1i {spread}1i n1i m2i {spread}2i n2i"
-        add("means", groups, "means", name)
+        add("means", f"m1i {spread}1i n1i m2i {spread}2i n2i", "means", name)
         add("change", f"m1i {spread}1i m2i {spread}2i ni ri", "paired means", name)
         add("change", f"m1i {spread}1i m2i ni ri", "change", name)
+        add("mean", f"mi {spread}i ni", "mean", f"mean and {spread.upper()}")
     for spread in ("sd", "se"):
-        name = f"means and {spread.upper()}, {_HALVES}"
+        name = f"means and {spread.upper()}, {HALVES}"
         add("means", f"m1i {spread}1i m2i {spread}2i ni", "means", name)
     add("rates", "x1i t1i x2i t2i", "rates")
-    for roles in ("xi mi", "xi ni"):
-        add("proportion", roles, "proportion")
+    add("rate", "xi ti", "rate")
+    add("proportion", "xi mi", "proportion")
+    add("proportion", "xi ni", "proportion")
+    add("proportion", "proportion ni", "proportion", "proportion and n")
+    add("proportion", "percent ni", "proportion", "percentage and n")
+    add("O-E", "oe oe_var", "O-E", "O-E and V")
     add("estimate", "estimate ci_low ci_high", "effect", "estimate and interval")
+    add("estimate", "estimate sei", "effect", "estimate and SE")
+    for name, others in [
+        ("five-number summary", "min lower_q upper_q max"),
+        ("median and quartiles", "lower_q upper_q"),
+        ("median and range", "min max"),
+    ]:
+        first, second = (f"median {others} n".replace(" ", f"{at} ") + f"{at}i" for at in "12")
+        add("median", f"{first} {second}", "means", name)
+        add("median", f"median {others} ni", "mean", name)
     statistics = {"d": "di", "r": "ri", "t": "ti", "F": "fi", "z": "zi", "chi-square": "chi2i"}
     for kind, role in {**statistics, "p": "pi"}.items():
         tested = kind in ("t", "F", "p")
@@ -64,7 +119,7 @@ def _forms() -> list[Form]:
         add(kind, f"{role} ni", "r")
         if tested or kind == "d":
             add(kind, f"{role} ni", "one d")
-        add(kind, f"{role} ni", "d", f"{kind}, {_HALVES}")
+        add(kind, f"{role} ni", "d", f"{kind}, {HALVES}")
         if tested:
             add(kind, f"{role} dfi", "r")
     return forms

@@ -7,7 +7,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from metagrove.plan.base import MAX_LEVELS, Section, Text, Texts, as_list
 from metagrove.plan.conditions import Conditions
-from metagrove.plan.effect import Effect, Roles
+from metagrove.plan.effect import Aggregate, Effect, Roles
 from metagrove.plan.reading import (
     CONTROL_ARM,
     CONTROL_ROW,
@@ -30,11 +30,6 @@ SECOND_GROUP = {"ai": "ci", "bi": "di"} | {
     for role in Roles.model_fields
     if "1" in role and role.replace("1", "2") in Roles.model_fields
 }
-
-
-class Aggregate(Section):
-    within: Texts = Field(default=[])
-    rho: float = 0.5
 
 
 class Study(Section):

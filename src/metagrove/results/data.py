@@ -22,6 +22,8 @@ class ReasonCount(Result):
 class RouteCount(Result):
     route: str
     rows: int
+    kind: str | None = None  # of its form, whatever name the plan gives the route
+    converted: bool = False
 
 
 class MissingCount(Result):
@@ -35,7 +37,12 @@ class Accounting(Result):
     excluded: int
     reasons: list[ReasonCount]
     routes: list[RouteCount]
-    missing: list[MissingCount]
+    missing: list[MissingCount]  # of the effects
+    merged: int = 0  # included rows that `aggregate` or `arms.combine` joined to an earlier one
+    corrected: int = 0  # rows with a correction for zero cells
+    flipped: int = 0  # rows whose sign was reversed
+    sharing: int = 0  # rows that share their control group
+    harmonic_n: Number = None  # of the sample sizes, where the back-transformation needs it
 
 
 class DataSummary(Result):
@@ -43,5 +50,6 @@ class DataSummary(Result):
     studies: int
     accounting: Accounting
     checks: list[Check]
-    participants: Number = None  # each study's counted once; None where sizes are lacking
+    participants: Number = None  # of each study's largest comparison; None if a study has no sizes
     corrections: list[dict[str, Any]] = []
+    centres: dict[str, float] = {}  # what was taken from these moderators

@@ -1,32 +1,32 @@
 """The result that each row reports: the way to an effect that it takes, and its numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from metagrove.plan.effect import Direction, Effect, Flip, Way
-from metagrove.plan.forms import SIZES, STATISTICS, UNSIGNED
+from metagrove.measures import MEASURES
+from metagrove.measures.formulas import lacks_contrast
+from metagrove.plan.effect import Direction, Effect, Flip
+from metagrove.plan.forms import CLUSTERING, SIZES, STATISTICS, UNSIGNED
+from metagrove.plan.ways import Way
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.schema import validate_results
 from metagrove.sheets.selection import Reasons, check_values_occur, meeting
 from metagrove.sheets.sheet import Mask
-from metagrove.sheets.text import fold
 from metagrove.table import Floats, Integers
+from metagrove.text import fold
 
-_COUNTS = (*SIZES, "ai", "bi", "ci", "xi", "mi", "x1i", "x2i")
 _INEXACT_P = r"(?i)^(p ?)?([<>≤≥]=? ?[0-9]*[.,]?[0-9]+(e-?[0-9]+)?|n\.? ?s\.?)$"
 _NOT_SHARED = ("no", "none", "false", "0")
-
-
-def _is_count(way: Way, role: str) -> bool:
-    return role in _COUNTS or (role == "di" and way.form.kind == "counts")
 
 
 def number_columns(effect: Effect, counts: bool) -> Iterator[str]:
     for way in effect.ways():
         for role, name in way.columns.items():
-            if not way.is_constant(role) and _is_count(way, role) == counts:
+            if not way.is_constant(role) and way.is_count(role) == counts:
                 yield name
 
 
@@ -35,73 +35,103 @@ def effect_columns(effect: Effect) -> list[str]:
     names = [*number_columns(effect, False), *number_columns(effect, True)]
     names += [name for route in effect.routes for name in route.when]
     names += [setting.column for setting in (effect.direction, effect.flip) if setting]
+    names += effect.borrow_sd.within if effect.borrow_sd else []
     return names + ([effect.shared_control] if effect.shared_control else [])
 
 
 def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers) -> pd.DataFrame:
-    """A row for each of the sheet's: `way` (-1: none), its roles, `sign`, `flip` and `sharing`.
+    """A row for each of the sheet's. One that is left without a way gets its entry in `reasons`.
 
-    A row that is left without a way gets its entry in `reasons`.
+    The columns are `way` (-1: none), its roles, `sign`, `flip`, `inflation` (the design effect),
+    and codes for the `control` group (-1: not shared) and for the `scale` that lends SDs.
     """
-    kept = reasons == ""
-    ways = effect.ways()
-    taken = np.full(cells.size, -1)
+    kept, ways = reasons == "", effect.ways()
     sign = _read_direction(cells, effect.direction, kept)
-    roles: dict[str, Floats] = {}
-    nearest = np.zeros(cells.size)  # for the reason: the largest share of a way's cells found
-    reasons[kept] = "no effect size: its cells are empty"
-    applies_anywhere = np.zeros(cells.size, dtype=bool)
-    for number, way in enumerate(ways):
-        applies = meeting(cells, way.when, kept)
-        applies_anywhere |= applies
-        values, lacks = _read_way(cells, way, applies)
-        if way.form.kind in UNSIGNED and effect.direction:
-            lacks[f"{effect.direction.column} gives no direction"] = np.isnan(sign)
-        lacking = np.column_stack(list(lacks.values()))
-        waiting = applies & (taken < 0)
-        takes = waiting & ~lacking.any(axis=1)
-        taken[takes] = number
-        for role, column in values.items():
-            roles.setdefault(role, np.full(cells.size, np.nan))[takes] = column[takes]
-        found = _share_found(cells, way)
-        closer = waiting & ~takes & (found > nearest)
-        nearest[closer] = found[closer]
-        reasons[closer] = _reasons(way, list(lacks), lacking[closer])
-    reasons[kept & ~applies_anywhere] = "no effect size: meets no route's `when`"
+    scale = _codes(cells, effect.borrow_sd.within if effect.borrow_sd else [])
+    taken, roles = _take_ways(cells, ways, effect.direction, sign, scale, reasons)
     for name, values_named in _conditions_by_column(effect).items():
         check_values_occur(cells, name, values_named)
-    results = pd.DataFrame({"way": taken, **roles})
-    if effect.drop00:
-        uninformative = _uninformative(results, ways)
-        reasons[uninformative] = "drop00: no events, or only events, in both groups"
-        taken[uninformative] = -1
-    reasons[taken >= 0] = ""
-    signed = np.isin(taken, [n for n, way in enumerate(ways) if way.form.kind in STATISTICS])
-    results = results.assign(
-        way=taken,
-        sign=sign,
-        flip=_read_flip(cells, effect.flip, taken >= 0),
-        sharing=_count_sharing(cells, effect.shared_control, taken >= 0, study),
-    )
     if effect.direction:
         known = ~np.isnan(sign) | cells.missing(effect.direction.column)
         remedy = "List it under the direction's `positive` or `negative`, or under `missing`."
-        stated = (signed | (kept & (taken < 0))) & ~known
-        cells.refuse(effect.direction.column, stated, ("is not a direction.", remedy))
-    validate_results(cells, results, effect)
-    return results
+        signed = np.array([*(way.form.kind in STATISTICS for way in ways), True])[taken]
+        cells.refuse(
+            effect.direction.column, kept & signed & ~known, ("is not a direction.", remedy)
+        )
+    inflation = _design_effects(roles, cells.size)
+    for rows, reason in _left_out(effect, ways, taken, roles, inflation > 1):
+        reasons[rows], taken[rows] = reason, -1
+    validate_results(cells, effect, ways, taken, roles)
+    whole_route = np.array([*(way.flip for way in ways), False])[taken]
+    columns = {
+        "way": taken,
+        **roles,
+        "sign": sign,
+        "flip": _read_flip(cells, effect.flip, taken >= 0) ^ whole_route,
+        "inflation": inflation,
+        "control": _read_control(cells, effect.shared_control, study),
+        "scale": scale,
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _take_ways(
+    cells: Cells,
+    ways: Sequence[Way],
+    direction: Direction | None,
+    sign: Floats,
+    scale: Integers,
+    reasons: Reasons,
+) -> tuple[Integers, dict[str, Floats]]:
+    """Each row's first way and its numbers, or what it lacks for the way that it comes nearest."""
+    kept = reasons == ""
+    taken = np.full(cells.size, -1)
+    roles: dict[str, Floats] = {}
+    tried = []
+    for number, way in enumerate(ways):
+        applies = meeting(cells, way.when, kept)
+        values, lacks = _read_way(cells, way, applies)
+        if way.form.kind in UNSIGNED and direction:
+            lacks[f"{direction.column} gives no direction"] = np.isnan(sign)
+        if way.borrows:
+            lends = np.isin(taken, [at for at, other in enumerate(ways) if other.lends])
+            alone = np.all([np.isnan(values[role]) for role in way.spreads], axis=0)
+            lacks["no other row has an SD to lend"] = alone & ~np.isin(scale, scale[lends])
+        takes = applies & (taken < 0) & ~np.any(list(lacks.values()), axis=0)
+        taken[takes] = number
+        for role, column in values.items():
+            roles.setdefault(role, np.full(cells.size, np.nan))[takes] = column[takes]
+        tried.append((way, applies, lacks))
+    left = kept & (taken < 0)
+    if left.any():
+        reasons[left] = "no effect size: meets no route's `when`"
+        applies = np.any([applies for _, applies, _ in tried], axis=0)
+        reasons[left & applies] = "no effect size: its cells are empty"
+        nearest = np.zeros(cells.size)
+        for way, applies, lacks in tried:
+            found = _share_found(cells, way)
+            closer = left & applies & (found > nearest)
+            if closer.any():
+                nearest[closer] = found[closer]
+                lacking = np.column_stack([rows[closer] for rows in lacks.values()])
+                reasons[closer] = _reasons(way, list(lacks), lacking)
+    return taken, roles
 
 
 def _read_way(cells: Cells, way: Way, applies: Mask) -> tuple[dict[str, Floats], dict[str, Mask]]:
     """The numbers by role, and the rows that each lack keeps from this way."""
     values, lacks = {}, {}
+    measured = [
+        role for role in way.form.roles if not (way.is_constant(role) or way.is_count(role))
+    ]
+    # A mean and its SD that are both in percent are on one scale.
+    in_percent = bool(way.spreads) and cells.all_percentages(way.columns[role] for role in measured)
     for role, name in way.columns.items():
         if way.is_constant(role):
             values[role] = np.full(cells.size, float(name))
             if name in cells.sheet.names:
-                cells.refuse_column(
-                    name, f"{role} may mean this column or that number.", "Rename it."
-                )
+                message = f"{role} may mean this column or that number."
+                cells.refuse_column(name, message, "Rename it.")
             continue
         needed = applies
         if role == "pi":
@@ -109,15 +139,17 @@ def _read_way(cells: Cells, way: Way, applies: Mask) -> tuple[dict[str, Floats],
             inexact = cells.column(name).matches(_INEXACT_P) | (cells.numbers(name) == 0)
             lacks[f"{name} is not an exact p"] = inexact
             needed = applies & ~inexact
-        values[role] = cells.numbers(name, needed, _is_count(way, role), percent=False)
-        if role in way.form.roles:
+        as_share = role.startswith("proportion") or (in_percent and not way.is_count(role))
+        percent: bool | Literal["points"] = "points" if role.startswith("percent") else as_share
+        values[role] = cells.numbers(name, needed, way.is_count(role), percent)
+        if role in way.needed:
             lacks[f"{name} is missing"] = cells.missing(name)
     return values, lacks
 
 
 def _share_found(cells: Cells, way: Way) -> Floats:
     """Zero for a row that has nothing but sample sizes."""
-    roles = [role for role in way.form.roles if not way.is_constant(role)]
+    roles = [role for role in way.needed if not way.is_constant(role)]
     found = {role: ~cells.missing(way.columns[role]) for role in roles}
     has_result = np.any([found[role] for role in roles if role not in (*SIZES, "dfi")], axis=0)
     return np.asarray(has_result * np.mean(list(found.values()), axis=0))
@@ -141,20 +173,33 @@ def _conditions_by_column(effect: Effect) -> dict[str, list[str]]:
     return named
 
 
-def _uninformative(results: pd.DataFrame, ways: Sequence[Way]) -> Mask:
-    found = np.zeros(len(results), dtype=bool)
+def _design_effects(roles: Mapping[str, Floats], size: int) -> Floats:
+    """1 where a row names no clusters. A stated design effect goes before a computed one."""
+    cluster_size, icc, stated = (roles.get(role, np.full(size, np.nan)) for role in CLUSTERING)
+    computed = np.nan_to_num(1 + (cluster_size - 1) * icc, nan=1)
+    return np.where(np.isnan(stated), computed, stated)
+
+
+def _left_out(
+    effect: Effect,
+    ways: Sequence[Way],
+    taken: Integers,
+    roles: Mapping[str, Floats],
+    clustered: Mask,
+) -> Iterator[tuple[Mask, str]]:
+    """The rows that have a way, and that the effect's settings leave out."""
+    # A measure that keeps no counts could not tell later that such a table has no weight.
+    drop00 = effect.drop00 or (effect.to is None and not MEASURES[effect.measure].counts)
     for number, way in enumerate(ways):
-        if way.form.kind == "rates":
-            empty = (results.x1i == 0) & (results.x2i == 0)
-        elif way.form.kind == "counts" and "bi" in way.form.roles:
-            empty = (results.ai + results.ci == 0) | (results.bi + results.di == 0)
-        elif way.form.kind == "counts":
-            everyone = (results.ai == results.n1i) & (results.ci == results.n2i)
-            empty = (results.ai + results.ci == 0) | everyone
-        else:
-            continue
-        found |= (empty & (results.way == number)).to_numpy()
-    return found
+        if drop00 and way.form.source in ("table", "rates"):
+            a, b, c, d = way.form.counts(roles)
+            setting = "drop00" if effect.drop00 else "no effect size"
+            reason = f"{setting}: no events, or only events, in both groups"
+            yield (taken == number) & lacks_contrast(a, b, c, d), reason
+        for name, in_clusters in product(effect.leave_out, (False, True)):
+            if name.casefold() in way.names(in_clusters):
+                rows = (taken == number) & (clustered == in_clusters)
+                yield rows, f"leave_out: the route is {way.route(in_clusters)}"
 
 
 def _read_direction(cells: Cells, direction: Direction | None, kept: Mask) -> Floats:
@@ -190,14 +235,18 @@ def _read_flip(cells: Cells, flip: Flip | None, needed: Mask) -> Mask:
     return reverse
 
 
-def _count_sharing(cells: Cells, name: str | None, needed: Mask, study: Integers) -> Integers:
-    """How many of its study's effects use each row's control group."""
-    sharing = np.ones(cells.size, dtype=np.int64)
-    if name is not None:
-        shared = needed & ~cells.missing(name) & ~cells.among(name, _NOT_SHARED)
+def _read_control(cells: Cells, name: str | None, study: Integers) -> Integers:
+    if name is None:
+        return np.full(cells.size, -1)
+    shared = ~cells.missing(name) & ~cells.among(name, _NOT_SHARED)
+    return np.where(shared, pd.factorize(study * cells.size + _codes(cells, [name]))[0], -1)
+
+
+def _codes(cells: Cells, names: Sequence[str]) -> Integers:
+    """Equal in the rows that agree in these columns, whatever the case."""
+    joint = np.zeros(cells.size, dtype=np.int64)
+    for name in names:
         codes, distinct = cells.column(name).coded
-        control = pd.factorize(np.array([fold(text) for text in distinct], dtype=object))[0][codes]
-        groups = study[shared] * cells.size + control[shared]
-        _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
-        sharing[shared] = counts[group]
-    return sharing
+        folded = pd.factorize(np.array([fold(text) for text in distinct], dtype=object))[0]
+        joint = pd.factorize(joint * len(distinct) + folded[codes])[0]
+    return joint

@@ -1,151 +1,162 @@
-"""The pandera schemas that a plan implies, with their failures put by row and column."""
+"""The rules that a plan implies for a row's numbers and levels, with faults by row and column.
 
-from collections.abc import Callable, Iterator, Mapping
-from operator import methodcaller
-from typing import Any
+They are plain comparisons of arrays, because a multiverse applies them thousands of times. Each is
+written as what fails, so that a cell that is missing or already found unreadable passes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
-import pandas as pd
-import pandera.pandas as pandera
-from pandera.errors import SchemaErrors
 
-from metagrove.measures import MEASURES
-from metagrove.plan.effect import Effect, Way
-from metagrove.plan.sheet import SheetPlan
+from metagrove.measures import MEASURES, Measure
+from metagrove.plan.effect import Effect
+from metagrove.plan.forms import FIVE_NUMBERS, SIZES
+from metagrove.plan.ways import Way
 from metagrove.sheets.cells import Cells
-from metagrove.sheets.text import tidy
+from metagrove.sheets.sheet import Mask
+from metagrove.table import Floats, Integers
 
 MODERATOR = "moderator: "  # before a moderator's name, which may be that of a role
 
-Rule = tuple[str, Callable[[Any], Any], str]  # a column, its test, and "message|remedy"
+Numbers = Mapping[str, Floats]  # by role
+Rule = tuple[str, Mask, str]  # a role, the rows that fail, and "message" or "message|remedy"
 
 _CORRECT = "Correct it, list it under `missing`, or exclude the row in the plan."
-_POSITIVE = {"vi": "variance", "sei": "standard error", "t1i": "time", "t2i": "time", "dfi": "df"}
+_POSITIVE = {
+    **dict.fromkeys(["vi", "oe_var"], "variance"),
+    **dict.fromkeys(["t1i", "t2i"], "time"),
+    "sei": "standard error",
+    "dfi": "df",
+}
 _NOT_NEGATIVE = {
-    **dict.fromkeys(["sd1i", "sd2i"], "a standard deviation"),
+    **dict.fromkeys(["sd1i", "sd2i", "sdi", "pre_sd1i", "pre_sd2i"], "a standard deviation"),
     **dict.fromkeys(["se1i", "se2i"], "a standard error"),
-    **dict.fromkeys(["ai", "bi", "ci", "xi", "mi", "x1i", "x2i"], "a count"),
     "fi": "F",
     "chi2i": "chi-square",
 }
 
 
-def validate_results(cells: Cells, results: pd.DataFrame, effect: Effect) -> None:
-    for number, way in enumerate(effect.ways()):
-        rows = results[results.way == number]
-        if len(rows):
-            rules = [*_single_rules(way, effect.measure), *_joint_rules(way, effect, rows)]
-            schema = _schema(dict.fromkeys(way.columns, float), rules)
-            constants = {role for role in way.columns if way.is_constant(role)}
-            _validate(cells, schema, rows, way.columns, constants)
-
-
-def validate_coding(cells: Cells, studies: pd.DataFrame, plan: SheetPlan) -> None:
-    types: dict[str, Any] = {}
-    rules: list[Rule] = []
-    names = {}
-    for name, moderator in plan.moderators.items():
-        key = MODERATOR + name
-        types[key] = float if moderator.type == "numeric" else "category"
-        names[key] = moderator.column or name
-        if moderator.levels:
-            levels = [tidy(level) for level in moderator.levels]
-            remedy = "Correct it, or add it to `levels`, `merge` or `missing`."
-            message = f"is not one of the levels ({', '.join(levels[:20])}).|{remedy}"
-            rules.append((key, methodcaller("isin", levels), message))
-    _validate(cells, _schema(types, rules), studies, names, set())
-
-
-def _schema(types: Mapping[str, Any], rules: list[Rule]) -> pandera.DataFrameSchema:
-    """Missing cells pass: they have decided the row's way already, or are moderators'."""
-    columns = {}
-    for key, dtype in types.items():
-        checks = [pandera.Check(test, error=why) for name, test, why in rules if name == key]
-        columns[key] = pandera.Column(dtype, checks, nullable=True)
-    return pandera.DataFrameSchema(columns)
-
-
-def _validate(
-    cells: Cells,
-    schema: pandera.DataFrameSchema,
-    frame: pd.DataFrame,
-    names: Mapping[str, str],
-    constants: set[str],
+def validate_results(
+    cells: Cells, effect: Effect, ways: Sequence[Way], taken: Integers, numbers: Numbers
 ) -> None:
-    try:
-        schema.validate(frame, lazy=True, inplace=True)
-    except SchemaErrors as errors:
-        for error in errors.schema_errors:
-            key = error.schema.name
-            message, _, remedy = error.check.error.rpartition("|")
-            why = (message, remedy) if message else (remedy, _CORRECT)
-            if key in constants:
-                cells.refuse_column(None, f"{key}: {names[key]} {why[0]}", "Correct the plan.")
+    measure = MEASURES[effect.measure]
+    for number, way in enumerate(ways):
+        chosen = taken == number
+        if not chosen.any():
+            continue
+        rules = [
+            *(rule for role in way.columns for rule in _of_one_cell(role, numbers[role], way)),
+            *_of_reported_effects(way, measure, numbers, effect.strict),
+            *_across_cells(way, measure, numbers),
+            *_of_clusters(way, numbers),
+        ]
+        for role, fails, why in rules:
+            if not (bad := fails & chosen).any():
                 continue
-            bad = np.zeros(cells.size, dtype=bool)
-            bad[error.failure_cases["index"].to_numpy(dtype=np.int64)] = True
-            cells.refuse(names[key], bad, why)
+            message, _, remedy = why.partition("|")
+            name = way.columns[role]
+            if way.is_constant(role):
+                cells.refuse_column(None, f"{role}: {name} {message}", "Correct the plan.")
+            else:
+                cells.refuse(name, bad, (message, remedy or _CORRECT))
 
 
-def _single_rules(way: Way, measure: str) -> Iterator[Rule]:
-    kind, roles = way.form.kind, way.form.roles
-    for role, what in _POSITIVE.items():
-        yield role, lambda x: x > 0, f"is not a positive {what}."
-    for role, what in (_NOT_NEGATIVE | ({"di": "a count"} if kind == "counts" else {})).items():
-        yield role, lambda x: x >= 0, f"is negative, which {what} cannot be."
-    for role in ("n1i", "n2i", "ni"):
-        if role in roles:
-            yield role, lambda n: n >= 1, "is not a sample size of 1 or more."
-        else:
-            yield role, lambda n: n > 0, "is not a sample size."
-    if kind == "change":
-        yield "ri", lambda r: (r >= -1) & (r < 1), "is not a correlation from -1 to below 1."
-    else:
-        yield "ri", lambda r: r.abs() < 1, "is not a correlation between -1 and 1."
-    yield "pi", lambda p: (p > 0) & (p <= 1), "is not a p-value."
-    if way.formula.needs == "two in a group":
-        for role in {"n1i", "n2i"} & set(roles):
-            yield role, lambda n: n > 1, "is too small a group to have a standard deviation."
-    if kind == "estimate" and MEASURES[measure].back_words:
-        low, high = MEASURES[measure].scale.low, MEASURES[measure].scale.high
+def _of_one_cell(role: str, x: Floats, way: Way) -> Iterator[Rule]:
+    kind = way.form.kind
+    if role in SIZES and role in way.form.roles:
+        yield role, x < 1, "is not a sample size of 1 or more."
+        if way.formula.needs == "two in a group" and role != "ni":
+            yield role, x <= 1, "is too small a group to have a standard deviation."
+        if kind == "median":
+            yield role, x < 5, "is too small a sample to estimate an SD from its median and spread."
+    elif role in SIZES:
+        yield role, x <= 0, "is not a sample size."
+    elif role in _POSITIVE or (role == "ti" and kind == "rate"):
+        yield role, x <= 0, f"is not a positive {_POSITIVE.get(role, 'time')}."
+    elif role in _NOT_NEGATIVE or way.is_count(role):
+        yield role, x < 0, f"is negative, which {_NOT_NEGATIVE.get(role, 'a count')} cannot be."
+    elif role == "ri" and kind != "r":
+        yield role, (x < -1) | (x >= 1), "is not a correlation from -1 to below 1."
+    elif role == "ri":
+        yield role, np.abs(x) >= 1, "is not a correlation between -1 and 1."
+    elif role == "pi":
+        yield role, (x <= 0) | (x > 1), "is not a p-value."
+    elif role.startswith("proportion"):
+        remedy = f"Correct it, or name a percentage as `{role.replace('proportion', 'percent')}`."
+        yield role, (x < 0) | (x > 1), f"is not a proportion from 0 to 1.|{remedy}"
+    elif role.startswith("percent"):
+        yield role, (x < 0) | (x > 100), "is not a percentage from 0 to 100."
+
+
+def _of_reported_effects(way: Way, measure: Measure, rows: Numbers, strict: bool) -> Iterator[Rule]:
+    kind, roles, scale = way.form.kind, way.form.roles, measure.scale
+    if kind == "estimate" and measure.back_words:
         message = (
-            f"is not a possible {MEASURES[measure].back_words}."
-            f"|Correct it, or name a {MEASURES[measure].words} as `yi`."
+            f"is not a possible {measure.back_words}."
+            f"|Correct it, or name a {measure.words} as `yi`."
         )
-        for role in roles:
-            yield role, lambda x: (x > low) & (x < high), message
+        for role in (role for role in roles if role != "sei"):
+            x = rows[role]
+            yield role, (x < scale.low) | (x > scale.high) | np.isinf(scale.forward(x)), message
+    elif way.form.source == "effect" and not measure.back_words and strict:
+        message = (
+            f"is not a {measure.words} from {scale.low:g} to {scale.high:g}."
+            "|Correct it. Percentages must be divided by 100, as must their standard errors."
+        )
+        yield roles[0], (rows[roles[0]] < scale.low) | (rows[roles[0]] > scale.high), message
+    if "ci_low" in roles:
+        x, low, high = (rows[role] for role in roles)
+        yield "ci_low", low >= high, "is not below the upper limit."
+        yield roles[0], ((x < low) | (x > high)) & (low < high), "is outside its interval."
 
 
-def _joint_rules(way: Way, effect: Effect, rows: pd.DataFrame) -> Iterator[Rule]:
-    """Rules across cells. Each is written so that a cell already found unreadable passes."""
-    kind, roles, measure = way.form.kind, way.form.roles, effect.measure
-
-    def rule(role: str, fails: Any, message: str) -> Rule:
-        return role, lambda column: ~fails.loc[column.index], message
-
-    for events, size in [("ai", "n1i"), ("ci", "n2i"), ("xi", "ni")]:
+def _across_cells(way: Way, measure: Measure, rows: Numbers) -> Iterator[Rule]:
+    kind, roles = way.form.kind, way.form.roles
+    for events, others, size in [("ai", "bi", "n1i"), ("ci", "di", "n2i"), ("xi", "mi", "ni")]:
         if events in roles and size in roles:
             message = f"is more than the group's size ({way.columns[size]})."
-            yield rule(events, rows[events] > rows[size], message)
-    for events, others in [("ai", "bi"), ("ci", "di"), ("xi", "mi")]:
+            yield events, rows[events] > rows[size], message
         if events in roles and others in roles:
             message = f"leaves an empty group, as {way.columns[others]} is 0 too."
-            yield rule(events, (rows[events] == 0) & (rows[others] == 0), message)
-    if spreads := [role for role in roles if role in ("sd1i", "sd2i", "se1i", "se2i")]:
-        message = "leaves no spread in the data, so the variance is not finite and positive."
-        yield rule(spreads[0], (rows[spreads] == 0).all(axis=1), message)
+            yield events, (rows[events] == 0) & (rows[others] == 0), message
+    no_spread = "leaves no spread in the data, so the variance is not finite and positive."
+    for spreads in (way.spreads, [role for role in roles if role.startswith("pre_sd")]):
+        if spreads:
+            yield spreads[0], np.all([rows[role] == 0 for role in spreads], axis=0), no_spread
+    if kind == "median":
+        for group in ("1", "2", ""):
+            for low, high in pairwise(one + group for one in FIVE_NUMBERS if one + group in roles):
+                yield low, rows[low] > rows[high], f"is above {way.columns[high]}."
     if way.formula.needs == "one sign":
-        message = "gives no ratio of means: both must have the same sign, and neither be 0."
-        yield rule("m1i", np.sign(rows.m1i) * np.sign(rows.m2i) <= 0, message)
-    if "ci_low" in roles:
-        yield rule("ci_low", rows.ci_low >= rows.ci_high, "is not below the upper limit.")
-        outside = (rows[roles[0]] < rows.ci_low) | (rows[roles[0]] > rows.ci_high)
-        yield rule(roles[0], outside & (rows.ci_low < rows.ci_high), "is outside its interval.")
-    sizes = [role for role in roles if role in ("n1i", "n2i", "ni")]
-    least = MEASURES[measure].too_few
-    if sizes and (kind not in ("counts", "proportion") or MEASURES[measure].formula("r")):
-        message = f"is too small a sample: {measure} needs more than {least} in all."
-        yield rule(sizes[0], rows[sizes].sum(axis=1, skipna=False) <= least, message)
-    if "n2i" in roles and kind != "counts":
-        message = "is too small a control group to split between the rows that share it."
-        yield rule("n2i", (rows.n2i >= 1) & (rows.n2i / rows.sharing < 1), message)
+        first, second = ("median1", "median2") if kind == "median" else ("m1i", "m2i")
+        for role in (first, second):
+            remedy = "Exclude the row in the plan, or use a difference as the measure."
+            yield role, rows[role] == 0, f"gives no ratio of means, which cannot have a 0.|{remedy}"
+        for role, other in [(first, second), (second, first)]:
+            message = f"gives no ratio of means, since {way.columns[other]} is positive."
+            yield role, (rows[role] < 0) & (rows[other] > 0), message
+    sizes = [role for role in roles if role in SIZES]
+    if sizes and (not way.form.counted or measure.formula("r")):
+        message = f"is too small a sample: {measure.name} needs more than {measure.too_few} in all."
+        yield sizes[0], np.sum([rows[role] for role in sizes], axis=0) <= measure.too_few, message
+
+
+def _of_clusters(way: Way, rows: Numbers) -> Iterator[Rule]:
+    unstated = True
+    if "design_effect" in way.columns:
+        yield "design_effect", rows["design_effect"] < 1, "is not a design effect of 1 or more."
+        unstated = np.isnan(rows["design_effect"])
+    if "icc" in way.columns:
+        size, icc = rows["cluster_size"], rows["icc"]
+        yield "cluster_size", size < 1, "is not a mean cluster size of 1 or more."
+        yield "icc", (icc < 0) | (icc > 1), "is not an intraclass correlation from 0 to 1."
+        remedy = "Enter the trial's own, or one assumed from similar trials."
+        yield (
+            "icc",
+            (size > 1) & np.isnan(icc) & unstated,
+            f"gives a cluster trial no ICC.|{remedy}",
+        )
+        if not way.is_constant("icc"):
+            message = "gives a cluster trial no cluster size.|Enter its participants per cluster."
+            yield "cluster_size", (icc > 0) & np.isnan(size) & unstated, message

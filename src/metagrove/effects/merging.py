@@ -1,0 +1,171 @@
+"""One effect for a group of rows: the arms of a trial, or whatever `aggregate` names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from metagrove.effects.by_row import only_shared
+from metagrove.effects.routes import Columns, Rows
+from metagrove.measures import Measure
+from metagrove.measures.formulas import Values
+from metagrove.sheets.schema import MODERATOR
+from metagrove.sheets.sheet import Mask
+from metagrove.table import CONTROL, COUNTS, FROM, LOADING, SHEET, Floats, Integers
+
+ROWS = "id: rows"  # the sheet's rows that an effect stands for
+MIXED = "mixed"
+
+_SUMMED = ("n1i", "ai", "bi", "x1i", "t1i")
+_AVERAGED = ("m1i", "pre_m1i", "proportion1", "percent1")
+_MEAN_OF = {"sd1i": "m1i", "se1i": "m1i", "pre_sd1i": "pre_m1i"}
+
+
+def combine_arms(parts: Sequence[Rows], read: Columns, arms: Integers) -> tuple[Columns, Mask]:
+    """Group 1's numbers for all the arms of a control as one sample, by Cochrane's formulas.
+
+    The mask has the rows that got them. The others' arms differ in route, or report no summaries.
+    """
+    arms = pd.factorize(arms)[0]
+    alike = _is_constant(read["way"] * 2 + read["flip"], arms) & _is_constant(
+        read["inflation"], arms
+    )
+    alike &= np.bincount(arms) > 1
+    combined: Columns = {}
+    done = np.zeros(len(arms), dtype=bool)
+    for part in parts:
+        way = part.way
+        if way.form.kind in ("means", "pre-post", "counts", "rates") and not way.form.halves:
+            rows = Rows(part.at[alike[arms[part.at]]], way, part.effect, read)
+            done[rows.at] = True
+            for role, values in _as_one_sample(rows, arms[rows.at]).items():
+                combined.setdefault(role, read[role].copy())[rows.at] = values
+    return combined, done
+
+
+def _as_one_sample(rows: Rows, arms: Integers) -> Columns:
+    def total(values: Floats) -> Floats:
+        return np.bincount(arms, values)[arms]
+
+    found = {role: total(rows[role]) for role in _SUMMED if role in rows.way.columns}
+    if rows.has("n1i"):
+        n, size = rows["n1i"], found["n1i"]
+        found |= {role: total(n * rows[role]) / size for role in _AVERAGED if rows.has(role)}
+        for role, mean in _MEAN_OF.items():
+            if rows.has(role):
+                is_se = role == "se1i"
+                within = (n - 1) * rows[role] ** 2 * (n if is_se else 1)
+                variance = total(within + n * (rows[mean] - found[mean]) ** 2) / (size - 1)
+                found[role] = np.sqrt(variance / (size if is_se else 1))
+    return found
+
+
+def merge_rows(
+    table: Columns, group: Integers, rho: float, measure: Measure, combined: Mask | None = None
+) -> Columns:
+    """The best linear estimate of each group's common effect, in the place of its first row.
+
+    Rows that share a control are first merged by the covariance that this implies. What remains
+    correlates by `rho`. The `combined` rows of a group all hold its effect already.
+    """
+    group = pd.factorize(group)[0]
+    size, y, v = len(group), table["yi"], table["vi"]
+    control, loading = table.get(CONTROL, np.full(size, -1)), table.get(LOADING, np.zeros(size))
+    combined = np.zeros(size, dtype=bool) if combined is None else combined
+    idle = combined.copy()
+    if COUNTS[0] in table:
+        idle |= measure.weightless(*(table[name] for name in COUNTS))
+    order = np.argsort(idle, kind="stable")
+    lead = order[_firsts(group[order])]  # the first row that has any weight
+    used = np.union1d(np.flatnonzero(~idle), lead)
+
+    blocks = pd.factorize(
+        group * 2 * size + np.where(control < 0, size + np.arange(size), control)
+    )[0]
+    block = pd.factorize(blocks[used])[0]
+    weight, block_v = _best_weights(v[used], loading[used], block)
+    block_y, block_loading = (np.bincount(block, weight * x[used]) for x in (y, loading))
+    of_block = group[used][_firsts(block)]
+    weight, merged_v = _best_weights(block_v, np.sqrt(rho * block_v), of_block)
+
+    first, alone = _firsts(group), np.bincount(group[used]) == 1
+    merged = {name: _merged_column(name, values, group, first) for name, values in table.items()}
+    merged["yi"] = np.where(alone, y[lead], np.bincount(of_block, weight * block_y))
+    merged["vi"] = np.where(alone, v[lead], merged_v)
+    for name in table:
+        if name.startswith((FROM, "count: ")):
+            kept = table[name][lead]
+            merged[name] = kept if kept.dtype == bool else np.where(alone, kept, np.nan)
+    # The arms of one control are different people, and a study's outcomes the same ones.
+    merged["n1"] = _mean(
+        np.where(combined, table["n1"], np.bincount(blocks, table["n1"])[blocks]), group
+    )
+    if CONTROL in table:
+        shared = only_shared(np.where(np.bincount(of_block) == 1, control[lead], -1))
+        merged[CONTROL] = shared
+        merged[LOADING] = np.where(shared < 0, 0.0, np.bincount(of_block, block_loading))
+    return merged
+
+
+def _best_weights(v: Floats, common: Floats, group: Integers) -> tuple[Floats, Floats]:
+    """Each row's share, and each group's variance, where rows covary by products of `common`."""
+    own = 1 / (v - common**2)
+    pull = np.bincount(group, own * common) / (1 + np.bincount(group, own * common**2))
+    weight = own * (1 - common * pull[group])
+    total = np.bincount(group, weight)
+    return weight / total[group], 1 / total
+
+
+def _merged_column(name: str, values: Values, group: Integers, first: Integers) -> Values:
+    if name.startswith(MODERATOR) and isinstance(values, pd.Categorical):
+        return _merged_levels(values, group, first)
+    if name.startswith(MODERATOR) or name == "n2":
+        return _mean(values, group)
+    if name.startswith(SHEET) or name in (ROWS, "route", "label"):
+        return _joined(values, group, first, ", " if name == ROWS else " + ")
+    return values[first]
+
+
+def _merged_levels(values: pd.Categorical, group: Integers, first: Integers) -> pd.Categorical:
+    """A level of its own has no place in an order, so an ordinal moderator takes its median."""
+    codes = values.codes.astype(np.int64)
+    order = np.lexsort([codes, codes < 0, group])
+    starts, known = _firsts(group[order]), np.bincount(group, codes >= 0).astype(np.int64)
+    last = np.maximum(known - 1, 0)
+    middle = codes[order[starts + last // 2]]
+    differs = codes[order[starts]] != codes[order[starts + last]]
+    if values.ordered or not differs.any():
+        return pd.Categorical.from_codes(middle, dtype=values.dtype)
+    levels = pd.Index(dict.fromkeys([*values.categories, MIXED]))
+    merged = pd.Categorical.from_codes(np.where(differs, levels.get_loc(MIXED), middle), levels)
+    return merged.remove_unused_categories()
+
+
+def _joined(values: Values, group: Integers, first: Integers, between: str) -> Values:
+    """Each group's distinct texts."""
+    codes, texts = pd.factorize(values)
+    differing = np.flatnonzero(~_is_constant(codes, group)[group] & (codes >= 0))
+    if not len(differing):
+        return values[first]
+    joined, texts = np.asarray(values[first], dtype=object), list(texts)
+    found: dict[int, dict[str, None]] = {}
+    for member, code in zip(group[differing].tolist(), codes[differing].tolist(), strict=True):
+        found.setdefault(member, {})[texts[code]] = None
+    joined[list(found)] = [between.join(distinct) for distinct in found.values()]
+    return joined
+
+
+def _mean(values: Floats, group: Integers) -> Floats:
+    """Of the values that are known; exactly their value where they agree."""
+    known, origin = ~np.isnan(values), np.full(group.max() + 1, np.nan)
+    np.fmin.at(origin, group, values)
+    above = np.bincount(group, np.where(known, values - origin[group], 0))
+    return origin + above / np.maximum(np.bincount(group, known), 1)
+
+
+def _firsts(group: Integers) -> Integers:
+    return np.unique(group, return_index=True)[1]
+
+
+def _is_constant(values: Values, group: Integers) -> Mask:
+    return np.bincount(group, values != values[_firsts(group)][group]) == 0

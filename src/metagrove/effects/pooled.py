@@ -1,0 +1,149 @@
+"""Effects and variances taken at the pooled effect, so that a row's weight is blind to its error.
+
+The usual variance of a standardised or counted effect depends on the effect. Small studies then
+seem to differ from large ones, and the pooled effect is biased.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from metagrove.measures import MEASURES, Measure
+from metagrove.measures.formulas import Effects, Values
+from metagrove.table import Counts, EffectTable, Floats, Integers
+
+
+def weightless(table: EffectTable) -> Values:
+    """Which rows say nothing about the ratio: their `y` and `v` only hold a place."""
+    counts = table.counts
+    if counts is None or table.measure is None:
+        return np.zeros(len(table.y), dtype=bool)
+    cells = counts.events1, counts.total1, counts.events2, counts.total2
+    return MEASURES[table.measure].weightless(*cells)
+
+
+def pooled_table(table: EffectTable, group: Integers | None = None) -> EffectTable:
+    """The table with the values of `at_pooled_effect`. Shared controls keep their correlation."""
+    y, v = at_pooled_effect(table, group)
+    loading = None if table.loading is None else table.loading * np.sqrt(v / table.v)
+    return replace(table, y=y, v=v, loading=loading)
+
+
+def at_pooled_effect(table: EffectTable, group: Integers | None = None) -> tuple[Floats, Floats]:
+    """Each row's values at the effect pooled within its `group` (codes from 0 up).
+
+    Counts are linearised there, in one step. Rows whose sizes are unknown keep their own values.
+    """
+    if table.measure is None:
+        return table.y, table.v
+    measure, size = MEASURES[table.measure], len(table.y)
+    group = np.zeros(size, dtype=np.int64) if group is None else group
+    with np.errstate(all="ignore"):
+        if table.counts is None:
+            y, v = table.y, _variance_from_sizes(table, measure, group)
+        elif measure.groups == 1:
+            y, v = _one_group(table.counts, measure, group)
+        else:
+            y, v = _two_groups(_as_analysed(table, table.counts), measure, group)
+    known = np.isfinite(y) & np.isfinite(v) & (v > 0) & ~weightless(table)
+    return np.where(known, y, table.y), np.where(known, v, table.v)
+
+
+def _total(values: Floats, group: Integers) -> Floats:
+    """For each row, the sum of what is known in its group."""
+    return np.bincount(group, np.where(np.isfinite(values), values, 0))[group]
+
+
+def _variance_from_sizes(table: EffectTable, measure: Measure, group: Integers) -> Floats:
+    n1, n2 = table.n1, table.n2
+    if measure.variance_at is None or n1 is None or n2 is None:
+        return table.v
+    if measure.groups == 2:
+        n1, n2 = np.where(np.isnan(n2), n1 / 2, [n1, n2])
+    implied = measure.variance_at(table.y, n1, n2)
+    # By size alone, at any one effect that is possible for the measure.
+    weight = np.where(
+        implied > 0, 1 / measure.variance_at(0.0 if measure.signed else 0.5, n1, n2), np.nan
+    )
+    at_pooled = measure.variance_at(_total(weight * table.y, group) / _total(weight, group), n1, n2)
+    # A cluster trial's variance is a multiple of the plain one. A pre-post design has a smaller
+    # constant part, and the same part that grows with the effect.
+    factor = table.v / implied
+    shifted = table.v + (at_pooled - implied) * np.maximum(factor, 1)
+    return np.where(implied > 0, np.maximum(shifted, factor * at_pooled / 10), np.nan)
+
+
+def _one_group(counts: Counts, measure: Measure, group: Integers) -> Effects:
+    x, n, binomial = counts.events1, counts.total1, measure.counts == "proportion"
+    events, total = _total(x, group), _total(n, group)
+    p = np.clip(events, 0.5, total - 0.5 if binomial else None) / total
+    spread = p * (1 - p) if binomial else p
+    forward, step = measure.sized(1 / np.nanmean(1 / n)).scale.forward, 1e-5 * spread
+    slope = (forward(p + step) - forward(p - step)) / (2 * step)
+    return forward(p) + slope * (x / n - p), slope**2 * spread / n
+
+
+def _as_analysed(table: EffectTable, counts: Counts) -> Counts:
+    """With a control group split where the rows' own variances have it split."""
+    if table.control is None or table.loading is not None:
+        return counts
+    sharers = np.where(table.control < 0, 1, np.bincount(table.control + 1)[table.control + 1])
+    return replace(counts, events2=counts.events2 / sharers, total2=counts.total2 / sharers)
+
+
+def _two_groups(counts: Counts, measure: Measure, group: Integers) -> Effects:
+    """About the Mantel-Haenszel estimate, with risks that fit it and each table's margins."""
+    x1, x2 = np.where(
+        counts.reversed, [counts.events2, counts.events1], [counts.events1, counts.events2]
+    )
+    n1, n2 = np.where(
+        counts.reversed, [counts.total2, counts.total1], [counts.total1, counts.total2]
+    )
+    n, events, binomial = n1 + n2, x1 + x2, measure.counts == "table"
+    if measure.contrast == "difference":
+        return _difference(x1, n1, x2, n2, binomial, group)
+    odds = measure.contrast == "odds ratio"
+    first = _total(x1 * (n2 - odds * x2) / n, group)
+    second = _total(x2 * (n1 - odds * x1) / n, group)
+    extra = 0.25 * ((first == 0) | (second == 0))  # half an event, where an arm has none at all
+    ratio = (first + extra) / (second + extra)
+    if odds:
+        expected, information = _hypergeometric_moments(n1, n2, events, ratio)
+        return np.log(ratio) + (x1 - expected) / information, 1 / information
+    if binomial:
+        # The risks of most likelihood under this ratio (Miettinen and Nurminen 1985).
+        b = n1 * ratio + x1 + n2 + x2 * ratio
+        p2 = 2 * events / (b + np.sqrt(np.maximum(b**2 - 4 * n * ratio * events, 0)))
+        p1 = ratio * p2
+        others1, others2 = np.maximum(1 - p1, 0.5 / n), np.maximum(1 - p2, 0.5 / n)
+        variance = (others1 / (n1 * p1) + others2 / (n2 * p2)) * n / (n - 1)
+    else:
+        p1 = ratio * events / (n1 * ratio + n2)
+        variance = (1 / n1 + ratio / n2) / p1
+    return np.log(ratio) + (x1 / n1 - ratio * x2 / n2) / p1, variance
+
+
+def _hypergeometric_moments(n1: Floats, n2: Floats, events: Floats, ratio: Floats) -> Effects:
+    """The mean and variance of group 1's events, given the margins (McCullagh 1984)."""
+    n, variance = n1 + n2, np.zeros(len(n1))
+    b = n2 - events + ratio * (n1 + events)
+    for _ in range(3):
+        c = ratio * n1 * events + (ratio - 1) * variance
+        a = 2 * c / (b + np.sqrt(b**2 + 4 * (1 - ratio) * c))
+        cells = 1 / a + 1 / (n1 - a) + 1 / (events - a) + 1 / (n2 - events + a)
+        variance = n / (n - 1) / cells
+    return a, variance
+
+
+def _difference(
+    x1: Floats, n1: Floats, x2: Floats, n2: Floats, binomial: bool, group: Integers
+) -> Effects:
+    """The variance at the risks pooled over the group, since a row's own may be 0."""
+    variance = np.zeros(len(x1))
+    weight = n1 * n2 / (n1 + n2)
+    for x, n in [(x1, n1), (x2, n2)]:
+        least = 0.5 / _total(n, group)
+        p = _total(weight * x / n, group) / _total(weight, group)
+        p = np.clip(p, least, 1 - least if binomial else None)
+        variance += p * (1 - p if binomial else 1) / n
+    return x1 / n1 - x2 / n2, variance
