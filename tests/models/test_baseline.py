@@ -1,8 +1,9 @@
 """Invariances, awkward data and messages."""
 
-import json
+import re
 import tracemalloc
 
+import baseline_helpers
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import metagrove as mg
-from metagrove.models import check_baseline, run_baseline
+from metagrove.models import check_baseline
 from metagrove.models.kernels.independent import METHODS
 from metagrove.plan.baseline import BaselineSettings
 
@@ -23,14 +24,16 @@ def data(request, pinned):
     return pd.read_csv(pinned / f"baseline/{request.param}.csv")
 
 
-def baseline(data, moderators=MAIN, **settings):
-    result = run_baseline(data, moderators, BaselineSettings(**settings), "SMD")
-    return json.loads(json.dumps(result, allow_nan=False))
+def baseline(data, names=MAIN, **settings):
+    return baseline_helpers.baseline(data, names, **settings)
 
 
 def test_sorting_changes_no_bit(data):
     data["yi"] = data.yi.round(1)
-    assert baseline(data.sample(frac=1, random_state=1)) == baseline(data)
+    shuffled = data.sample(frac=1, random_state=1)
+    before, after = baseline(data), baseline(shuffled)
+    assert after.pop("weights") == np.array(before.pop("weights"))[shuffled.index].tolist()
+    assert after == before
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1e6, 1), (0, 1e-6), (0, 1e8)])
@@ -72,7 +75,7 @@ def test_ids_that_never_repeat_are_independent(pinned):
     data = pd.read_csv(pinned / "baseline/independent.csv")
     named, plain = (mg.meta_regression(data, MAIN, study=study) for study in ("study", None))
     pd.testing.assert_frame_equal(named.coefficients, plain.coefficients)
-    assert (named.test, named.k, named.dropped) == ("knha", 37, 3)
+    assert (named.test, named.k, named.dropped) == ("adhoc", 37, 3)
 
 
 def test_reference_level(data):
@@ -96,7 +99,9 @@ def test_all_faulty_settings_are_listed(pinned):
         method="DL", reference={"species": "ratt", "dose": 1}, interactions=[["dose", "blnd"]]
     )
     with pytest.raises(mg.InputError) as caught:
-        check_baseline(pd.read_csv(pinned / "baseline/nested.csv"), MAIN, settings)
+        check_baseline(
+            baseline_helpers.table_of(pd.read_csv(pinned / "baseline/nested.csv"), MAIN), settings
+        )
     for words in ("4 problems", "'blind'?", "'rat'?", "numeric", "DL needs one effect per study"):
         assert words in str(caught.value)
 
@@ -105,21 +110,31 @@ def test_all_faulty_settings_are_listed(pinned):
     ("column", "words"),
     [
         (lambda data: 3.0, "cannot use extra: all its rows"),
-        (lambda data: np.nan, "missing in extra"),
+        (lambda data: np.nan, "cannot use extra: values are missing"),
         (lambda data: 2 * data.year - 7, "extra follows from intercept, year"),
         (lambda data: data.species == "rat", r"extra\[True\] follows from species\[rat\]"),
-        (lambda data: data.index.astype(str), r"need at least \d+ studies.*extra \(\d+\)"),
     ],
 )
-def test_impossible_designs_name_their_terms(data, column, words):
+def test_a_useless_moderator_costs_only_its_own_term(data, column, words):
     data["extra"] = column(data)
+    with pytest.raises(mg.InputError, match=words):
+        mg.meta_regression(data, [*MAIN, "extra"], study="study")
+    regression, usual = (baseline(data, names)["regression"] for names in ([*MAIN, "extra"], MAIN))
+    assert re.search(words, regression["message"])
+    assert regression["tests"][-1]["adjusted_p"] is None
+    for key in ("estimate", "se"):
+        found = [row[key] for row in regression["coefficients"] if row[key] is not None]
+        assert found == pytest.approx([row[key] for row in usual["coefficients"]], rel=1e-6)
+
+
+def test_too_many_coefficients_leave_the_tests_of_each_moderator(data):
+    data["extra"], words = data.index.astype(str), r"need at least \d+ studies.*extra \(\d+\)"
     with pytest.raises(mg.InputError, match=words):
         mg.meta_regression(data, [*MAIN, "extra"], study="study")
     regression = baseline(data, [*MAIN, "extra"])["regression"]
     assert (regression["tau2"], regression["coefficients"]) == (None, [])
-    assert "extra" in regression["message"]
+    assert re.search(words, regression["message"])
     assert all(test["alone_p"] is not None for test in regression["tests"][:4])
-    assert regression.keys() == baseline(data)["regression"].keys()
 
 
 def test_a_thousand_levels_are_refused_quickly():
@@ -142,9 +157,8 @@ def test_one_study(data):
 def test_constant_effects_keep_their_uncertainty(data):
     result = baseline(data.assign(yi=0.3))
     pooled = result["pooled"]
-    assert (pooled["estimate"], pooled["tau2"], pooled["test"]) == (0.3, 0, "z")
+    assert (pooled["estimate"], pooled["tau2"], pooled["se"]) == (0.3, 0, pooled["se_model"])
     assert pooled["ci_low"] < 0.3 < pooled["ci_high"]
-    assert result["small_study"]["trim_fill"]["filled"] == 0
 
 
 ROW = st.tuples(

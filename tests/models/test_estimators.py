@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 
 import metagrove as mg
 from metagrove.models import robust
-from metagrove.models.estimators import ThreeLevel, fit_one
+from metagrove.models.estimators import Multilevel, fit_one
+from metagrove.models.rows import Rows
 
 
 def dense_deviance(y, x, covariance, method):
@@ -59,10 +60,10 @@ def test_the_three_level_maximum_is_global(method):
 
         start = min(((between, within) for between in grid for within in grid), key=deviance)
         best = minimize(deviance, start, bounds=[(0, None)] * 2).fun
-        model = ThreeLevel.of(y, v, x, np.append(0, sizes.cumsum()), rho, method)
+        model = Multilevel(Rows(y, v, study, study), y, x, rho, method == "REML")
         found = model.maximum()
-        assert model.deviance(*found)[0] == pytest.approx(deviance(found), abs=1e-8)
-        assert deviance(found) <= best + 1e-7
+        assert model.deviance(found) == pytest.approx(deviance(found[::-1]), abs=1e-8)
+        assert deviance(found[::-1]) <= best + 1e-7
 
 
 @pytest.mark.parametrize("dense_rows", [0, 100])
@@ -74,7 +75,7 @@ def test_cr2_equals_its_definition(seed, dense_rows, monkeypatch):
     v, dose = np.exp(random.uniform(-5, 0, len(study))), random.normal(size=len(study))
     y = random.normal(0, 0.4, 9)[study] + random.normal(0, np.sqrt(v))
     data = pd.DataFrame({"yi": y, "vi": v, "study": study, "dose": dose, "own": study == 0})
-    model = mg.meta_regression(data, ["dose", "own"], study="study")
+    model = mg.meta_regression(data, ["dose", "own"], study="study", robust="plain")
 
     x = np.column_stack([np.ones(len(y)), dose, study == 0])
     covariance = dense_covariance(v, study, 0.5, model.tau2_between, model.tau2_within)

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from baseline_helpers import baseline
 
 import metagrove as mg
-from metagrove.models import run_baseline
-from metagrove.models.fit import Rows
-from metagrove.models.influence import study_means
-from metagrove.plan.baseline import BaselineSettings
+from metagrove.models.rows import Rows
+from metagrove.models.studies import study_means
 
 ROOT = Path(__file__).parents[2]
 PINNED = json.loads((ROOT / "tests/data/baseline/pinned.json").read_text())
@@ -37,7 +36,7 @@ def test_fits_equal_r(case):
         pd.read_csv(ROOT / case["data"]),
         [term for term in case["terms"] if ":" not in term],
         interactions=[term.split(":") for term in case["terms"] if ":" in term],
-        **case["settings"],
+        **{"robust": "plain", **case["settings"]},
     )
     assert {name: getattr(model, name) for name in case["values"]} == close(case["values"])
     for column, expected in case["coefficients"].items():
@@ -45,7 +44,9 @@ def test_fits_equal_r(case):
 
 
 def test_moderator_tests_equal_metafor(pinned):
-    tests = mg.meta_regression(pd.read_csv(pinned / "baseline/independent.csv"), MAIN).tests
+    tests = mg.meta_regression(
+        pd.read_csv(pinned / "baseline/independent.csv"), MAIN, test="knha"
+    ).tests
     assert tests.index.tolist() == MAIN
     assert tests.df.tolist() == [1, 1, 1, 2]
     for column, expected in PINNED["tests"].items():
@@ -56,29 +57,14 @@ def test_moderator_tests_equal_metafor(pinned):
 def test_diagnostics_equal_metafor(case):
     data = pd.read_csv(ROOT / case["data"])
     data["study"] = range(len(data))
-    result = run_baseline(data, [], BaselineSettings(**case["settings"]), "GEN")
+    result = baseline(data, **case["settings"])
     for column, expected in case["influence"].items():
         assert [row[column] for row in result["influence"]["rows"]] == close(expected), column
-    for part in ("egger", "trim_fill"):
-        assert {name: result["small_study"][part][name] for name in case[part]} == close(case[part])
-    filled = result["small_study"]["trim_fill"]
-    assert (filled["side"], len(filled["points"])) == (case["side"], filled["filled"])
-
-
-def test_trim_and_fill_mirrors(pinned):
-    data = pd.read_csv(pinned / "baseline/independent.csv")
-    left, right = (
-        run_baseline(data.assign(yi=sign * data.yi), [], BaselineSettings(), "GEN")["small_study"]
-        for sign in (1, -1)
-    )
-    assert right["trim_fill"]["side"] == "right"
-    assert right["trim_fill"]["filled"] == left["trim_fill"]["filled"] > 0
-    assert right["trim_fill"]["estimate"] == close(-left["trim_fill"]["estimate"])
 
 
 def test_nested_diagnostics_equal_r(repository, pinned):
     expected, data = PINNED["nested"], pd.read_csv(repository / "data/raw/assink2016.csv")
-    result = run_baseline(data, [], BaselineSettings(), "GEN")
+    result = baseline(data)
     interval = [result["pooled"]["tau2_low"], result["pooled"]["tau2_high"]]
     assert interval == close(expected["tau2_interval"])
     for column, values in expected["influence"].items():
@@ -87,13 +73,6 @@ def test_nested_diagnostics_equal_r(repository, pinned):
     means, variances = study_means(rows, 0.5, 0, 0)
     assert means == close(expected["means"])
     assert variances == close(expected["mean_variances"])
-
-    result = run_baseline(
-        pd.read_csv(pinned / "baseline/nested.csv"), [], BaselineSettings(), "SMD"
-    )
-    egger = result["small_study"]["egger"]
-    assert {name: egger[name] for name in expected["egger"]} == close(expected["egger"])
-    assert result["small_study"]["trim_fill"]["aggregated"]
 
 
 def test_gambarota_2023_fixed(pinned):

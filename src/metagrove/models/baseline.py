@@ -1,91 +1,164 @@
-"""A review's whole baseline, as plain data for its results."""
+"""A review's whole baseline, and the pooled estimate alone."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-import pandas as pd
+import numpy as np
 
+from metagrove.errors import InputError
+from metagrove.models.checking import check_baseline
 from metagrove.models.design import model_terms
-from metagrove.models.fit import NotFitted
+from metagrove.models.fitter import Fitter, entry
 from metagrove.models.influence import leave_one_out
-from metagrove.models.moderators import moderator_tests
-from metagrove.models.regression import (
-    FIT_KEYS,
-    MODERATOR_KEYS,
-    MetaRegression,
-    canonical_rows,
-    checked_table,
-)
+from metagrove.models.model import NotFitted
+from metagrove.models.moderators import coefficients_of, moderator_tests
+from metagrove.models.regression import MetaRegression
 from metagrove.models.small_study import STANDARDISED, egger, size_predictor, trim_and_fill
-from metagrove.plan.baseline import BaselineSettings
-from metagrove.records import plain
-from metagrove.table import EffectTable, as_numbers
+from metagrove.models.stand_in import Choice, choose
+from metagrove.models.subgroups import curves_of, levels_of
+from metagrove.plan.baseline import COMMON_METHODS, BaselineSettings, RegressionSettings
+from metagrove.results.baseline import (
+    Baseline,
+    Estimate,
+    FitStatistics,
+    Influence,
+    LeftOut,
+    ModeratorTest,
+    Pooled,
+    Reference,
+    Regression,
+)
+from metagrove.results.bias import Egger, SmallStudy, TrimFill
+from metagrove.table import EffectTable
+
+Variance = Literal["own", "pooled"] | None
+
+FEW_STUDIES = 5  # with fewer, tau2 is all but unknown
 
 
-def check_baseline(
-    effects: pd.DataFrame, moderators: Sequence[str], settings: BaselineSettings
-) -> EffectTable:
-    """Raise an InputError where the settings do not suit the effects. Fits nothing."""
-    return checked_table(effects, moderators, settings, "yi", "vi", "study")
+def pool(table: EffectTable, settings: BaselineSettings, variance: Variance = None) -> Estimate:
+    """Quickly, and with a message in place of an estimate that these data cannot give."""
+    try:
+        check_baseline(table, settings, pooled_only=True)
+        return _estimate(table, choose(table, settings, variance))
+    except InputError as error:
+        return Estimate(**_not_estimable(table, error))
+
+
+def _estimate(table: EffectTable, choice: Choice) -> Estimate:
+    try:
+        fitter = Fitter(table, choice)
+        model = fitter.pooled
+    except NotFitted as error:
+        return Estimate(**_not_estimable(table, error))
+    return Estimate(
+        **entry(fitter.means(model), 0, Estimate.model_fields),
+        method=model.method,
+        test=model.test,
+        k=len(model.rows.y),
+        studies=model.rows.studies,
+        tau2=model.tau2,
+        i2=model.heterogeneity().i2,
+        message=model.message,
+    )
+
+
+def _not_estimable(table: EffectTable, error: InputError) -> dict[str, Any]:
+    return {"k": len(table.y), "studies": len(table.study_names), "message": str(error)}
 
 
 def run_baseline(
-    effects: pd.DataFrame, moderators: Sequence[str], settings: BaselineSettings, measure: str
-) -> dict[str, Any]:
-    """`pooled`, `regression`, `influence` and `small_study`, with None for what is undefined.
-
-    A part that these data cannot give carries a message, so that the rest of the review runs.
-    """
-    table = check_baseline(effects, moderators, settings)
-    pooled = MetaRegression(table, [], settings)
-    rows, sizes = pooled.fit.rows, None
-    if measure in STANDARDISED:
-        groups = effects.reindex(columns=["n1", "n2"])
-        sizes = size_predictor(rows, as_numbers(groups["n1"]), as_numbers(groups["n2"]))
-    return plain(
-        {
-            "pooled": {
-                **pooled.coefficients.iloc[0].to_dict(),
-                **_attributes(pooled, ["prediction_low", "prediction_high", *FIT_KEYS]),
-            },
-            "regression": _regression(table, settings),
-            "influence": leave_one_out(pooled.fit, table.study_names),
-            "small_study": {
-                "egger": egger(rows, sizes, settings),
-                "trim_fill": trim_and_fill(rows, settings),
-            },
-        }
-    )
-
-
-def _regression(table: EffectTable, settings: BaselineSettings) -> dict[str, Any]:
-    terms, keys = model_terms(table, settings), [*FIT_KEYS, *MODERATOR_KEYS]
-    empty: dict[str, Any] = {
-        **dict.fromkeys(keys),
-        "reference": [],
-        "coefficients": [],
-        "tests": [],
-    }
-    if not terms:
-        return {**empty, "message": "The plan gives the regression no moderators."}
+    table: EffectTable, settings: BaselineSettings, variance: Variance = None
+) -> Baseline:
+    """A part that these data cannot give carries a message, so that the rest of the review runs."""
+    check_baseline(table, settings, pooled_only=True)
     try:
-        model = MetaRegression(table, terms, settings)
+        fitter = Fitter(table, choose(table, settings, variance))
+        pooled = pooled_result(fitter)
     except NotFitted as error:
-        alone = moderator_tests(canonical_rows(table), terms, settings, None)
-        return {**empty, "message": str(error), "tests": alone}
-    owners = [name for name, at in model.design.terms.items() for _ in range(at.start, at.stop)]
-    coefficients = zip(
-        model.design.names, [None, *owners], model.coefficients.to_dict("records"), strict=True
+        return _nothing(table, settings, error)
+    influence = leave_one_out(fitter)
+    influence["rows"] = [LeftOut(**row | {"study": str(row["study"])}) for row in influence["rows"]]
+    by_level = [levels_of(fitter, m) for m in table.moderators if m.kind != "numeric"]
+    return Baseline(
+        pooled=pooled,
+        regression=_regression(fitter, settings),
+        influence=Influence(**influence),
+        small_study=_small_study(fitter),
+        models={
+            name: _regression(
+                fitter, terms.model_copy(update={"reference": settings.reference | terms.reference})
+            )
+            for name, terms in settings.models.items()
+        },
+        levels=[level for levels, _ in by_level for level in levels],
+        level_tests=[test for _, test in by_level],
+        curves=[c for m in table.moderators if m.kind == "numeric" for c in curves_of(fitter, m)],
+        weights=_weights(fitter),
     )
-    return {
-        **_attributes(model, keys),
-        "reference": [{"moderator": name, "level": at} for name, at in model.reference.items()],
-        "coefficients": [
-            {"term": term, "moderator": owner, **row} for term, owner, row in coefficients
-        ],
-        "tests": model.tests.reset_index().to_dict("records"),
-    }
 
 
-def _attributes(model: MetaRegression, names: Sequence[str]) -> dict[str, Any]:
+def _nothing(table: EffectTable, settings: BaselineSettings, error: NotFitted) -> Baseline:
+    message, level = str(error), settings.level
+    return Baseline(
+        pooled=Pooled(**_not_estimable(table, error), level=level),
+        regression=Regression(message=message, level=level),
+        influence=Influence(studies=len(table.study_names), refitted=0, message=message),
+        small_study=SmallStudy(
+            egger=Egger(predictor="standard error", message=message),
+            trim_fill=TrimFill(message=message),
+        ),
+        models={name: Regression(message=message, level=level) for name in settings.models},
+    )
+
+
+def _small_study(fitter: Fitter) -> SmallStudy:
+    table, rows, sizes = fitter.table, fitter.rows, None
+    if table.measure in STANDARDISED and table.n1 is not None and table.n2 is not None:
+        sizes = size_predictor(rows, table.n1, table.n2)
+    return SmallStudy(
+        egger=Egger(**egger(rows, sizes, fitter.settings)),
+        trim_fill=TrimFill(**trim_and_fill(rows, fitter.settings)),
+    )
+
+
+def pooled_result(fitter: Fitter) -> Pooled:
+    table, choice = fitter.table, fitter.choice
+    model = MetaRegression(fitter, RegressionSettings(moderators=[]))
+    few = 1 < model.fit.rows.units < FEW_STUDIES and model.method not in COMMON_METHODS
+    return Pooled(
+        **model.coefficients.iloc[0].to_dict(),
+        **_attributes(model, *FitStatistics.model_fields, "prediction_low", "prediction_high"),
+        reason=choice.reason,
+        weightless=len(table.y) - model.k,
+        usual=choice.usual and _estimate(table, choice.usual),
+        common=_estimate(table, choice.common()) if few else None,
+    )
+
+
+def _weights(fitter: Fitter) -> list[float]:
+    shares = fitter.pooled.weights()
+    if shares is None:
+        return []
+    return np.bincount(fitter.rows.index, 100 * shares, len(fitter.table.y)).tolist()
+
+
+def _regression(fitter: Fitter, terms: RegressionSettings) -> Regression:
+    level = fitter.settings.level
+    if not model_terms(fitter.table, terms):
+        return Regression(message="The plan gives the regression no moderators.", level=level)
+    try:
+        model = MetaRegression(fitter, terms)
+    except NotFitted as error:
+        alone = [ModeratorTest(**test) for test in moderator_tests(fitter, terms, None)]
+        return Regression(message=str(error), level=level, tests=alone)
+    return Regression(
+        **_attributes(model, *FitStatistics.model_fields),
+        **_attributes(model, "qm", "qm_df", "qm_df2", "qm_p", "r2", "dropped"),
+        reference=[Reference(moderator=name, level=at) for name, at in model.reference.items()],
+        coefficients=coefficients_of(fitter, model.fitted),
+        tests=[ModeratorTest(**test) for test in moderator_tests(fitter, terms, model.fitted)],
+    )
+
+
+def _attributes(model: MetaRegression, *names: str) -> dict[str, Any]:
     return {name: getattr(model, name) for name in names}

@@ -1,16 +1,17 @@
-"""The design matrix of a meta-regression, or the reason that there is none."""
+"""The model matrix of a meta-regression: what the rows can estimate, and notes on the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 
-from metagrove.errors import Problem, did_you_mean
 from metagrove.models.estimators import orthonormal_basis
-from metagrove.models.fit import NotFitted, Rows
-from metagrove.plan.baseline import DEPENDENT_METHODS, BaselineSettings
+from metagrove.models.model import NotFitted
+from metagrove.models.rows import Rows
+from metagrove.plan.baseline import RegressionSettings
 from metagrove.table import EffectTable, Floats, Moderator
 
 # A main effect is one moderator, an interaction several.
@@ -23,58 +24,102 @@ _NAMED = 8
 
 
 @dataclass(frozen=True)
-class Design:
-    """The complete rows, one row of `x` for each coefficient, and each term's coefficients."""
+class Coding:
+    """How moderators become columns. `levels` holds positions, the reference's first."""
+
+    terms: Sequence[Term]
+    levels: Mapping[str, Sequence[int]]
+    quadratic: Collection[str] = ()
+
+    def width(self, term: Term) -> int:
+        contrasts = prod(len(self.levels[m.name]) - 1 for m in term if m.name in self.levels)
+        return contrasts + self._is_squared(term)
+
+    def columns(self, values: Mapping[str, Floats], count: int) -> tuple[Floats, list[str]]:
+        """One row for each coefficient, the intercept first, and their names."""
+        x, names = np.ones((1 + sum(map(self.width, self.terms)), count)), ["intercept"]
+        for term in self.terms:
+            products = list(product(*(self._factors(m, values[m.name]) for m in term)))
+            if self._is_squared(term):
+                products.append(((f"{term[0].name}^2", values[term[0].name] ** 2),))
+            for factors in products:
+                for _, column in factors:
+                    x[len(names)] *= column
+                names.append(":".join(label for label, _ in factors))
+        return x, names
+
+    def _is_squared(self, term: Term) -> bool:
+        return len(term) == 1 and term[0].name in self.quadratic
+
+    def _factors(self, moderator: Moderator, values: Floats) -> list[tuple[str, Floats]]:
+        name = moderator.name
+        if name not in self.levels:
+            return [(str(name), values)]
+        return [(f"{name}[{moderator.levels[at]}]", values == at) for at in self.levels[name][1:]]
+
+
+@dataclass(frozen=True)
+class ModelMatrix:
+    """The complete rows, and in `x` the columns that are `kept` of those in `names`."""
 
     rows: Rows
     x: Floats
+    coding: Coding
     names: list[str]
-    terms: dict[str, slice]
-    reference: dict[str, str]
+    owners: list[str | None]  # each column's term
+    kept: NDArray[np.bool_]
+    aliases: Floats  # each other column, as multiples of the kept ones
+    faults: dict[str, str]  # by column: why it is not kept
+    left_out: dict[str, str]  # by term: why it has no columns
+    notes: list[str]
+
+    @property
+    def reference(self) -> dict[str, str]:
+        known = {moderator.name: moderator for term in self.coding.terms for moderator in term}
+        return {name: known[name].levels[order[0]] for name, order in self.coding.levels.items()}
+
+    def owned(self, term: str) -> NDArray[np.bool_]:
+        return np.array([owner == term for owner in self.owners])
+
+    def contrasts(self, term: str) -> Floats:
+        """What the term adds to all the others, those that were not kept included."""
+        own = self.owned(term)
+        contrasts = np.eye(len(self.x))[own[self.kept]]
+        rivals = contrasts @ self.aliases[:, ~own[~self.kept]]
+        if not rivals.any():
+            return contrasts
+        return np.linalg.svd(rivals)[0][:, np.linalg.matrix_rank(rivals) :].T @ contrasts
+
+    def contrasts_at(self, values: Mapping[str, Floats], count: int) -> Floats:
+        """For the mean at each of `count` new values; NaN where the rows say nothing of it."""
+        x = self.coding.columns(values, count)[0].T
+        kept = x[:, self.kept]
+        gaps = np.abs(kept @ self.aliases - x[:, ~self.kept])
+        unknown = (gaps > 1e-6 * (np.abs(kept) @ np.abs(self.aliases))).any(axis=1)
+        for name, levels in self.coding.levels.items():
+            unknown |= ~np.isin(values[name], levels)
+        kept[unknown] = np.nan
+        return kept
 
 
 def term_name(term: Term) -> str:
     return ":".join(str(moderator.name) for moderator in term)
 
 
-def model_terms(table: EffectTable, settings: BaselineSettings) -> list[Term]:
-    """The main effects, which include every moderator of an interaction, then the interactions."""
+def model_terms(table: EffectTable, settings: RegressionSettings) -> list[Term]:
+    """The main effects, which include all that are multiplied or squared, then the interactions."""
     by_name = {moderator.name: moderator for moderator in table.moderators}
     main = list(by_name) if settings.moderators is None else settings.moderators
-    main = [*main, *(name for names in settings.interactions for name in names)]
+    main = [*main, *settings.quadratic, *(name for term in settings.interactions for name in term)]
     interactions = {tuple(sorted(names)): names for names in settings.interactions}
     listed = [*([name] for name in dict.fromkeys(main)), *interactions.values()]
     return [tuple(by_name[name] for name in names) for names in listed]
 
 
-def setting_problems(table: EffectTable, settings: BaselineSettings) -> list[Problem]:
-    """Where the settings do not suit the data."""
-    by_name = {moderator.name: moderator for moderator in table.moderators}
-    problems = [
-        Problem(f"The baseline names '{name}', which is no moderator.", did_you_mean(name, by_name))
-        for name in settings.named_moderators()
-        if name not in by_name
-    ]
-    for name, level in settings.reference.items():
-        if name not in by_name or _position(by_name[name], level) is not None:
-            continue
-        levels = by_name[name].levels
-        remedy = did_you_mean(level, levels) or f"Its levels are {listing(levels)}."
-        if by_name[name].kind == "numeric":
-            remedy = "It is numeric; make it nominal, or give no reference."
-        problems.append(
-            Problem(f"has no level '{level}' to be the reference.", remedy, column=name)
-        )
-    if table.dependent and settings.method not in DEPENDENT_METHODS:
-        message = f"The method {settings.method} needs one effect per study, but study ids repeat."
-        problems.append(Problem(message, "Use REML, ML or FE."))
-    return problems
-
-
-def _position(moderator: Moderator, level: str) -> int | None:
-    if level in moderator.levels:
-        return moderator.levels.index(level)
-    folded = [known.casefold() for known in moderator.levels]
+def level_position(levels: Sequence[str], level: str) -> int | None:
+    if level in levels:
+        return levels.index(level)
+    folded = [known.casefold() for known in levels]
     return folded.index(level.casefold()) if level.casefold() in folded else None
 
 
@@ -84,104 +129,115 @@ def listing(names: Iterable[str]) -> str:
     return ", ".join(names[:_NAMED]) + more
 
 
-def build_design(rows: Rows, terms: Sequence[Term], settings: BaselineSettings) -> Design:
-    """Raises NotFitted, naming the terms, where they cannot all be estimated."""
+def model_matrix(
+    rows: Rows, terms: Sequence[Term], reference: Mapping[str, str], quadratic: Collection[str]
+) -> ModelMatrix:
+    """Raises NotFitted where no term can be estimated, or there are too many."""
     moderators = {moderator.name: moderator for term in terms for moderator in term}
     values = {name: moderator.values[rows.index] for name, moderator in moderators.items()}
-    missing = {name: np.isnan(column) for name, column in values.items()}
-    gaps = {name: count for name, gap in missing.items() if (count := np.count_nonzero(gap))}
-    left_out = ""
-    if gaps:
-        complete = ~np.logical_or.reduce(list(missing.values()))
-        rows, values = rows.where(complete), {name: x[complete] for name, x in values.items()}
-        worst = sorted(gaps, key=lambda name: -gaps[name])
-        left_out = (
-            f" {len(rows.y)} of {len(complete)} rows are complete; values are missing in "
-            f"{listing(f'{name} ({gaps[name]})' for name in worst)}."
-        )
-    if len(rows.y) == 0:
-        raise NotFitted(f"The regression has no rows to use.{left_out}")
-    if constant := [str(name) for name, x in values.items() if (x == x[0]).all()]:
-        raise NotFitted(
-            f"The regression cannot use {listing(constant)}: all its rows have the same value."
-            f"{left_out}"
-        )
-    levels = {
-        name: _levels(moderator, values[name], settings.reference.get(name), left_out)
-        for name, moderator in moderators.items()
-        if moderator.kind != "numeric"
+    unusable, complete, gaps = _usable(values)
+    left_out = {
+        term_name(term): unusable[m.name] for term in terms for m in term if m.name in unusable
     }
-    widths = {
-        term_name(term): prod(len(levels[m.name]) - 1 for m in term if m.name in levels)
-        for term in terms
-    }
-    _check_size(rows, widths, left_out)
+    notes = list(unusable.values())
+    if terms and len(left_out) == len(terms):
+        raise NotFitted(" ".join(notes))
+    terms = [term for term in terms if term_name(term) not in left_out]
+    values = {name: column[complete] for name, column in values.items() if name not in unusable}
+    rows = rows.where(complete) if gaps else rows
 
-    def columns(moderator: Moderator) -> list[tuple[str, Floats]]:
-        name = moderator.name
-        if name not in levels:
-            return [(str(name), values[name])]
-        return [(f"{name}[{moderator.levels[at]}]", values[name] == at) for at in levels[name][1:]]
+    levels = {}
+    for name, column in values.items():
+        if moderators[name].kind != "numeric":
+            known, present = moderators[name].levels, np.bincount(column.astype(int)).nonzero()[0]
+            first = level_position(known, reference.get(name, known[present[0]]))
+            if first is None or first not in present:
+                first = present[0]
+                notes.append(
+                    f"No row has '{reference[name]}', so the reference level of {name} is "
+                    f"'{known[first]}'."
+                )
+            levels[name] = [first, *(level for level in present.tolist() if level != first)]
+    coding = Coding(terms, levels, quadratic)
+    widths = {term_name(term): coding.width(term) for term in terms}
+    _check_size(rows, 1 + sum(widths.values()), np.inf, widths, gaps)
+    x, names = coding.columns(values, len(rows.y))
+    kept, aliases = independent_columns(x)
+    _check_size(rows, int(kept.sum()), rows.studies, widths, gaps)
 
-    x = np.ones((1 + sum(widths.values()), len(rows.y)))
-    names, places = ["intercept"], {}
-    for term in terms:
-        places[term_name(term)] = slice(len(names), len(names) + widths[term_name(term)])
-        for parts in product(*map(columns, term)):
-            for _, column in parts:
-                x[len(names)] *= column
-            names.append(":".join(label for label, _ in parts))
-    _check_rank(x, names, left_out)
-    reference = {name: moderators[name].levels[order[0]] for name, order in levels.items()}
-    return Design(rows, x, names, places, reference)
-
-
-def _levels(moderator: Moderator, values: Floats, reference: str | None, note: str) -> list[int]:
-    """The positions of the levels that occur, the reference first."""
-    present = np.bincount(values.astype(np.int64)).nonzero()[0].tolist()
-    first = present[0] if reference is None else _position(moderator, reference)
-    if first not in present:
-        raise NotFitted(
-            f"No row of the regression has '{reference}', the reference level of "
-            f"{moderator.name}. Choose another.{note}"
+    faults = {}
+    for at, shares in zip(np.flatnonzero(~kept), aliases.T, strict=True):
+        partners = listing(names[other] for other in np.flatnonzero(kept)[shares != 0])
+        faults[names[at]] = f"{names[at]} " + (
+            f"follows from {partners}" if partners else "has no rows"
         )
-    return [first, *(level for level in present if level != first)]
+    if faults:
+        more = f"; and {len(faults) - _NAMED} more" if len(faults) > _NAMED else ""
+        notes.append(
+            "Collinear terms have no coefficient, and those that they follow from include their "
+            f"effect: {'; '.join(list(faults.values())[:_NAMED])}{more}."
+        )
+    owners = [None, *(name for name, width in widths.items() for _ in range(width))]
+    x = x[kept] if faults else x
+    return ModelMatrix(rows, x, coding, names, owners, kept, aliases, faults, left_out, notes)
 
 
-def _check_size(rows: Rows, widths: dict[str, int], note: str) -> None:
-    p = 1 + sum(widths.values())
+def _usable(values: Mapping[str, Floats]) -> tuple[dict[str, str], NDArray[np.bool_] | slice, str]:
+    """Why some moderators cannot be used; the rows that report the others; and what those lack."""
+    missing, unusable = {name: np.isnan(column) for name, column in values.items()}, {}
+    for name, column in values.items():
+        if missing[name].all():
+            unusable[name] = f"The regression cannot use {name}: values are missing in all rows."
+        elif np.fmin.reduce(column) == np.fmax.reduce(column):
+            unusable[name] = f"The regression cannot use {name}: all its rows have the same value."
+    while True:
+        counts = {n: count for n in values if n not in unusable and (count := missing[n].sum())}
+        if not counts:
+            return unusable, slice(None), ""
+        complete = ~np.logical_or.reduce([missing[name] for name in counts])
+        worst = sorted(counts, key=lambda name: -counts[name])
+        gaps = (
+            f" {complete.sum()} of {len(complete)} rows are complete; values are missing in "
+            f"{listing(f'{name} ({counts[name]})' for name in worst)}."
+        )
+        if complete.sum() < 2:
+            raise NotFitted(f"The regression has too few rows to use.{gaps}")
+        # One at a time, since the rows that it lacked may make another vary.
+        for name in [*worst, *values]:
+            if name not in unusable and not np.ptp(values[name][complete]):
+                unusable[name] = (
+                    f"The regression cannot use {name}: it has one value in the complete rows."
+                )
+                break
+        else:
+            return unusable, complete, gaps
+
+
+def _check_size(rows: Rows, p: int, studies: float, widths: dict[str, int], gaps: str) -> None:
     limit = min(MAX_COEFFICIENTS, MAX_ENTRIES // len(rows.y))
     if rows.dependent:
         limit = min(
             limit, MAX_ENTRIES // 2 // len(rows.y), int((_MAX_ROBUST_ENTRIES / rows.studies) ** 0.5)
         )
-    if p == 1 or p <= min(rows.studies - 1, limit):
+    if p == 1 or p <= min(studies - 1, limit):
         return
-    widest = sorted(widths, key=lambda name: -widths[name])
+    p, widest = 1 + sum(widths.values()), sorted(widths, key=lambda name: -widths[name])
     cause = f"need at least {p + 1} studies, and there are {rows.studies}"
     if p < rows.studies:
         cause = f"are more than the limit of {limit} for data of this size"
     raise NotFitted(
         f"The regression's {p} coefficients {cause}. They are the intercept and "
-        f"{listing(f'{name} ({widths[name]})' for name in widest)}.{note} "
+        f"{listing(f'{name} ({widths[name]})' for name in widest)}.{gaps} "
         "Merge levels or use fewer moderators."
     )
 
 
-def _check_rank(x: Floats, names: list[str], note: str) -> None:
+def independent_columns(x: Floats) -> tuple[NDArray[np.bool_], Floats]:
+    """Those that do not follow from earlier ones, and how each of the others does."""
     _, factor = orthonormal_basis(x)
     lengths = np.sqrt((factor**2).sum(axis=0))
-    independent = factor.diagonal() > 1e-9 * lengths
-    if independent.all():
-        return
-    kept, faults = np.flatnonzero(independent), []
-    for at in np.flatnonzero(~independent):
-        shares = np.linalg.solve(factor[np.ix_(kept, kept)], factor[kept, at]) * lengths[kept]
-        partners = [names[other] for other in kept[np.abs(shares) > 1e-7 * lengths[at]]]
-        fault = f"follows from {listing(partners)}" if partners else "has no rows"
-        faults.append(f"{names[at]} {fault}")
-    more = f"; and {len(faults) - _NAMED} more" if len(faults) > _NAMED else ""
-    raise NotFitted(
-        f"The regression's terms are collinear: {'; '.join(faults[:_NAMED])}{more}.{note} "
-        "Merge levels or leave one of them out."
-    )
+    kept = factor.diagonal() > 1e-9 * lengths
+    if kept.all():
+        return kept, np.empty((len(x), 0))
+    aliases = np.linalg.solve(factor[np.ix_(kept, kept)], factor[np.ix_(kept, ~kept)])
+    return kept, aliases * (np.abs(aliases) * lengths[kept, None] > 1e-7 * lengths[~kept])

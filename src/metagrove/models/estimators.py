@@ -1,15 +1,17 @@
 """The compiled estimators behind plain array arguments. Designs hold one term in each row."""
 
-from dataclasses import dataclass
-from typing import Self
+from math import log1p
 
 import numpy as np
 
-from metagrove.models.kernels import independent, three_level
+from metagrove.models.covariance import Covariance
+from metagrove.models.kernels import climbing, independent, multilevel
 from metagrove.models.kernels.least_squares import Floats, Integers, decompose
+from metagrove.models.rows import Rows
 
-# Points along each variance. Close rival peaks need few studies.
-_FINE_GRID, _COARSE_GRID, _MANY_STUDIES = 14, 6, 100
+# Points along each of 1, 2 or 3 variances, for few units and for many. Rival peaks need few.
+_GRID_POINTS = {1: (30, 12), 2: (14, 6), 3: (8, 5)}
+_MANY_UNITS = 100
 
 
 def fit_many(
@@ -44,40 +46,38 @@ def orthonormal_basis(x: Floats, weights: Floats | float = 1.0) -> tuple[Floats,
     return columns[:p], factor[:p, :p]
 
 
-@dataclass(frozen=True)
-class ThreeLevel:
-    """The likelihood of effects that are nested in studies."""
+class Multilevel:
+    """The likelihood of nested effects. Variances come in the order of the rows' components."""
 
-    data: three_level.Data
+    def __init__(self, rows: Rows, y: Floats, x: Floats, rho: float, restricted: bool) -> None:
+        self.rows, self.covariance = rows, Covariance.of(rows, rho)
+        model, width = self.covariance, len(x) + 1
+        scratch = np.empty((width + len(model.signs) + 2, len(y)))
+        columns, self._factor = np.concatenate([x, y[None]]), np.zeros((width, width))
+        terms = _plain(model.diagonal), model.loadings, model.signs, model.sizes
+        self._data = (_plain(columns), *terms, restricted, scratch, self._factor)
+        self._range, self.unit = float(y.max() - y.min()), float(model.diagonal.min())
 
-    @classmethod
-    def of(cls, y: Floats, v: Floats, x: Floats, starts: Integers, rho: float, method: str) -> Self:
-        width = len(x) + 1
-        scratch = np.empty((width + three_level.EXTRA_SCRATCH, len(y)))
-        columns, factor = _plain(np.vstack([x, y])), np.zeros((width, width))
-        return cls((columns, _plain(v), starts, float(rho), method == "REML", scratch, factor))
+    def maximum(self) -> Floats:
+        count, top = len(self.rows.components), log1p(self._range**2 / self.unit)
+        most = _GRID_POINTS[count][self.rows.units >= _MANY_UNITS]
+        points, work = 2 + int(min(most - 2, top)), np.zeros((climbing.WORK_ROWS, count))
+        climbing.maximise(self._data, work, self.unit, top, points, np.empty(points**count))
+        return work[climbing.VARIANCES]
 
-    def maximum(self) -> tuple[float, float]:
-        """The variances between and within studies."""
-        points = _FINE_GRID if len(self.data[2]) < _MANY_STUDIES else _COARSE_GRID
-        return three_level.maximise(self.data, np.empty((points, points)))
+    def pulled(self, start: Floats, summed: Floats, target: float) -> tuple[float, Floats]:
+        """A cost, and the likeliest variances whose sum has log(1 + sum / unit) near `target`."""
+        work = np.zeros((climbing.WORK_ROWS, len(start)))
+        work[climbing.VARIANCES], work[climbing.PULLED] = start, summed
+        return climbing.pull(self._data, work, self.unit, float(target)), work[climbing.VARIANCES]
 
-    def deviance(self, between: float, within: float) -> tuple[float, float, float]:
-        """-2 log-likelihood without its constant, and its derivatives by the two variances."""
-        return three_level.evaluate(self.data, float(between), float(within))
+    def deviance(self, variances: Floats) -> float:
+        """-2 log-likelihood without its constant."""
+        return multilevel.evaluate(self._data, variances)
 
-    def factor(self, between: float, within: float) -> Floats:
-        self.deviance(between, within)
-        return self.data[-1].copy()
-
-
-def warm_up() -> None:
-    """Compile the kernels, or load them from the cache."""
-    y, ones = np.arange(4.0), np.ones((1, 4))
-    fit_one(y, ones[0], ones, "REML")
-    orthonormal_basis(ones)
-    model = ThreeLevel.of(y, ones[0], ones, np.array([0, 2, 4]), 0.0, "REML")
-    model.factor(*model.maximum())
+    def factor(self, variances: Floats) -> Floats:
+        self.deviance(variances)
+        return self._factor.copy()
 
 
 def _plain(values: Floats) -> Floats:

@@ -1,181 +1,202 @@
-"""One fitted linear model, for independent or nested effects, and tests of its coefficients."""
+"""One fitted linear model, for independent or nested effects."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import special
 
-from metagrove.errors import InputError
-from metagrove.models import robust
-from metagrove.models.estimators import ThreeLevel, fit_one
-from metagrove.plan.baseline import BaselineSettings
+from metagrove.models import heterogeneity, inference, robust
+from metagrove.models.covariance import Covariance
+from metagrove.models.estimators import Multilevel, fit_many, fit_one, orthonormal_basis
+from metagrove.models.inference import choose_test as choose_test
+from metagrove.models.model import ALPHA as ALPHA
+from metagrove.models.model import Criteria, Errors, Heterogeneity, JointTest, Model, NotFitted
+from metagrove.models.model import critical_value as critical_value
+from metagrove.models.rows import Rows
+from metagrove.plan.baseline import DEFAULT_METHOD, BaselineSettings
 from metagrove.table import Floats, Integers
 
-ALPHA = 0.05
-_NO_RESIDUALS = 1e-10  # their length, in standard errors
 
+class Fit(Model):
+    """`x` has full rank. `variances`, by the names of the rows' components, are held as given."""
 
-class NotFitted(InputError):
-    """These data cannot give this model. The workflow reports the message and goes on."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Effects whose studies stand together. `index` holds their positions in the caller's table."""
-
-    y: Floats
-    v: Floats
-    study: Integers
-    index: Integers
-
-    def where(self, chosen: NDArray[np.bool_]) -> Self:
-        return type(self)(self.y[chosen], self.v[chosen], self.study[chosen], self.index[chosen])
-
-    @cached_property
-    def starts(self) -> Integers:
-        changes = np.flatnonzero(self.study[1:] != self.study[:-1]) + 1
-        return np.concatenate([[0], changes, [len(self.y)]] if len(self.y) else [[0]])
-
-    @property
-    def studies(self) -> int:
-        return len(self.starts) - 1
-
-    @property
-    def dependent(self) -> bool:
-        return self.studies < len(self.y)
-
-
-class JointTest(NamedTuple):
-    """An F test, or with `df2` infinite a chi-square test."""
-
-    statistic: float
-    df2: float
-    p: float
-
-
-def critical_value(df: float | Floats, alpha: float = ALPHA) -> Floats:
-    """The two-sided t quantile. Infinite degrees of freedom give the normal one."""
-    return -special.stdtrit(df, alpha / 2)
-
-
-def choose_test(method: str, test: str, dependent: bool) -> str:
-    # A fixed-effect model has no term for what a study's effects share, so it is always robust.
-    return "CR2" if dependent and (test != "z" or method == "FE") else test
-
-
-class Fit:
-    """`x` holds one term in each row, the intercept first, and has full rank."""
-
-    def __init__(self, rows: Rows, x: Floats | None, settings: BaselineSettings) -> None:
-        self.rows, self.settings = rows, settings
+    def __init__(
+        self,
+        rows: Rows,
+        x: Floats | None,
+        settings: BaselineSettings,
+        variances: Mapping[str, float] | None = None,
+    ) -> None:
+        self.rows, self.settings, self.method = rows, settings, settings.method or DEFAULT_METHOD
         self.x = np.ones((1, len(rows.y))) if x is None else x
         self.residual_df = len(rows.y) - len(self.x)
-        self.centre = float(rows.y[len(rows.y) // 2])
-        self.y = rows.y - self.centre
-        self.between = self.within = 0.0
-        if not rows.dependent:
-            self.between, self.factor = fit_one(self.y, rows.v, self.x, settings.method)
-        else:
-            if settings.method != "FE":
-                self.between, self.within = self.likelihood().maximum()
-            self.factor = self.likelihood().factor(self.between, self.within)
-        self.tau2 = self.between + self.within
+        centre = float(rows.y[len(rows.y) // 2])
+        self.y = rows.y - centre
+        self.variances, self.factor = self._solve(variances)
+        for name, variance in zip(rows.components, self.variances.tolist(), strict=True):
+            setattr(self, name, variance)
         if not (np.isfinite(self.tau2) and np.isfinite(self.factor).all()):
             raise NotFitted(
-                f"{settings.method} did not converge for effects from {rows.y.min():.3g} to "
+                f"{self.method} did not converge for effects from {rows.y.min():.3g} to "
                 f"{rows.y.max():.3g} with variances from {rows.v.min():.3g} to "
                 f"{rows.v.max():.3g}. Check the most extreme rows."
             )
         if not self.factor.diagonal()[:-1].all():
             raise NotFitted("The variances are too unequal to tell the regression's terms apart.")
         # Rows are coefficients, columns are coordinates in the orthonormal basis.
-        self.contrasts = np.linalg.inv(self.factor[:-1, :-1])
-        self.estimate = self.contrasts @ self.factor[:-1, -1]
-        self.estimate[0] += self.centre
-        self.se_model = np.sqrt((self.contrasts**2).sum(axis=1))
-        self.test, self.message = self._usable_test()
+        self._axes = np.linalg.inv(self.factor[:-1, :-1])
+        self.estimate = self._axes @ self.factor[:-1, -1]
+        self.estimate[0] += centre
+        self._sandwich: robust.Sandwich | None = None
 
-    def likelihood(self) -> ThreeLevel:
-        rows, settings = self.rows, self.settings
-        return ThreeLevel.of(self.y, rows.v, self.x, rows.starts, settings.rho, settings.method)
-
-    def _usable_test(self) -> tuple[str, str | None]:
-        test = choose_test(self.settings.method, self.settings.test, self.rows.dependent)
-        if self.rows.studies == 1:
-            return "z", (
-                "There is only one study, so the variation between studies is unknown and the "
-                "interval describes that study alone."
-            )
-        if test == "z":
-            return test, None
-        scatter = self.factor[-1, -1] if test == "knha" else np.linalg.norm(self._scores)
-        if scatter < _NO_RESIDUALS:
-            name = "Knapp-Hartung" if test == "knha" else "cluster-robust"
-            return "z", (
-                f"The studies agree exactly, so {name} standard errors would be 0. "
-                "Model-based z tests are given instead."
-            )
-        return test, None
-
-    @cached_property
-    def _sandwich(self) -> robust.Sandwich:
+    def _solve(self, given: Mapping[str, float] | None) -> tuple[Floats, Floats]:
         rows = self.rows
-        model = robust.covariance(rows.v, rows.starts, self.settings.rho, self.between, self.within)
-        basis = self.x.T @ self.contrasts
-        adjusted = robust.adjusted_weights(model, basis)
-        return robust.Sandwich(basis, adjusted, model.times(adjusted), rows.starts)
+        if given is None and not rows.dependent:
+            tau2, factor = fit_one(self.y, rows.v, self.x, self.method)
+            return np.array([tau2]), factor
+        if rows.clustered and self.spare_units < 1:
+            raise NotFitted(
+                f"The moderators tell all {rows.units} clusters apart, which leaves nothing to "
+                "estimate the variation between clusters from. Use fewer that are constant in them."
+            )
+        variances = np.array([(given or {}).get(name, 0.0) for name in rows.components], float)
+        if given is None and self.method != "FE":
+            variances = self.likelihood.maximum()
+        return variances, self.likelihood.factor(variances)
 
     @cached_property
-    def _scores(self) -> Floats:
-        return self._sandwich.scores(self.y - self._sandwich.basis @ self.factor[:-1, -1])
+    def likelihood(self) -> Multilevel:
+        return Multilevel(self.rows, self.y, self.x, self.settings.rho, self.method == "REML")
 
     @cached_property
+    def spare_units(self) -> int:
+        """The units, less the coefficients that only comparisons between units inform."""
+        if len(self.x) == 1:
+            return self.rows.units - 1
+        starts = self.rows.unit_starts
+        inside = self.x - self.x[:, starts[:-1]].repeat(np.diff(starts), axis=1)
+        within = np.count_nonzero(orthonormal_basis(inside)[1].diagonal())
+        return self.rows.units - len(self.x) + int(within)
+
+    @cached_property
+    def test(self) -> str:  # type: ignore[override]
+        test = choose_test(self.method, self.settings.test, self.rows.dependent)
+        if self.rows.studies == 1:
+            return "z"
+        if test in ("knha", "CR2"):
+            scatter = self.factor[-1, -1] if test == "knha" else np.abs(self.sandwich.scores).max()
+            return test if scatter > inference.NO_RESIDUALS else "z"
+        return test
+
+    @property
+    def message(self) -> str | None:  # type: ignore[override]
+        if self.rows.studies == 1 or self.rows.clusters == 1:
+            unit, units = (
+                ("study", "studies") if self.rows.studies == 1 else ("cluster", "clusters")
+            )
+            return (
+                f"There is only one {unit}, so the variation between {units} is unknown and the "
+                f"interval describes that {unit} alone."
+            )
+        if self.test == choose_test(self.method, self.settings.test, self.rows.dependent):
+            return None
+        name = "cluster-robust" if self.rows.dependent else "Knapp-Hartung"
+        return (
+            f"The studies agree exactly, so {name} standard errors would be 0. "
+            "Model-based z tests are given instead."
+        )
+
+    @property
+    def sandwich(self) -> robust.Sandwich:
+        if self._sandwich is None:
+            prepare_robust([self])
+        assert self._sandwich is not None
+        return self._sandwich
+
+    @cached_property
+    def _guard(self) -> inference.Guard | None:
+        if self.settings.robust == "plain":
+            return None
+        return inference.choose_guard(self.settings.test, len(self.x), max(self.spare_units, 1))
+
+    @cached_property
+    def _scale_and_df(self) -> tuple[float, float]:
+        length, df = self.factor[-1, -1:], np.array([self.residual_df], float)
+        scale, df = inference.model_scale(self.test, length, df)
+        return float(scale[0]), float(df[0])
+
+    @property
     def scale(self) -> float:
-        """Knapp and Hartung's multiplier of the model-based variances."""
-        return self.factor[-1, -1] ** 2 / self.residual_df if self.test == "knha" else 1.0
+        return self._scale_and_df[0]
 
-    @cached_property
-    def df(self) -> Floats:
-        if self.test == "CR2":
-            return np.array([self._sandwich.degrees_of_freedom(c[:, None]) for c in self.contrasts])
-        return np.full(len(self.x), self.residual_df if self.test == "knha" else np.inf, float)
+    @property
+    def covariance(self) -> Floats:
+        return self._axes @ self._axes.T
 
-    @cached_property
-    def se(self) -> Floats:
+    def errors(self, contrasts: Floats) -> Errors:
+        axes = contrasts @ self._axes
+        se = np.sqrt((axes**2).sum(axis=1))
         if self.test != "CR2":
-            return self.se_model * np.sqrt(self.scale)
-        se = np.linalg.norm(self._scores @ self.contrasts.T, axis=0)
-        return np.where(np.isnan(self.df) | (se < _NO_RESIDUALS * self.se_model), np.nan, se)
+            return Errors(se * np.sqrt(self.scale), se, np.full(len(se), self._scale_and_df[1]))
+        scale, df = inference.robust_scale(self.sandwich, axes / se[:, None], self._guard)
+        return Errors(se * np.sqrt(scale), se, df)
 
-    def coefficients(self) -> dict[str, Floats]:
-        statistic, margin = self.estimate / self.se, critical_value(self.df) * self.se
-        return {
-            "estimate": self.estimate,
-            "se": self.se,
-            "se_model": self.se_model,
-            "statistic": statistic,
-            "df": self.df,
-            "p": 2 * special.stdtr(self.df, -np.abs(statistic)),
-            "ci_low": self.estimate - margin,
-            "ci_high": self.estimate + margin,
-        }
-
-    def joint_test(self, terms: slice) -> JointTest:
-        """That all these coefficients, which do not include the intercept, are zero."""
-        axes = np.linalg.qr(self.contrasts[terms].T)[0]
-        q, distance = axes.shape[1], self.factor[:-1, -1] @ axes
-        if self.test == "z":
-            statistic = distance @ distance
-            return JointTest(statistic, np.inf, special.chdtrc(q, statistic))
-        statistic, df2 = distance @ distance / (q * self.scale), float(self.residual_df)
+    def joint_test(self, contrasts: Floats) -> JointTest:
+        axes, lengths = np.linalg.qr((contrasts @ self._axes).T)
+        distance = np.linalg.solve(lengths.T, contrasts @ self.estimate)
         if self.test == "CR2":
-            wishart = self._sandwich.degrees_of_freedom(axes)
-            df2, scores = wishart - q + 1, self._scores @ axes
-            sizes, directions = np.linalg.eigh(scores.T @ scores)
-            if not (df2 > 1e-6 and sizes[0] > 1e-12 * max(sizes[-1], _NO_RESIDUALS)):
-                return JointTest(np.nan, np.nan, np.nan)
-            statistic = ((distance @ directions) ** 2 / sizes).sum() * df2 / (wishart * q)
-        return JointTest(statistic, df2, special.fdtrc(q, df2, statistic))
+            return inference.robust_test(self.sandwich, axes, distance, self._guard)
+        return inference.model_test(distance, *self._scale_and_df)
+
+    def heterogeneity(self) -> Heterogeneity:
+        return heterogeneity.describe(self)
+
+    def weights(self) -> Floats:
+        weights = self.likelihood.covariance.at(self.variances).solve(self.x[:1].T)[:, 0]
+        return weights / weights.sum()
+
+    def tau2_se(self) -> float:
+        return float(heterogeneity.tau2_standard_error(self))
+
+    def tau2_intervals(self, alpha: float) -> dict[str, tuple[float, float]]:
+        return heterogeneity.tau2_intervals(self, alpha)
+
+    def criteria(self) -> Criteria:
+        return heterogeneity.criteria(self)
+
+
+def prepare_robust(models: Iterable[Model]) -> None:
+    """Adjust the units of many fits at once, which is several times faster than fit by fit."""
+    alike = defaultdict(list)
+    for fit in models:
+        if isinstance(fit, Fit) and fit.rows.dependent:
+            alike[len(fit.x), *fit.likelihood.covariance.signs.tolist()].append(fit)
+    for fits in alike.values():
+        model = Covariance.joined([fit.likelihood.covariance.at(fit.variances) for fit in fits])
+        basis = np.concatenate([fit.x.T @ fit._axes for fit in fits])
+        ends = np.cumsum([0, *(len(fit.y) for fit in fits)]).tolist()
+        firsts = [end + fit.rows.unit_starts[:-1] for fit, end in zip(fits, ends, strict=False)]
+        adjusted = robust.adjusted_weights(model, basis, np.concatenate([*firsts, ends[-1:]]))
+        stretched = model.times(adjusted)
+        for fit, rows in zip(fits, map(slice, ends, ends[1:]), strict=True):
+            starts, residuals = fit.rows.unit_starts, fit.y - basis[rows] @ fit.factor[:-1, -1]
+            scores = np.add.reduceat(adjusted[rows] * residuals[:, None], starts[:-1])
+            parts = basis[rows], adjusted[rows], stretched[rows]
+            fit._sandwich = robust.Sandwich(*parts, scores, starts)
+
+
+def last_coefficients(
+    y: Floats, v: Floats, x: Floats, starts: Integers, settings: BaselineSettings
+) -> tuple[Floats, Floats, Floats]:
+    """Its estimate, standard error and df in many problems of independent rows; NaN: no fit.
+
+    Each is as `Fit` gives it without the collinear terms, in a hundredth of the time.
+    """
+    tau2, factors = fit_many(y, v, x, starts, settings.method or DEFAULT_METHOD)
+    diagonal = factors.diagonal(axis1=1, axis2=2)
+    spare = np.diff(starts) - np.count_nonzero(diagonal[:, :-1], axis=1)
+    usable = np.isfinite(tau2 + diagonal[:, -1]) & (spare > 0) & (diagonal[:, -2] > 0)
+    se = 1 / np.where(usable, diagonal[:, -2], np.nan)
+    scale, df = inference.model_scale(settings.test, diagonal[:, -1], np.maximum(spare, 1.0))
+    return factors[:, -2, -1] * se, se * np.sqrt(scale), df

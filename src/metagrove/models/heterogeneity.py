@@ -1,51 +1,39 @@
-"""What a fit says of heterogeneity, and how well it fits. Definitions are metafor's."""
+"""What a linear fit says of heterogeneity, and how well it fits. Definitions are metafor's."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
-from metagrove.models.estimators import fit_one, orthonormal_basis
-from metagrove.models.fit import ALPHA, Fit, Rows
+from metagrove.models.estimators import Multilevel, fit_one, orthonormal_basis
+from metagrove.models.model import Criteria, Heterogeneity
 from metagrove.models.robust import cross_terms
-from metagrove.plan.baseline import BaselineSettings
 from metagrove.table import Floats
 
+if TYPE_CHECKING:
+    from metagrove.models.fit import Fit
+
 _LOG_TWO_PI = float(np.log(2 * np.pi))
+_FARTHEST = 60  # a profile that is still flat at this log of a variance has no upper limit
 
 
-class Heterogeneity(NamedTuple):
-    """I2 is in percent. What a model or its data do not define is NaN."""
-
-    tau2: float
-    tau2_between: float
-    tau2_within: float
-    i2: float
-    i2_between: float
-    i2_within: float
-    h2: float
-    qe: float
-    qe_p: float
-
-
-def heterogeneity(fit: Fit) -> Heterogeneity:
-    v, df, fixed = fit.rows.v, fit.residual_df, fit.settings.method == "FE"
-    nested = fit.rows.dependent and not fixed
+def describe(fit: "Fit") -> Heterogeneity:
+    v, df, fixed = fit.rows.v, fit.residual_df, fit.method == "FE"
     basis, _ = orthonormal_basis(fit.x, 1 / v)
     if fit.rows.dependent:
-        qe = fit.likelihood().factor(0, 0)[-1, -1] ** 2
+        qe = fit.likelihood.factor(0 * fit.variances)[-1, -1] ** 2
     else:
         qe = fit_one(fit.y, v, fit.x, "FE")[1][-1, -1] ** 2
     typical_variance = df / _free(basis).dot(1 / v) if df else np.nan
     percent = 100 / (typical_variance + fit.tau2)
-    i2, h2 = fit.tau2 * percent, 1 + fit.tau2 / typical_variance
+    values = {"tau2": fit.tau2, "i2": fit.tau2 * percent, "h2": 1 + fit.tau2 / typical_variance}
     if fixed and df:
-        i2, h2 = 100 * (qe - df) / qe if qe > df else 0.0, qe / df
-    between = fit.between if nested and fit.rows.studies > 1 else np.nan
-    within = fit.within if nested else np.nan
-    qe_p = special.chdtrc(df, qe) if df else np.nan
-    values = fit.tau2, between, within, i2, between * percent, within * percent, h2, qe, qe_p
-    return Heterogeneity(*map(float, values))
+        values |= {"i2": 100 * (qe - df) / qe if qe > df else 0.0, "h2": qe / df}
+    if fit.rows.dependent and not fixed:
+        for name, variance in zip(fit.rows.components, fit.variances, strict=True):
+            values |= {f"tau2_{name}": variance, f"i2_{name}": variance * percent}
+    values |= {"qe": qe, "qe_p": special.chdtrc(df, qe) if df else np.nan}
+    return Heterogeneity(**{name: float(value) for name, value in values.items()})
 
 
 def _free(basis: Floats) -> Floats:
@@ -53,9 +41,9 @@ def _free(basis: Floats) -> Floats:
     return 1 - np.einsum("pk,pk->k", basis, basis)
 
 
-def tau2_standard_error(fit: Fit) -> float:
+def tau2_standard_error(fit: "Fit") -> float:
     """For independent effects: from the information, or the variance of the quadratic form."""
-    v, df, method = fit.rows.v, fit.residual_df, fit.settings.method
+    v, df, method = fit.rows.v, fit.residual_df, fit.method
     if fit.rows.dependent or method == "FE" or df == 0:
         return np.nan
     weights = 1 / (v + fit.tau2)
@@ -78,89 +66,73 @@ def _trace_of_square(basis: Floats, diagonal: Floats) -> float:
     return own.dot(own) + cross_terms((basis * np.sqrt(diagonal)).T[:, :, None]) / 2
 
 
-def tau2_interval(fit: Fit) -> tuple[float, float]:
-    """The Q-profile interval; for nested effects, the profile likelihood's of the total."""
-    if fit.settings.method == "FE" or fit.rows.studies == 1:
-        return np.nan, np.nan
-    if fit.rows.dependent:
-        return _profile_interval(fit)
-    targets = special.chdtri(fit.residual_df, [ALPHA / 2, 1 - ALPHA / 2])
-    low, high = (fit_one(fit.y, fit.rows.v, fit.x, "PM", target)[0] for target in targets)
-    return low, high
+def tau2_intervals(fit: "Fit", alpha: float) -> dict[str, tuple[float, float]]:
+    """The Q-profile; for nested effects, the profile likelihood of each variance and their sum."""
+    if fit.method == "FE" or fit.rows.studies == 1:
+        return {}
+    if not fit.rows.dependent:
+        targets = special.chdtri(fit.residual_df, [alpha / 2, 1 - alpha / 2])
+        low, high = (fit_one(fit.y, fit.rows.v, fit.x, "PM", target)[0] for target in targets)
+        return {"tau2": (low, high)}
+    count = len(fit.variances)
+    names = ["tau2", *(f"tau2_{name}" for name in fit.rows.components)]
+    return {
+        name: _profile_interval(fit.likelihood, fit.variances, summed, alpha)
+        for name, summed in zip(names, [np.ones(count), *np.eye(count)], strict=True)
+    }
 
 
-def _profile_interval(fit: Fit) -> tuple[float, float]:
+def _profile_interval(
+    likelihood: Multilevel, estimate: Floats, summed: Floats, alpha: float
+) -> tuple[float, float]:
+    """Pulling the sum of some variances towards any target ends on a point of its profile."""
     from scipy.optimize import brentq  # slow to import, and only nested effects need it
 
-    likelihood = fit.likelihood()
-    least = likelihood.deviance(fit.between, fit.within)[0]
+    least, total, unit = likelihood.deviance(estimate), estimate @ summed, likelihood.unit
+    centre = np.log1p(total / unit)
+    reached = {centre: (total, special.ndtri(alpha / 2))}
 
-    def shortfall(total: float) -> float:
+    def excess(target: float) -> float:
         """On the scale of a z value, which is nearly linear."""
-        tried: dict[float, tuple[float, float, float]] = {}
+        if target not in reached:
+            wanted = unit * np.expm1(max(target, 0))
+            starts = [estimate * (1 - summed + summed * wanted / (total or 1))]
+            if wanted > total:  # any of the variances may be the one that grows
+                starts = [estimate + (wanted - total) * one for one in np.diag(summed)[summed > 0]]
+            points = [likelihood.pulled(start, summed, target) for start in starts]
+            point = min(points, key=lambda found: np.nan_to_num(found[0], nan=np.inf))[1]
+            rise = max(likelihood.deviance(point) - least, 0)
+            reached[target] = point @ summed, np.sqrt(rise) + special.ndtri(alpha / 2)
+        return reached[target][1]
 
-        def slope(share: float) -> float:
-            if share not in tried:
-                tried[share] = likelihood.deviance(total * share, total * (1 - share))
-            return tried[share][1] - tried[share][2]
+    def limit(stride: float) -> float:
+        near = centre
+        while excess(far := near + stride) < 0:
+            if stride < 0 and reached[far][0] == 0:
+                return 0.0
+            if abs(far - centre) > _FARTHEST:
+                return np.nan
+            near, stride = far, 2 * stride
+        root = brentq(excess, near, far, xtol=1e-7, disp=False)
+        excess(root)
+        return float(reached[root][0])
 
-        middle = fit.between / fit.tau2 if 0 < fit.between < fit.tau2 else 0.5
-        for low, high in ((0.0, middle), (middle, 1.0)):
-            if (slope(low) < 0) & (slope(high) > 0):
-                brentq(slope, low, high, xtol=1e-6, disp=False)
-        rise = min(deviance for deviance, _, _ in tried.values()) - least
-        return np.sqrt(max(rise, 0)) + special.ndtri(ALPHA / 2)
-
-    def root(low: float, high: float) -> float:
-        return brentq(shortfall, low, high, xtol=1e-12 * high, rtol=1e-7, disp=False)
-
-    stride = (fit.tau2 + np.median(fit.rows.v)) * 4 / np.sqrt(fit.rows.studies)
-    near = max(fit.tau2 - stride, 0.0)
-    low = root(near, fit.tau2) if shortfall(near) > 0 else 0.0
-    if low == 0 < near and shortfall(0) > 0:
-        low = root(0, near)
-    near = fit.tau2
-    for far in fit.tau2 + stride * 4.0 ** np.arange(20):
-        if shortfall(far) > 0:
-            return low, root(near, far)
-        near = far
-    return low, np.inf
+    return limit(-1.0) if total > 0 else 0.0, limit(1.0)
 
 
-def fit_statistics(fit: Fit) -> list[float]:
-    """Log-likelihood, deviance, AIC, AICc and BIC."""
-    rows, method, p = fit.rows, fit.settings.method, len(fit.x)
-    restricted = method == "REML"
+def criteria(fit: "Fit") -> Criteria:
+    rows, restricted = fit.rows, fit.method == "REML"
     n = fit.residual_df if restricted else len(rows.y)
-    if rows.dependent:
-        twice = fit.likelihood().deviance(fit.between, fit.within)[0]
-    else:
-        twice = np.log(rows.v + fit.tau2).sum() + fit.factor[-1, -1] ** 2
-        twice += 2 * np.log(fit.factor.diagonal()[:-1]).sum() if restricted else 0
+    twice = fit.likelihood.deviance(fit.variances)
     if restricted:
         twice -= 2 * np.log(orthonormal_basis(fit.x)[1].diagonal()).sum()
-    deviance = twice + n * _LOG_TWO_PI if restricted else twice - _saturated(fit)
+        deviance = twice + n * _LOG_TWO_PI
+    else:
+        saturated = Multilevel(rows, 0 * fit.y, fit.x[:1], fit.settings.rho, restricted=False)
+        deviance = twice - saturated.deviance(0 * fit.variances)
     twice += n * _LOG_TWO_PI
-    parameters = p + (0 if method == "FE" else 1 + rows.dependent)
+    parameters = len(fit.x) + (0 if fit.method == "FE" else len(fit.variances))
     padded = max(n, parameters + 2)
     penalties = 2, 2 * padded / (padded - parameters - 1), np.log(n) if n else np.nan
-    criteria = [twice + parameters * penalty for penalty in penalties]
-    return [float(value) for value in (-twice / 2, deviance, *criteria)]
-
-
-def _saturated(fit: Fit) -> float:
-    """The log-determinant of the sampling covariance."""
-    rho, sizes = fit.settings.rho, np.diff(fit.rows.starts)
-    shared = (sizes - 1) * np.log1p(-rho) + np.log1p((sizes - 1) * rho)
-    return np.log(fit.rows.v).sum() + shared.sum()
-
-
-def unmoderated_tau2(rows: Rows, settings: BaselineSettings) -> float:
-    return Fit(rows, None, settings.model_copy(update={"test": "z"})).tau2
-
-
-def explained_percent(fit: Fit, total: float) -> float:
-    """R2: how much the moderators remove of `total`, the unmoderated tau2 of the same rows."""
-    if fit.settings.method == "FE":
-        return np.nan
-    return max(0.0, 100 * (1 - fit.tau2 / total)) if total > 0 else 0.0
+    values = -twice / 2, deviance, *(twice + parameters * penalty for penalty in penalties)
+    return Criteria(*map(float, values))

@@ -2,38 +2,55 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metagrove.errors import InputError
-from metagrove.models.design import Term, build_design, listing, model_terms, setting_problems
-from metagrove.models.fit import Fit, JointTest, NotFitted, Rows, critical_value
-from metagrove.models.heterogeneity import (
-    explained_percent,
-    fit_statistics,
-    heterogeneity,
-    tau2_interval,
-    tau2_standard_error,
-    unmoderated_tau2,
-)
+from metagrove.errors import InputError, Problem
+from metagrove.models import moderators as tested
+from metagrove.models.checking import check_baseline
+from metagrove.models.design import listing, model_terms
+from metagrove.models.fitter import Fitter
 from metagrove.models.influence import leave_one_out
-from metagrove.models.moderators import moderator_tests
-from metagrove.plan.baseline import DEFAULT_METHOD, BaselineSettings, Method, Test
-from metagrove.plan.tree import DEFAULT_RHO
-from metagrove.table import EffectTable, effect_table, level_name
-
-_RELIABLE_DF = 4  # Tipton (2015)
-
-# What every fit reports, as attributes and in the results.
-FIT_KEYS = (
-    *("method", "test", "dependent", "rho", "k", "studies"),
-    *("tau2", "tau2_se", "tau2_low", "tau2_high", "tau2_between", "tau2_within"),
-    *("i2", "i2_between", "i2_within", "h2", "qe", "qe_df", "qe_p"),
-    *("log_likelihood", "deviance", "aic", "aicc", "bic", "message"),
+from metagrove.models.model import RELIABLE_DF, JointTest, NotFitted
+from metagrove.models.new_rows import UNSEEN, new_values
+from metagrove.models.stand_in import choose
+from metagrove.models.studies import shrunken_effects
+from metagrove.models.subgroups import curves_of, levels_of
+from metagrove.plan.baseline import (
+    DEFAULT_METHOD,
+    BaselineSettings,
+    LinearMethod,
+    RegressionSettings,
+    Robust,
+    Test,
 )
-MODERATOR_KEYS = ("qm", "qm_df", "qm_df2", "qm_p", "r2", "dropped")
+from metagrove.plan.tree import DEFAULT_RHO
+from metagrove.results.base import Result
+from metagrove.results.baseline import CurvePoint, Level, LevelTest, ModeratorTest
+from metagrove.table import Columns, effect_table, level_name, name_rows
+
+_TESTS = {
+    "adhoc": "Knapp-Hartung (ad hoc)",
+    "knha": "Knapp-Hartung",
+    "CR2": "cluster-robust (CR2)",
+    "z": "z",
+}
+
+
+class _Limit:
+    """One end of a variance's interval, which is found on first use."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.variance, _, self.end = name.rpartition("_")
+
+    def __get__(self, model: "MetaRegression", owner: type) -> float:
+        if model is None:
+            return self
+        limits = model._tau2_intervals.get(self.variance, (np.nan, np.nan))
+        return float(limits[self.end == "high"])
 
 
 class MetaRegression:
@@ -42,90 +59,150 @@ class MetaRegression:
     `k` counts the rows used, and `dropped` those left out for a missing moderator.
     """
 
-    def __init__(self, table: EffectTable, terms: list[Term], settings: BaselineSettings) -> None:
-        self._table, self._terms, self._all_rows = table, terms, canonical_rows(table)
-        self.design = build_design(self._all_rows, terms, settings)
-        self.fit = fit = Fit(self.design.rows, self.design.x, settings)
-        self.method, self.test, self.dependent = settings.method, fit.test, fit.rows.dependent
-        self.rho = settings.rho if self.dependent else np.nan
-        self.k, self.studies = len(fit.y), fit.rows.studies
-        self.dropped = len(table.y) - self.k
-        self.reference = self.design.reference
-        columns = fit.coefficients()
-        values = np.array(list(columns.values())).T  # one block is quicker to frame than a dict
-        self.coefficients = pd.DataFrame(values, self.design.names, list(columns))
+    tau2_low, tau2_high = _Limit(), _Limit()
+    tau2_cluster_low, tau2_cluster_high = _Limit(), _Limit()
+    tau2_between_low, tau2_between_high = _Limit(), _Limit()
+    tau2_within_low, tau2_within_high = _Limit(), _Limit()
 
-        spread = heterogeneity(fit)
-        self.tau2, self.tau2_se = spread.tau2, float(tau2_standard_error(fit))
-        self.tau2_between, self.tau2_within = spread.tau2_between, spread.tau2_within
-        self.i2, self.i2_between, self.i2_within = spread.i2, spread.i2_between, spread.i2_within
-        self.h2, self.qe, self.qe_df, self.qe_p = spread.h2, spread.qe, fit.residual_df, spread.qe_p
-        self.log_likelihood, self.deviance, self.aic, self.aicc, self.bic = fit_statistics(fit)
+    def __init__(self, fitter: Fitter, terms: RegressionSettings, index: Any = None) -> None:
+        self._index = index
+        self._fitter, self._settings, settings = fitter, terms, fitter.settings
+        self._terms = model_terms(fitter.table, terms)
+        self.fitted = fitter.regression(self._terms, terms.reference, terms.quadratic)
+        self.matrix, self.fit = matrix, fit = self.fitted
+        self.method, self.test, self.level = fit.method, fit.test, settings.level
+        self.dependent, self.rho = fit.rows.dependent, settings.rho if fit.rows.repeated else np.nan
+        self.k, self.studies, self.clusters = len(fit.rows.y), fit.rows.studies, fit.rows.clusters
+        self.dropped, self.reference = len(fitter.rows.y) - self.k, matrix.reference
 
-        self.qm_df = len(fit.x) - 1
-        omnibus = fit.joint_test(slice(1, None)) if terms else JointTest(np.nan, np.nan, np.nan)
-        self.qm, self.qm_df2, self.qm_p = map(float, omnibus)
-        self.r2 = explained_percent(fit, unmoderated_tau2(fit.rows, settings)) if terms else np.nan
+        columns = tested.coefficient_columns(self.fitted, settings.alpha)
         self.prediction_low = self.prediction_high = np.nan
-        if not terms and self.method != "FE" and self.studies > 1:
-            margin = critical_value(fit.df[0]) * np.sqrt(fit.se[0] ** 2 + fit.tau2)
-            self.prediction_low = float(fit.estimate[0] - margin)
-            self.prediction_high = float(fit.estimate[0] + margin)
-        self.message = fit.message or self._robust_caveats()
+        if not self._terms:
+            columns = fitter.means(fit)
+            self.prediction_low = float(columns.pop("prediction_low")[0])
+            self.prediction_high = float(columns.pop("prediction_high")[0])
+        values = np.array(list(columns.values())).T  # one block is quicker to frame than a dict
+        self.coefficients = pd.DataFrame(values, matrix.names, list(columns))
 
-    def _robust_caveats(self) -> str | None:
-        if self.test != "CR2":
-            return None
-        names, df, se = np.array(self.design.names), self.fit.df, self.fit.se
-        notes = []
-        if (shaky := names[df < _RELIABLE_DF]).size:
+        spread = fit.heterogeneity()
+        self.tau2, self.tau2_se, self.tau2_cluster = spread.tau2, fit.tau2_se(), spread.tau2_cluster
+        self.tau2_between, self.tau2_within = spread.tau2_between, spread.tau2_within
+        self.i2, self.i2_cluster, self.h2 = spread.i2, spread.i2_cluster, spread.h2
+        self.i2_between, self.i2_within = spread.i2_between, spread.i2_within
+        self.qe, self.qe_df, self.qe_p = spread.qe, self.k - len(fit.x), spread.qe_p
+        self.log_likelihood, self.deviance, self.aic, self.aicc, self.bic = fit.criteria()
+
+        notes = [*matrix.notes, fit.message]
+        if self.test == "CR2":
+            notes += self._robust_caveats(columns["df"][matrix.kept], columns["se"][matrix.kept])
+        self.qm_df, omnibus = len(fit.x) - 1, JointTest()
+        if self.qm_df:
+            omnibus = fit.joint_test(np.eye(len(fit.x))[1:])
+        if self.qm_df > 1:
+            notes.append(tested.caveat(fit, omnibus, "all moderators at once"))
+        self.qm, self.qm_df2, self.qm_p = map(float, omnibus)
+        self.r2, self.message = fitter.explained_percent(self.fitted), tested.sentences(notes)
+
+    def _robust_caveats(self, df: Any, se: Any) -> list[str]:
+        names, notes = np.array(self.matrix.names)[self.matrix.kept], []
+        if (shaky := names[df < RELIABLE_DF]).size:
             notes.append(
-                f"Robust tests with under {_RELIABLE_DF} degrees of freedom are unreliable"
+                f"Robust tests with under {RELIABLE_DF} degrees of freedom rest on very few studies"
                 + (f": {listing(shaky)}." if self._terms else ".")
             )
         if (untested := names[np.isnan(se)]).size:
             notes.append(f"Too few studies inform {listing(untested)} for a robust test.")
-        if self._terms and np.isnan(self.qm):
-            notes.append("There are too few studies for a robust test of all moderators at once.")
-        return " ".join(notes) or None
+        return notes
 
     @cached_property
-    def _tau2_interval(self) -> tuple[float, float]:
-        return tau2_interval(self.fit)
-
-    @property
-    def tau2_low(self) -> float:
-        return float(self._tau2_interval[0])
-
-    @property
-    def tau2_high(self) -> float:
-        return float(self._tau2_interval[1])
+    def _tau2_intervals(self) -> dict[str, tuple[float, float]]:
+        return self.fit.tau2_intervals(self._fitter.settings.alpha)
 
     @cached_property
     def tests(self) -> pd.DataFrame:
         """A row for each moderator: tested alone and adjusted, with Holm's correction."""
-        joint = (self.design, self.fit)
-        tests = moderator_tests(self._all_rows, self._terms, self.fit.settings, joint)
-        return pd.DataFrame(tests).set_index("moderator") if tests else pd.DataFrame()
+        tests = tested.moderator_tests(self._fitter, self._settings, self.fitted)
+        return pd.DataFrame(tests, columns=list(ModeratorTest.model_fields)).set_index("moderator")
+
+    @cached_property
+    def vif(self) -> pd.Series:
+        """Each coefficient's variance inflation factor. `tests` has each moderator's."""
+        return pd.Series(tested.inflation_column(self.fitted), self.matrix.names, name="vif")[1:]
+
+    @cached_property
+    def _levels(self) -> list[tuple[list[Level], LevelTest]]:
+        moderators = self._fitter.table.moderators
+        return [levels_of(self._fitter, m) for m in moderators if m.kind != "numeric"]
+
+    @property
+    def levels(self) -> pd.DataFrame:
+        """The pooled effect at each level of each moderator, unadjusted for the others."""
+        return _frame(Level, [level for levels, _ in self._levels for level in levels])
+
+    @property
+    def level_tests(self) -> pd.DataFrame:
+        """For each moderator in `levels`, the test that they do not differ."""
+        return _frame(LevelTest, [test for _, test in self._levels]).set_index("moderator")
+
+    def curve(self, moderator: str) -> pd.DataFrame:
+        """The line or parabola of one numeric moderator by itself, with its band."""
+        numeric = {m.name: m for m in self._fitter.table.moderators if m.kind == "numeric"}
+        if moderator not in numeric:
+            known = listing(map(str, numeric)) or "none"
+            raise InputError(f"'{moderator}' is not among the numeric moderators ({known}).")
+        return _frame(CurvePoint, curves_of(self._fitter, numeric[moderator])[-1].points)
+
+    def predict(self, new: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The mean effect for each row of `new`, or else of the data, and where a true one lies.
+
+        A row is NaN where it lacks a moderator, or the fitted rows say nothing of its levels.
+        """
+        moderators = self._fitter.table.moderators
+        values = {moderator.name: moderator.values for moderator in moderators}
+        index = self._index if self._terms else pd.RangeIndex(1)
+        if new is not None:
+            values, index = new_values(new, moderators), new.index
+            for name, levels in ((m.name, m.levels) for m in moderators if m.kind != "numeric"):
+                if (unseen := values[name] == UNSEEN).any():
+                    remedy, rows = f"Its levels are {listing(levels)}.", name_rows(new, unseen)
+                    raise InputError(Problem("the level is unknown.", remedy, None, rows, name))
+        contrasts = self.matrix.contrasts_at(values, len(index))
+        distinct, position = np.unique(
+            np.nan_to_num(contrasts, nan=np.inf), axis=0, return_inverse=True
+        )
+        means = self._fitter.means(self.fit, np.where(np.isinf(distinct), np.nan, distinct))
+        names = ("estimate", "se", "df", "ci_low", "ci_high", "prediction_low", "prediction_high")
+        frame = pd.DataFrame({name: means[name][position.ravel()] for name in names}, index)
+        return frame.where(frame.estimate.notna(), axis=0)
+
+    def blup(self) -> pd.DataFrame:
+        """Each study's true effect: its best linear unbiased prediction."""
+        fitter, rows = self._fitter, self.fit.rows
+        studies = rows.study[rows.starts[:-1]]
+        effects = pd.DataFrame(shrunken_effects(self.fit, fitter.settings), studies).sort_index()
+        names = [fitter.table.study_names[study] for study in effects.index]
+        return effects.set_axis(pd.Index(names, name="study"))
 
     def influence(self) -> pd.DataFrame:
         """The pooled estimate without each study in turn, and that study's influence on it."""
         if self._terms:
             raise InputError("Influence is computed for the pooled estimate. Give no moderators.")
-        return pd.DataFrame(leave_one_out(self.fit, self._table.study_names)["rows"])
+        return pd.DataFrame(leave_one_out(self._fitter)["rows"])
 
     def summary(self) -> str:
         return f"{self._heading()}\n\n{self.coefficients.to_string(float_format='{:.4f}'.format)}"
 
     def _heading(self) -> str:
         model = "Three-level model" if self.dependent else "Random-effects model"
+        model = "Multilevel model" if self.fit.rows.clustered else model
         model = "Fixed-effect model" if self.method == "FE" else f"{model} ({self.method})"
-        tests = {"knha": "Knapp-Hartung", "CR2": "cluster-robust (CR2)", "z": "z"}[self.test]
+        tests = _TESTS[self.test]
         lines = [f"{model}, {tests} tests: k = {self.k}, studies = {self.studies}"]
+        lines[0] += f", clusters = {self.clusters}" if self.clusters else ""
         if self.dropped:
             lines.append(f"Rows left out for a missing moderator: {self.dropped}")
         for group in (
-            ("tau2", "tau2_between", "tau2_within", "i2", "r2"),
+            ("tau2", "tau2_cluster", "tau2_between", "tau2_within", "i2", "r2"),
             ("qe", "qe_df", "qe_p"),
             ("qm", "qm_df", "qm_df2", "qm_p") if self._terms else (),
             ("prediction_low", "prediction_high"),
@@ -144,23 +221,11 @@ class MetaRegression:
         return f"<pre>{escape(self._heading())}</pre>{table}"
 
 
-def canonical_rows(table: EffectTable) -> Rows:
-    order = table.canonical_order()
-    return Rows(table.y[order], table.v[order], table.study[order], order)
-
-
-def checked_table(
-    data: pd.DataFrame,
-    moderators: Sequence[str] | str,
-    settings: BaselineSettings,
-    yi: str,
-    vi: str,
-    study: str | None,
-) -> EffectTable:
-    table = effect_table(data, moderators, yi, vi, study)
-    if problems := setting_problems(table, settings):
-        raise InputError(problems)
-    return table
+def _frame(kind: type[Result], results: Sequence[Result]) -> pd.DataFrame:
+    rows = [result.to_dict() for result in results]
+    frame = pd.DataFrame(rows, columns=list(kind.model_fields))
+    numbers = frame.columns.difference(["moderator", "level", "subgroup_tau2", "message"])
+    return frame.assign(**{name: pd.to_numeric(frame[name]) for name in numbers})
 
 
 def meta_regression(
@@ -169,26 +234,41 @@ def meta_regression(
     *,
     yi: str = "yi",
     vi: str = "vi",
-    study: str | None = None,
+    study: Columns | None = None,
+    cluster: Columns | None = None,
     rho: float = DEFAULT_RHO,
-    method: Method = DEFAULT_METHOD,
+    method: LinearMethod = DEFAULT_METHOD,
     test: Test | None = None,
+    robust: Robust = "guarded",
+    level: float = 95,
     reference: Mapping[str, Any] | None = None,
     interactions: Sequence[Sequence[str]] = (),
+    quadratic: Sequence[str] | str = (),
+    subgroup_tau2: str = "common",
 ) -> MetaRegression:
     """Regress effects on moderators; with none, pool them.
 
-    `method` is REML, ML, DL, PM, HE, HS, SJ or FE. `test` is "knha" (the default, but for FE) or
-    "z". Where the ids in `study` repeat, the model has three levels, sampling errors within a study
-    correlate by `rho`, and tests are cluster-robust (CR2) unless `test` is "z".
-    `reference` maps a moderator to its reference level; `interactions` lists pairs of moderators.
+    `method` is REML, ML, DL, PM, HE, HS, SJ or FE. `test` is "adhoc" (the default, but for FE),
+    "knha" or "z". Where the ids in `study` repeat, the model has three levels, sampling errors
+    within a study correlate by `rho`, and tests are cluster-robust (CR2) unless `test` is "z".
+    `cluster` adds a level above the studies. `level` is the confidence level in percent.
+    `reference` maps a moderator to its reference level; `interactions` lists pairs of moderators,
+    and `quadratic` the numeric ones that also get a square.
     """
-    keywords = {"method": method, "test": test, "rho": rho, "interactions": interactions}
     if isinstance(reference, Mapping):
         reference = {name: level_name(level) for name, level in reference.items()}
-    settings = BaselineSettings.checked({**keywords, "reference": reference or {}})
-    table = checked_table(data, () if moderators is None else moderators, settings, yi, vi, study)
+    keywords = {"method": method, "test": test, "robust": robust, "rho": rho, "level": level}
+    keywords |= {"reference": reference or {}, "interactions": interactions}
+    keywords |= {"quadratic": quadratic, "subgroup_tau2": subgroup_tau2}
+    settings = BaselineSettings.checked(keywords)
+    table = effect_table(data, () if moderators is None else moderators, yi, vi, study, cluster)
+    check_baseline(table, settings)
     try:
-        return MetaRegression(table, model_terms(table, settings), settings)
+        model = MetaRegression(Fitter(table, choose(table, settings)), settings, data.index)
     except NotFitted as error:
         raise InputError(error.problems) from None
+    # A review shares its moderators among outcomes. Here the caller named them for these data.
+    matrix = model.matrix
+    if matrix.left_out or set(matrix.owners) != set(compress(matrix.owners, matrix.kept)):
+        raise InputError(f"{' '.join(matrix.notes)} Leave out a moderator.")
+    return model

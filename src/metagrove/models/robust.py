@@ -2,67 +2,47 @@
 
 After Pustejovsky and Tipton (2018), with the fitted covariance V as the working model. All is
 done in a `basis` of the design, one row an effect, for which basis' V^-1 basis is the identity.
+The independent units are the clusters, or else the studies.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from metagrove.models.covariance import Covariance
 from metagrove.models.kernels.least_squares import Floats, Integers
+from metagrove.models.kernels.sandwich import contrast_moments
 
-DENSE_ROWS = 60  # a larger study is adjusted without its rows-by-rows matrices
+DENSE_ROWS = 60  # a larger unit is adjusted without its rows-by-rows matrices
 _DENSE_ENTRIES, _CACHED_ENTRIES = 500_000, 20_000  # worked on at once
-_NO_RESIDUAL = 1e-12
+_NO_RESIDUAL = 1e-8  # what is left of a variance where a unit alone decides a coefficient
 _QUADRATURE_STEP = 0.5  # the error falls as exp(-pi^2 / step)
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """Within each study, V = diag(diagonal) + loadings loadings'."""
-
-    diagonal: Floats
-    loadings: Floats
-    starts: Integers
-
-    def times(self, columns: Floats) -> Floats:
-        product = self.diagonal[:, None] * columns
-        for loading in self.loadings.T[:, :, None]:
-            sums = np.add.reduceat(loading * columns, self.starts[:-1])
-            product += loading * np.repeat(sums, np.diff(self.starts), axis=0)
-        return product
-
-
-def covariance(
-    v: Floats, starts: Integers, rho: float, between: float | Floats, within: float | Floats
-) -> Covariance:
-    loadings = np.empty((len(v), 2))
-    loadings[:, 0], loadings[:, 1] = rho * v, between
-    return Covariance((1 - rho) * v + within, np.sqrt(loadings), starts)
-
-
-def adjusted_weights(model: Covariance, basis: Floats) -> Floats:
-    """A V^-1 basis, where each study's A makes its squared residuals unbiased under V."""
+def adjusted_weights(model: Covariance, basis: Floats, starts: Integers) -> Floats:
+    """A V^-1 basis, where each unit's A makes its squared residuals unbiased under V."""
     adjusted = np.empty_like(basis)
-    sizes = np.diff(model.starts)
-    for size in np.unique(sizes).tolist():
-        firsts = model.starts[:-1][sizes == size]
-        at_once = 1 if size > DENSE_ROWS else _DENSE_ENTRIES // size**2
+    sizes = np.diff(starts)
+    for size in set(sizes.tolist()):
+        firsts = starts[:-1][sizes == size]
+        if size > DENSE_ROWS:
+            for unit in (slice(first, first + size) for first in firsts):
+                adjusted[unit] = _adjust_large(model.part(unit), basis[unit])
+            continue
+        at_once = _DENSE_ENTRIES // size**2
         for begin in range(0, len(firsts), at_once):
             rows = firsts[begin : begin + at_once, None] + np.arange(size)
-            rows, adjust = (rows[0], _adjust_large) if size > DENSE_ROWS else (rows, _adjust_small)
-            adjusted[rows] = adjust(model.diagonal[rows], model.loadings[rows], basis[rows])
+            adjusted[rows] = _adjust_small(model.dense(rows), basis[rows])
     return adjusted
 
 
-def _adjust_small(diagonal: Floats, loadings: Floats, basis: Floats) -> Floats:
-    """For a stack of studies. A polar decomposition avoids the usual squaring of V."""
-    identity = np.eye(diagonal.shape[1])
-    root = np.linalg.cholesky(diagonal[:, :, None] * identity + loadings @ _turn(loadings))
+def _adjust_small(covariances: Floats, basis: Floats) -> Floats:
+    """For a stack of units. A polar decomposition avoids the usual squaring of V."""
+    root = np.linalg.cholesky(covariances)
     whiten = np.linalg.inv(root)
     white = whiten @ basis
-    kept, axes = np.linalg.eigh(identity - white @ _turn(white))
+    kept, axes = np.linalg.eigh(np.eye(root.shape[1]) - white @ _turn(white))
     spread = np.sqrt(np.where(kept > _NO_RESIDUAL, kept, 0.0))[:, None, :]
     left, _, right = np.linalg.svd(_turn(root) @ root @ (axes * spread))
     inflate = np.divide(axes, spread, out=np.zeros_like(axes), where=spread > 0)
@@ -73,72 +53,59 @@ def _turn(stack: NDArray[Any]) -> Floats:
     return stack.swapaxes(-1, -2)
 
 
-def _adjust_large(diagonal: Floats, loadings: Floats, basis: Floats) -> Floats:
-    """For one study, from A = 2/pi * integral of (V - basis basis' + t^2 V^-1)^-1 dt."""
-
-    def solve(columns: Floats, t: Floats | float = 0.0) -> Floats:
-        # (V + t^2 V^-1)^-1 is the real part of (V + it)^-1, which is diagonal plus rank two.
-        inverse = 1 / (diagonal[:, None] + 1j * t)
-        scaled = inverse * loadings
-        real, imaginary = scaled.real.copy(), scaled.imag.copy()
-        core = np.eye(2) + loadings.T @ scaled
-        overlap = np.linalg.solve(core, _turn(real) @ columns + 1j * (_turn(imaginary) @ columns))
-        solved = inverse.real * columns
-        solved -= real @ overlap.real
-        solved += imaginary @ overlap.imag
-        return solved
-
-    weights = solve(basis)
+def _adjust_large(model: Covariance, basis: Floats) -> Floats:
+    """For one unit, from A = 2/pi * integral of (V - basis basis' + t^2 V^-1)^-1 dt."""
+    weights = model.solve(basis)
     leverage, axes = np.linalg.eigh(basis.T @ weights)
-    present = leverage > _NO_RESIDUAL
+    present = leverage > 1e-12
     leverage, axes = leverage[present], axes[:, present]
     own = weights @ axes
-    # Where the study alone decides a coefficient it has no residual. Giving those directions
+    # Where the unit alone decides a coefficient it has no residual. Giving those directions
     # any variance leaves the others as a pseudo-inverse would.
-    decided = leverage > 1 - 1e-8
-    filler = solve(own[:, decided])
-    filler /= np.sqrt((filler * solve(filler)).sum(axis=0))
+    decided = leverage > 1 - _NO_RESIDUAL
+    filler = model.solve(own[:, decided])
+    filler /= np.sqrt((filler * model.solve(filler)).sum(axis=0))
     low_rank = np.hstack([basis @ axes, filler])
     signs = np.diag(np.repeat([1.0, -1.0], [len(leverage), decided.sum()]))
-    lowest = diagonal.min() * np.sqrt(1 - leverage[~decided].max(initial=0)) * 1e-9
-    highest = (diagonal.max() + (loadings**2).sum()) * 1e3
+    lowest = model.diagonal.min() * np.sqrt(1 - leverage[~decided].max(initial=0)) * 1e-9
+    highest = (model.diagonal.max() + (model.loadings**2).sum()) * 1e3
     nodes = np.exp(np.arange(np.log(lowest), np.log(highest), _QUADRATURE_STEP))[:, None, None]
     for t in np.array_split(nodes, min(len(nodes), 1 + len(nodes) * basis.size // _CACHED_ENTRIES)):
-        solved = solve(low_rank, t)
+        solved = model.solve(low_rank, 1j * t).real.copy()  # that is, by V + t^2 V^-1
         correction = np.linalg.solve(signs - low_rank.T @ solved, _turn(solved) @ own)
         weights += (solved @ (correction @ axes.T * (2 / np.pi * _QUADRATURE_STEP * t))).sum(axis=0)
     return weights
 
 
-@dataclass(frozen=True)
-class Sandwich:
-    """Contrasts are columns of coordinates in the basis."""
+class Sandwich(NamedTuple):
+    """An axis is a contrast of length 1, in the coordinates of the basis."""
 
     basis: Floats
     adjusted: Floats
     stretched: Floats  # V adjusted
+    scores: Floats  # one row a unit; their cross-products are the robust covariance
     starts: Integers
 
-    def scores(self, residuals: Floats) -> Floats:
-        """One row a study. Their cross-products are the robust covariance."""
-        return np.add.reduceat(self.adjusted * residuals[:, None], self.starts[:-1])
+    def moments(self, axes: Floats) -> Floats:
+        """For each row of `axes`: the variance, its expectation, and half of its own variance."""
+        p, moments = self.basis.shape[1], np.empty((3, len(axes)))
+        contrast_moments(*self, np.ascontiguousarray(axes), np.empty((p + 1, p)), moments)
+        return moments
 
-    def degrees_of_freedom(self, contrasts: Floats) -> float:
-        """Satterthwaite's for one contrast; for several, those of the Wishart in the HTZ test."""
-        q = contrasts.shape[1]
-        weights, stretched = self.adjusted @ contrasts, self.stretched @ contrasts
-        fitted = self._by_study(self.basis, weights).reshape(-1, q)
-        sizes, axes = np.linalg.eigh(weights.T @ stretched - fitted.T @ fitted)
-        if not sizes[0] > 1e-10 * (contrasts**2).sum():
-            return np.nan
-        standardise = axes / np.sqrt(sizes)
-        fitted = (fitted @ standardise).reshape(len(self.starts) - 1, -1, q)
-        variance = cross_terms(fitted)
-        own = self._by_study(stretched @ standardise, weights @ standardise)
-        own -= _turn(fitted) @ fitted
-        return q * (q + 1) / (variance + _wishart_terms(own))
+    def expectation(self, axes: Floats) -> Floats:
+        """Of the robust covariance of the columns of `axes`."""
+        weights = self.adjusted @ axes
+        fitted = self._by_unit(self.basis, weights).reshape(-1, axes.shape[1])
+        return weights.T @ (self.stretched @ axes) - fitted.T @ fitted
 
-    def _by_study(self, left: Floats, right: Floats) -> Floats:
+    def total_variance(self, contrasts: Floats) -> float:
+        """The summed variances of the entries of their robust covariance, as in the HTZ test."""
+        weights = self.adjusted @ contrasts
+        fitted = self._by_unit(self.basis, weights)
+        own = self._by_unit(self.stretched @ contrasts, weights) - _turn(fitted) @ fitted
+        return cross_terms(fitted) + _wishart_terms(own)
+
+    def _by_unit(self, left: Floats, right: Floats) -> Floats:
         sums = np.empty((len(self.starts) - 1, left.shape[1], right.shape[1]))
         for index, column in enumerate(right.T):
             sums[:, :, index] = np.add.reduceat(left * column[:, None], self.starts[:-1])

@@ -12,7 +12,9 @@ from metagrove.plan.baseline import (
     DEFAULT_METHOD,
     DEFAULT_TEST,
     DEPENDENT_METHODS,
+    BaselineSettings,
     Method,
+    Robust,
     Test,
     with_usual_test,
 )
@@ -48,6 +50,7 @@ class Simulation(Population):
     strength: Annotated[list[Effect], *_Grid] = Field(default=[1.0])
     method: Method = DEFAULT_METHOD
     test: Test = DEFAULT_TEST
+    robust: Robust = "guarded"
     alpha: float = Field(default=0.05, gt=0, lt=1)
     coefficient: str | None = None
     tree: TreeSettings | None = None
@@ -61,6 +64,13 @@ class Simulation(Population):
         if self.tree is not None:
             return "tree"
         return "pooled" if self.coefficient is None else "coefficient"
+
+    @property
+    def baseline(self) -> BaselineSettings:
+        """How each simulated review is analysed."""
+        return BaselineSettings(
+            method=self.method, test=self.test, robust=self.robust, rho=self.rho
+        )
 
     def cells(self) -> list[dict[str, Any]]:
         """Each combination of the grid's values, with `k` changing fastest."""

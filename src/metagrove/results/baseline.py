@@ -37,13 +37,23 @@ class FitStatistics(Result):
     rho: Number = None
     k: int | None = None
     studies: int | None = None
+    clusters: int | None = None
+    level: float = 95  # of all intervals, in percent
     tau2: Number = None
     tau2_se: Number = None
     tau2_low: Number = None
     tau2_high: Number = None
+    tau2_cluster: Number = None
+    tau2_cluster_low: Number = None
+    tau2_cluster_high: Number = None
     tau2_between: Number = None
+    tau2_between_low: Number = None
+    tau2_between_high: Number = None
     tau2_within: Number = None
+    tau2_within_low: Number = None
+    tau2_within_high: Number = None
     i2: Number = None
+    i2_cluster: Number = None
     i2_between: Number = None
     i2_within: Number = None
     h2: Number = None
@@ -61,11 +71,17 @@ class FitStatistics(Result):
 class Pooled(FitStatistics, Estimate):
     prediction_low: Number = None
     prediction_high: Number = None
+    reason: str | None = None  # which way the rule went, where the plan names no method
+    weightless: int = 0  # rows without information, such as double-zero trials; not in `k`
+    usual: Estimate | None = None  # where the rule departed from the usual analysis
+    common: Estimate | None = None  # the common-effect result, beside fewer than five studies
 
 
 class Coefficient(Tested):
     term: str
     moderator: str | None
+    vif: Number = None
+    message: str | None = None  # why a collinear term has no estimate
 
 
 class Reference(Result):
@@ -86,6 +102,7 @@ class ModeratorTest(Result):
     adjusted_df2: Number = None
     adjusted_p: Number = None
     adjusted_p_holm: Number = None
+    vif: Number = None
     message: str | None = None
 
 
@@ -99,6 +116,64 @@ class Regression(FitStatistics):
     reference: list[Reference] = []
     coefficients: list[Coefficient] = []
     tests: list[ModeratorTest] = []
+
+
+class Level(Result):
+    """`tau2` is the one that the interval rests on. `i2` and `qe` are the level's own."""
+
+    moderator: str
+    level: str
+    k: int
+    studies: int
+    estimate: Number = None
+    se: Number = None
+    df: Number = None
+    p: Number = None
+    ci_low: Number = None
+    ci_high: Number = None
+    prediction_low: Number = None
+    prediction_high: Number = None
+    tau2: Number = None
+    i2: Number = None
+    qe: Number = None
+    qe_df: int | None = None
+    qe_p: Number = None
+    message: str | None = None
+
+
+class LevelTest(Result):
+    """That a moderator's levels do not differ: F, or without `df2` chi-square."""
+
+    moderator: str
+    subgroup_tau2: str | None = None
+    k: int | None = None
+    statistic: Number = None
+    df: int | None = None
+    df2: Number = None
+    p: Number = None
+    message: str | None = None
+
+
+class CurvePoint(Result):
+    x: float
+    estimate: Number = None
+    se: Number = None
+    ci_low: Number = None
+    ci_high: Number = None
+    prediction_low: Number = None
+    prediction_high: Number = None
+
+
+class Curve(Result):
+    """The regression on one numeric moderator: a line, or with `degree` 2 a parabola."""
+
+    moderator: str
+    degree: int
+    k: int | None = None
+    p: Number = None
+    coefficients: list[Coefficient] = []
+    points: list[CurvePoint] = []
+    message: str | None = None
 
 
 class LeftOut(Interval):
@@ -127,3 +202,8 @@ class Baseline(Result):
     regression: Regression
     influence: Influence
     small_study: SmallStudy
+    models: dict[str, Regression] = {}
+    levels: list[Level] = []
+    level_tests: list[LevelTest] = []
+    curves: list[Curve] = []
+    weights: list[float] = []  # in percent, for each row of the effects; none in a GLMM

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 
-from metagrove.models.fit import choose_test
+from metagrove.models.inference import choose_test
 from metagrove.plan.population import Condition, SimulatedModerator, Subgroup
 from metagrove.plan.simulation import Simulation
 
 _EFFECTS = {"SMD": "standardised mean difference", "OR": "log odds ratio", "ZCOR": "Fisher's z"}
-_TESTS = {"z": "z test", "knha": "Knapp-Hartung test", "CR2": "cluster-robust (CR2) test"}
+_TESTS = {
+    "z": "z test",
+    "knha": "Knapp-Hartung test",
+    "adhoc": "Knapp-Hartung test that never lowers the standard error",
+    "CR2": "cluster-robust (CR2) test",
+}
 
 
 def describe(settings: Simulation) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from metagrove import trees
-from metagrove.models.fit import critical_value
+from metagrove.models.model import critical_value
 from metagrove.parallel import thread_map
 from metagrove.plan.simulation import GRID, Simulation
 from metagrove.records import FORMAT, plain
@@ -27,7 +27,7 @@ from metagrove.simulation.trials import (
 )
 from metagrove.simulation.truth import Truth, truth_of
 from metagrove.streams import stream
-from metagrove.table import Floats
+from metagrove.table import Floats, effect_table
 
 _MOST_TASKS = 64  # for one cell, so that memory does not grow with the simulations
 _ROWS_A_BLOCK = {"independent": 50_000, "dependent": 10_000}
@@ -99,9 +99,8 @@ class Cell:
         data = studies_table(self.design, stream(self.seed, "cost"))
         bare = {"adjust": False, "resamples": 0, "leave_out": 0, "missing": "keep"}
         tree = settings.tree.model_copy(update=bare)
-        return settings.simulations * trees.estimate_seconds(
-            data, list(settings.moderators), tree, "study"
-        )
+        table = effect_table(data, list(settings.moderators), "yi", "vi", "study")
+        return settings.simulations * trees.tree_job(table, tree).seconds()
 
 
 def _width(settings: Simulation) -> int:
