@@ -134,6 +134,7 @@ def effect_table(
     vi: str,
     study: Columns | None,
     cluster: Columns | None = None,
+    for_trees: bool = False,
 ) -> EffectTable:
     """Check and code the named columns. One InputError lists all that is wrong."""
     names, of_study, of_cluster = _listed(moderators), _listed(study), _listed(cluster)
@@ -156,6 +157,9 @@ def effect_table(
     refuse(~(np.isfinite(v) & (v > 0)), vi, "the variance is not finite and positive.", fix)
     if not problems:
         refuse(np.abs(y) > LARGEST, yi, f"the effect is beyond ±{LARGEST:g}.", "Use other units.")
+        extreme = ((v > LARGEST) | (v < 1 / LARGEST)) & for_trees
+        outside = f"the variance is outside {1 / LARGEST:g} to {LARGEST:g}."
+        refuse(extreme, vi, outside, "Use other units.")
         refuse(
             v < _LEAST_VARIANCE * np.partition(v, len(v) // 2)[len(v) // 2],
             vi,
@@ -194,15 +198,15 @@ def review_table(effects: pd.DataFrame, moderators: Sequence[str], measure: str)
     study, names = effects["study"].array.factorize()
     data = effects.assign(study=study).set_axis(effects["row"])
     cluster = CLUSTER if CLUSTER in effects else None
-    table = effect_table(data, moderators, "yi", "vi", "study", cluster)
+    table = effect_table(data, moderators, "yi", "vi", "study", cluster, for_trees=bool(moderators))
     counts = control = loading = None
     if COUNTS[0] in effects and effects[COUNTS[0]].notna().any():
         events1, total1, events2, total2 = (as_numbers(effects[name]) for name in COUNTS)
         counts = Counts(events1, total1, events2, total2, effects[REVERSED].to_numpy(bool))
+    if CONTROL in effects:
+        control = effects[CONTROL].factorize()[0]
     if LOADING in effects and effects[LOADING].any():
         loading = as_numbers(effects[LOADING])
-        within_study = effects[CONTROL].factorize()[0] * len(effects) + table.study
-        control = np.where(loading != 0, pd.factorize(within_study)[0], -1)
     n1, n2 = as_numbers(effects["n1"]), as_numbers(effects["n2"])
     table = replace(table, study_names=names.tolist(), measure=measure, n1=n1, n2=n2)
     return replace(table, counts=counts, control=control, loading=loading)

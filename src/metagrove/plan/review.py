@@ -23,7 +23,7 @@ from metagrove.plan.changes import Change, changed, faults_at, merged, without_d
 from metagrove.plan.claims import Claim
 from metagrove.plan.effect import Effect
 from metagrove.plan.report import ReportSettings
-from metagrove.plan.sheet import SheetPlan
+from metagrove.plan.sheet import SheetPlan, with_control_arm
 from metagrove.plan.simulation import DetectableSettings, Simulation
 from metagrove.plan.tree import DEFAULT_RHO, Rho, Seed, TreeSettings
 
@@ -303,7 +303,9 @@ def _effect_of(review: dict[str, Any], change: Any) -> Any:
     if not isinstance(change, dict):
         return change
     own, changes = ({"effect": of["effect"]} if "effect" in of else {} for of in (review, change))
-    return merged(own, changes)
+    arms = change.get("arms", review.get("arms"))
+    whole = with_control_arm({"arms": arms, **merged(own, changes)})
+    return {key: value for key, value in whole.items() if key == "effect"}
 
 
 class Plan(Section):

@@ -58,8 +58,9 @@ def tree_finding(table: EffectTable, settings: Settings, seed: int) -> TreeFindi
     )
 
 
-def tree_job(table: EffectTable, settings: Settings, name: str, seed: int) -> Any:
-    return trees.tree_job(table, settings.trees[name], settings.baseline, seed=seed)
+def tree_job(table: EffectTable, settings: Settings, name: str, seed: int) -> trees.Job:
+    tree, variance = settings.trees[name], settings.effect.variance
+    return trees.tree_job(table, tree, settings.baseline, seed=seed, variance=variance)
 
 
 class Growing:

@@ -70,7 +70,12 @@ def validate(work: Work, source: Source) -> Prepared[Validated]:
 def compute(validated: Prepared[Validated]) -> Effects:
     effects: Effects = Prepared(validated.work, validated.values, empty=dict(validated.empty))
     effects.declared = validated.declared
-    _for_each(effects, lambda one: compute_effects(validated[one], one.settings.sheet_plan()))
+
+    def computed(analysis: Analysis) -> ReviewEffects:
+        plan = analysis.settings.sheet_plan()
+        return compute_effects(validated[analysis], plan, checks=analysis.role == "main")
+
+    _for_each(effects, computed)
     return effects
 
 
@@ -81,29 +86,31 @@ def table_of(computed: ReviewEffects, settings: Settings) -> EffectTable:
 def quick_table(source: Source, settings: Settings) -> EffectTable:
     """From the sheet to the coded table, without the coding checks."""
     plan = settings.sheet_plan()
-    return table_of(compute_effects(validate_sheet(source, plan, checks=False), plan), settings)
+    validated = validate_sheet(source, plan, checks=False)
+    return table_of(compute_effects(validated, plan, checks=False), settings)
 
 
-def exported(effects: Effects) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The review's included and excluded rows. Under `by`, no outcome lists another's rows."""
-    review, mains = effects.work.review, effects.mains
-    if not review.has_outcomes:
-        return effects[mains[0]].effects, effects[mains[0]].excluded
-    included, excluded = (
-        pd.concat({a.outcome: getattr(effects[a], name) for a in mains}, names=[OUTCOME, None])
-        .reset_index(OUTCOME)
-        .reset_index(drop=True)
-        for name in ("effects", "excluded")
-    )
-    if review.by:
-        elsewhere = excluded["reason"].str.startswith(other_outcome(review.by))
-        rows = excluded.groupby("row")["reason"].transform("size")
-        excluded = excluded.assign(elsewhere=elsewhere)[(rows == len(mains)) | ~elsewhere]
-        excluded = excluded.sort_values(["row", "elsewhere"], kind="stable").drop_duplicates("row")
-        excluded = excluded[["row", "reason"]]
-        unused = excluded["reason"].str.startswith(other_outcome(review.by))
-        excluded.loc[unused, "reason"] = "no row of its outcome gives an effect, or is included"
-    return included, excluded
+def exported(effects: Effects) -> dict[str, pd.DataFrame]:
+    """The review's rows, by the name of their file."""
+    review = effects.work.review
+
+    def of_all_outcomes(name: str) -> pd.DataFrame:
+        tables = {main.outcome: getattr(effects[main], name) for main in effects.mains}
+        if not review.has_outcomes:
+            return tables[effects.work.name]
+        return pd.concat(tables, names=[OUTCOME, None]).reset_index(OUTCOME)
+
+    tables = {name: of_all_outcomes(name) for name in ("effects", "excluded")}
+    if review.by:  # an outcome's list would hold the rows of all the others
+        rows = tables["excluded"].drop(columns=OUTCOME)
+        rows["other"] = rows["reason"].str.startswith(other_outcome(review.by))
+        rows = rows[rows.groupby("row")["row"].transform("size") == len(effects.mains)]
+        rows = rows.sort_values(["row", "other"], kind="stable").drop_duplicates("row")
+        rows["reason"] = rows["reason"].mask(rows.pop("other"), "its outcome has no effect")
+        tables["excluded"] = rows
+    if len(by_row := of_all_outcomes("by_row")):
+        tables["effects_by_row"] = by_row
+    return tables
 
 
 def other_outcome(by: list[str]) -> tuple[str, ...]:

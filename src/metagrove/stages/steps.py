@@ -67,7 +67,7 @@ def export(work: Work, effects: Path, output: Path) -> None:
     from metagrove.review.preparing import exported
 
     output.mkdir(parents=True, exist_ok=True)
-    for name, table in zip(("effects", "excluded"), exported(_effects(work, effects)), strict=True):
+    for name, table in exported(_effects(work, effects)).items():
         write_csv(table, output / f"{name}.csv")
 
 
