@@ -4,12 +4,12 @@ To change a default, add its old value to the table of the last release that had
 setting, add the value that gives that release's analysis.
 """
 
-import copy
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from metagrove.measures import MEASURES
 from metagrove.plan.base import Section
 from metagrove.plan.review import Review
 from metagrove.plan.simulation import Simulation
@@ -24,20 +24,16 @@ _KINDS: dict[str, type[Section]] = {"reviews": Review, "simulations": Simulation
 SECTIONS = tuple(_KINDS)
 
 
-def _always(settings: Record) -> bool:
-    return True
-
-
 @dataclass(frozen=True)
 class Former:
-    """One default as it was. The functions take the settings of a review or a simulation."""
+    """One default of a review or a simulation as it was."""
 
     place: Place
-    value: Any  # or a function that gives it
-    applies: Callable[[Record], bool] = _always  # elsewhere the setting changes nothing
+    value: Any  # or a function of the settings as written that gives it
+    matters: Callable[[Any], object] = lambda checked: True  # elsewhere it changes no result
 
     def of(self, settings: Record) -> Any:
-        return copy.deepcopy(self.value(settings) if callable(self.value) else self.value)
+        return self.value(settings) if callable(self.value) else self.value
 
 
 def _at(settings: Any, *place: str) -> Any:
@@ -47,19 +43,43 @@ def _at(settings: Any, *place: str) -> Any:
 
 
 def _test_of(analysis: Any) -> str:
-    return "z" if _at(analysis, "method") == "FE" else "knha"
+    return "z" if _at(analysis, "method") in ("FE", "MH") else "knha"
+
+
+def _two_trees(review: Record) -> Record:
+    return {model: {"model": model} for model in ("fixed", "random") if review.get("moderators")}
+
+
+def _has_counts(review: Review) -> bool:
+    return any(way.form.counted for way in review.effect.ways())
+
+
+def _corrected_otherwise(review: Review) -> bool:
+    formulas = [way.formula for way in review.effect.ways() if way.form.counted]
+    return any(one.corrects in ("variance", "nothing") or one.converted for one in formulas)
+
+
+def _left_to_the_rule(review: Review) -> bool:
+    """Whether the data can turn today's default from what was the usual analysis."""
+    depends_on_effect = _has_counts(review) or MEASURES[review.measure].variance_at
+    return review.baseline.method == "REML" and bool(depends_on_effect)
 
 
 _FORMER: dict[str, dict[str, list[Former]]] = {
     "0.1.0": {
         "reviews": [
-            Former(("baseline", "method"), "REML"),
-            Former(("baseline", "test"), lambda review: _test_of(review.get("baseline"))),
+            Former(("effect", "to"), "only0", _corrected_otherwise),
             Former(
-                ("trees",),
-                {"fixed": {"model": "fixed"}, "random": {"model": "random"}},
-                lambda review: bool(review.get("moderators")),
+                ("effect", "split_control"), True, lambda r: r.effect.shared_control and r.study
             ),
+            Former(("effect", "strict"), False, lambda review: False),
+            Former(("effect", "variance"), "own", _left_to_the_rule),
+            Former(("baseline", "method"), "REML", _left_to_the_rule),
+            Former(("baseline", "test"), lambda review: _test_of(review.get("baseline"))),
+            Former(("baseline", "robust"), "plain", lambda review: review.study),
+            Former(("baseline", "double_zero"), "corrected", _has_counts),
+            Former(("baseline", "small_study"), "egger"),
+            Former(("trees",), _two_trees),
         ],
         "simulations": [
             Former(("method",), "REML"),
@@ -81,16 +101,38 @@ def _since(release: str, section: str) -> Iterator[Former]:
 
 def pinned(settings: Any, release: str, section: str = "reviews") -> Any:
     """A review or simulation as written, with that release's default for each omitted setting."""
-    settings = copy.deepcopy(settings)
-    for former in _since(release, section):
-        if isinstance(settings, dict) and former.applies(settings):
-            *outer, key = former.place
-            holder = settings
-            for name in outer:
-                holder = holder.setdefault(name, {}) if isinstance(holder, dict) else None
-            if isinstance(holder, dict):
-                holder.setdefault(key, former.of(settings))
+    formers = list(_since(release, section))
+    if not (formers and isinstance(settings, dict)):
+        return settings
+    settings = _own_copy(settings)
+    if _at(settings, "baseline", "test") is None:
+        # The test followed the method, so it must follow one that an outcome or a variant sets.
+        for baseline in _changed_baselines(settings):
+            baseline.setdefault("test", _test_of(baseline))
+    for former in formers:
+        *outer, key = former.place
+        holder = settings
+        for name in outer:
+            holder = holder.setdefault(name, {}) if isinstance(holder, dict) else None
+        # `test: null` asked for the default, which has changed.
+        if isinstance(holder, dict) and (
+            key not in holder or (holder[key] is None and key == "test")
+        ):
+            holder[key] = former.of(settings)
     return settings
+
+
+def _own_copy(values: Any) -> Any:
+    """Unlike a deep copy, it parts what two reviews or variants share."""
+    return {k: _own_copy(v) for k, v in values.items()} if isinstance(values, dict) else values
+
+
+def _changed_baselines(settings: Any, within: bool = False) -> Iterator[Record]:
+    for key, part in settings.items() if isinstance(settings, dict) else ():
+        if within and key == "baseline" and _at(part, "method"):
+            yield part
+        elif within or key in ("outcomes", "sensitivity", "multiverse"):
+            yield from _changed_baselines(part, True)
 
 
 def pinned_plan(plan: Any, releases: Releases | str) -> Any:
@@ -110,9 +152,10 @@ def pinned_plan(plan: Any, releases: Releases | str) -> Any:
 
 def former_defaults(settings: Record, release: str, section: str) -> list[tuple[Place, Any, Any]]:
     """Of resolved settings: each that has that release's default, with its value and today's."""
-    found = []
-    for former in _since(release, section):
-        if former.applies(settings):
+    found, formers = [], list(_since(release, section))
+    checked = _KINDS[section].checked(settings) if formers else None
+    for former in formers:
+        if former.matters(checked):
             omitted = _without(settings, [former.place])
             old, new = (
                 _at(_KINDS[section].checked(values).model_dump(mode="json"), *former.place)
@@ -131,7 +174,7 @@ def under_todays_defaults(review: Review, release: str) -> Review | None:
 
 
 def _without(settings: Record, places: list[Place]) -> Record:
-    settings = copy.deepcopy(settings)
+    settings = _own_copy(settings)
     for *outer, key in places:
         (_at(settings, *outer) or {}).pop(key, None)
     return settings
