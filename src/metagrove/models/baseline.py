@@ -5,15 +5,15 @@ from typing import Any, Literal
 import numpy as np
 
 from metagrove.errors import InputError
+from metagrove.models.bias import not_examined, small_study
 from metagrove.models.checking import check_baseline
+from metagrove.models.choice import Choice, choose
 from metagrove.models.design import model_terms
 from metagrove.models.fitter import Fitter, entry
 from metagrove.models.influence import leave_one_out
 from metagrove.models.model import NotFitted
 from metagrove.models.moderators import coefficients_of, moderator_tests
 from metagrove.models.regression import MetaRegression
-from metagrove.models.small_study import STANDARDISED, egger, size_predictor, trim_and_fill
-from metagrove.models.stand_in import Choice, choose
 from metagrove.models.subgroups import curves_of, levels_of
 from metagrove.plan.baseline import COMMON_METHODS, BaselineSettings, RegressionSettings
 from metagrove.results.baseline import (
@@ -27,7 +27,6 @@ from metagrove.results.baseline import (
     Reference,
     Regression,
 )
-from metagrove.results.bias import Egger, SmallStudy, TrimFill
 from metagrove.table import EffectTable
 
 Variance = Literal["own", "pooled"] | None
@@ -83,7 +82,7 @@ def run_baseline(
         pooled=pooled,
         regression=_regression(fitter, settings),
         influence=Influence(**influence),
-        small_study=_small_study(fitter),
+        small_study=small_study(fitter.choice, fitter.pooled),
         models={
             name: _regression(
                 fitter, terms.model_copy(update={"reference": settings.reference | terms.reference})
@@ -103,21 +102,8 @@ def _nothing(table: EffectTable, settings: BaselineSettings, error: NotFitted) -
         pooled=Pooled(**_not_estimable(table, error), level=level),
         regression=Regression(message=message, level=level),
         influence=Influence(studies=len(table.study_names), refitted=0, message=message),
-        small_study=SmallStudy(
-            egger=Egger(predictor="standard error", message=message),
-            trim_fill=TrimFill(message=message),
-        ),
+        small_study=not_examined(message),
         models={name: Regression(message=message, level=level) for name in settings.models},
-    )
-
-
-def _small_study(fitter: Fitter) -> SmallStudy:
-    table, rows, sizes = fitter.table, fitter.rows, None
-    if table.measure in STANDARDISED and table.n1 is not None and table.n2 is not None:
-        sizes = size_predictor(rows, table.n1, table.n2)
-    return SmallStudy(
-        egger=Egger(**egger(rows, sizes, fitter.settings)),
-        trim_fill=TrimFill(**trim_and_fill(rows, fitter.settings)),
     )
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metagrove.models.choice import Choice
 from metagrove.models.design import ModelMatrix, Term, model_matrix, term_name
 from metagrove.models.model import Model, critical_value
 from metagrove.models.rows import Rows, canonical_rows
-from metagrove.models.stand_in import Choice
 from metagrove.plan.baseline import COMMON_METHODS
 from metagrove.table import EffectTable, Floats
 

@@ -11,12 +11,12 @@ import pandas as pd
 from metagrove.errors import InputError, Problem
 from metagrove.models import moderators as tested
 from metagrove.models.checking import check_baseline
+from metagrove.models.choice import choose
 from metagrove.models.design import listing, model_terms
 from metagrove.models.fitter import Fitter
 from metagrove.models.influence import leave_one_out
 from metagrove.models.model import RELIABLE_DF, JointTest, NotFitted
 from metagrove.models.new_rows import UNSEEN, new_values
-from metagrove.models.stand_in import choose
 from metagrove.models.studies import shrunken_effects
 from metagrove.models.subgroups import curves_of, levels_of
 from metagrove.plan.baseline import (

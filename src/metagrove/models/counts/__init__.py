@@ -1,0 +1,1 @@
+"""Models that pool counts as they are, with no correction of zero cells."""

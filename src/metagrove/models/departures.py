@@ -1,0 +1,82 @@
+"""Which reviews the usual inverse-variance analysis would mislead, for many reviews at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metagrove.effects.pooled import at_pooled_effect, weightless
+from metagrove.measures import MEASURES, Measure
+from metagrove.models.counts.pull import expected_pull, peto_pull
+from metagrove.models.counts.tables import Tables
+from metagrove.plan.baseline import BaselineSettings
+from metagrove.plan.pooling_rule import LARGEST_SHIFT, RARE, glmm_name, takes_correction
+from metagrove.table import EffectTable, Floats, Integers
+
+Flags = NDArray[np.bool_]
+
+
+class Departures(NamedTuple):
+    """One value for each review."""
+
+    pooled_variances: Flags
+    counts_model: Flags
+    zero_cells: Floats  # rows that the usual analysis would have to correct
+    shift: Floats  # of the usual estimate, in its standard errors
+
+
+def departures(
+    table: EffectTable, group: Integers, settings: BaselineSettings, variance: str | None = None
+) -> Departures:
+    """The default rule. `group` numbers the reviews from 0, and `variance` is the effect's."""
+    count = int(group.max()) + 1
+    needed, model = np.zeros(count, bool), np.full(count, settings.method in ("MH", "GLMM"))
+    zero_cells, shift = np.zeros(count), np.zeros(count)
+    measure = MEASURES[table.measure] if table.measure else None
+    if settings.method is None and measure and (measure.counts or measure.variance_at):
+        tables = Tables.of(table.counts) if measure.counts and table.counts else None
+        shift = _shift(table, tables, group, measure)
+        if tables and takes_correction(measure):
+            zero_cells = np.bincount(group, _has_zero(tables, measure))
+        needed = (zero_cells > 0) | (np.abs(shift) > LARGEST_SHIFT)
+        if tables and glmm_name(measure):
+            model = needed
+            if measure.counts == "table" and measure.contrast == "ratio" and variance != "own":
+                events, persons = (
+                    np.bincount(group, np.nan_to_num(one + other))
+                    for one, other in zip(tables[:2], tables[2:], strict=True)
+                )
+                model = needed & (events <= RARE * persons)
+    pooled = (needed & (variance is None)) | (variance == "pooled")
+    return Departures(pooled & ~model, model, zero_cells, shift)
+
+
+def _has_zero(tables: Tables, measure: Measure) -> Flags:
+    cells = tables.cells if measure.counts in ("table", "proportion") else tables[::2]
+    return np.any(np.equal(cells, 0), axis=0)
+
+
+def _shift(table: EffectTable, tables: Tables | None, group: Integers, measure: Measure) -> Floats:
+    """Dependent rows count as independent, which errs towards departing."""
+    kept = ~weightless(table)
+
+    def mean(values: Floats, weights: Floats) -> Floats:
+        return np.bincount(group, weights * values) / np.bincount(group, weights)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # DerSimonian and Laird's tau2 is close enough to judge by, and needs no iteration.
+        weights = kept / table.v
+        total, residuals = np.bincount(group, weights), table.y - mean(table.y, weights)[group]
+        excess = np.bincount(group, weights * residuals**2 - kept) + 1
+        spread = total - mean(weights, weights)
+        tau2 = np.where(spread > 1e-9 * total, np.maximum(excess / spread, 0), 0)[group]
+        weights = kept / (table.v + tau2)
+        usual = mean(table.y, weights)
+        if tables is None:
+            y, v = at_pooled_effect(table, group)
+            shift = usual - mean(y, kept / (v + tau2))
+        elif measure.contrast == "odds ratio" and not takes_correction(measure):
+            shift = mean(peto_pull(tables, usual[group], tau2), weights)
+        else:
+            shift = mean(expected_pull(tables, measure, weights, tau2), weights)
+        return np.nan_to_num(shift * np.sqrt(np.bincount(group, weights)), posinf=0, neginf=0)

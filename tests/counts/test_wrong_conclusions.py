@@ -1,0 +1,55 @@
+"""Small reviews that the usual analysis gets wrong, through `analyse` and its defaults."""
+
+import pytest
+from count_helpers import analyse, read
+
+
+def test_trials_without_events_are_not_estimable():
+    for measure in ("RR", "OR", "RD", "PETO"):
+        for baseline in ({}, {"method": "REML"}, {"method": "MH"}):
+            pooled = analyse("no_events", measure, baseline=baseline).pooled
+            assert pooled.estimate is None and pooled.p is None
+            assert pooled.message.startswith("Not estimable")
+
+
+def test_the_first_release_analysis_can_still_be_asked_for():
+    baseline = {"method": "REML", "test": "knha", "double_zero": "corrected"}
+    pooled = analyse("no_events", "RR", {"to": "only0"}, baseline=baseline).pooled
+    assert 2.718281828**pooled.estimate == pytest.approx(0.506, abs=5e-4)
+
+
+def test_three_trials_are_no_surer_than_the_z_interval():
+    pooled = analyse("three_trials", "RR").pooled
+    assert pooled.method == "REML" and pooled.usual is None
+    assert pooled.ci_low < -0.562 and pooled.ci_high > 0.215  # 0.57 to 1.24
+
+
+def test_peto_takes_no_correction():
+    pooled = analyse("peto_zero_cells", "PETO", baseline={"method": "FE"}).pooled
+    assert [pooled.estimate, pooled.se] == pytest.approx([-1.3824, 0.4444], abs=5e-5)
+    assert (pooled.k, pooled.weightless) == (4, 1)
+
+
+def test_a_sparse_prevalence_takes_the_binomial_model():
+    pooled = analyse("prevalence", "PLO").pooled
+    assert pooled.method == "GLMM" and "4 of 10 rows had a zero cell" in pooled.reason
+    assert pooled.estimate == pytest.approx(-3.576, abs=5e-4)
+    assert pooled.tau2 == pytest.approx(12.13, abs=5e-3)
+    assert 1 / (1 + 2.718281828**-pooled.usual.estimate) == pytest.approx(0.053, abs=5e-4)
+
+
+@pytest.mark.parametrize("baseline", [{}, {"method": "REML"}, {"method": "FE"}])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_no_proportion_leaves_0_to_1(baseline, mirrored):
+    data = read("prevalence")
+    data = data.assign(xi=data.ni - data.xi) if mirrored else data
+    result = analyse(data, "PR", baseline=baseline, moderators={"region": {"type": "nominal"}})
+    parts = [result.pooled, result.pooled.usual, *result.levels, *result.influence.rows]
+    names = ("estimate", "ci_low", "ci_high", "prediction_low", "prediction_high")
+    values = [
+        getattr(part, name, None)
+        for part in parts + result.small_study.adjustments()
+        for name in names
+    ]
+    values = [value for value in values if value is not None]
+    assert len(values) > 40 and min(values) >= 0 and max(values) <= 1
