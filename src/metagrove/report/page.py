@@ -1,6 +1,8 @@
 """A document as one HTML file that needs nothing else."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -8,9 +10,12 @@ from markupsafe import Markup
 from metagrove.report.content import Document, Table
 from metagrove.report.words import printable
 
+if TYPE_CHECKING:
+    from metagrove.report.figures.saving import Saved
 
-def write_page(document: Document, svgs: dict[str, str], folder: Path) -> None:
-    """`svgs` holds each figure under the name of its files."""
+
+def write_page(document: Document, figures: "Mapping[str, Saved]", folder: Path) -> None:
+    """`figures` holds each figure under the name of its files."""
     templates = Environment(
         loader=PackageLoader("metagrove.report"),
         autoescape=True,
@@ -20,10 +25,8 @@ def write_page(document: Document, svgs: dict[str, str], folder: Path) -> None:
         keep_trailing_newline=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
-    templates.filters["kind"] = lambda block: type(block).__name__
     templates.tests["wide"] = _too_wide_for_a_phone
-    figures = {name: Markup(text) for name, text in svgs.items()}
-    page = templates.get_template("page.html").render(document=document, svgs=figures)
+    page = templates.get_template("page.html").render(document=document, figures=figures)
     (folder / "index.html").write_bytes(page.encode())
 
 

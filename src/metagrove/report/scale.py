@@ -1,35 +1,150 @@
-"""A review's effect measure: its names, and its estimates on the scale that readers know."""
+"""A review's effect measure: its names, and its values on the scale that readers know."""
 
-from metagrove.measures import MEASURES
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metagrove.errors import InputError, Problem, did_you_mean
+from metagrove.measures import MEASURES, Measure
 from metagrove.report import words
 
+if TYPE_CHECKING:
+    from metagrove.results.review import Findings
 
+Value = float | None
+
+
+@dataclass(frozen=True)
 class Scale:
-    def __init__(self, measure: str, as_coded: bool = False) -> None:
-        entry = MEASURES[measure]
-        full = entry.words.replace("'", "’")
-        short = full.partition(" (")[0]
-        # An SMD that came ready-made in the sheet may be Cohen's d as well as Hedges' g.
-        self.name = short if as_coded and measure == "SMD" else full
-        self.title = words.capital(short)  # of an axis
-        self.back_name = entry.back_words or ""
-        self.null = 0.0 if entry.signed else None
-        self._transform = entry.back_transform
+    measure: str
+    as_coded: bool = False  # an SMD that came ready-made may be Cohen's d as well as Hedges' g
+    harmonic_n: float | None = None
+    level: float = 95
 
     @classmethod
-    def of(cls, results: words.Result) -> "Scale":
-        routes = results["accounting"]["routes"]
-        return cls(results["measure"], any(row["route"].startswith("given") for row in routes))
+    def of(cls, found: "Findings") -> "Scale":
+        rows = found.accounting
+        given = any((row.kind or row.route).startswith("given") for row in rows.routes)
+        return cls(found.measure, given, rows.harmonic_n, found.pooled.level)
 
-    def back(self, value: float | None) -> float | None:
-        return None if value is None or self._transform is None else self._transform(value)
+    @classmethod
+    def named(cls, measure: object) -> "Scale":
+        """From a caller's argument."""
+        if not isinstance(measure, str) or measure not in MEASURES:
+            hint = did_you_mean(str(measure).upper(), MEASURES) or f"Use {', '.join(MEASURES)}."
+            raise InputError(Problem(f"There is no measure {measure!r}.", hint))
+        return cls(measure)
 
-    def back_estimate(
-        self, value: float | None, low: float | None, high: float | None, kind: str = ""
-    ) -> str:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scale, (self.measure, self.as_coded, self.harmonic_n, self.level)
+
+    @cached_property
+    def record(self) -> Measure:
+        return MEASURES[self.measure].sized(self.harmonic_n)
+
+    @property
+    def name(self) -> str:
+        """Of the analysed scale, within a sentence."""
+        coded = self.record.coded_words if self.as_coded else None
+        return (coded or self.record.words).replace("'", "’")
+
+    @property
+    def title(self) -> str:
+        return words.capital(self.name.partition(" (")[0])
+
+    @property
+    def null(self) -> Value:
+        return self.record.null
+
+    @property
+    def reader_name(self) -> str:
+        """Of the reader's scale, within a sentence."""
+        return self.record.shown_words if self.back_name else self.name
+
+    @property
+    def reader_title(self) -> str:
+        """Of an axis."""
+        return words.capital(self.reader_name.partition(" (")[0]) + " (%)" * bool(self.unit)
+
+    @property
+    def unit(self) -> str:
+        return self.record.scale.unit
+
+    @property
+    def short(self) -> str:
+        """The head of a column of numbers that are printed without their unit."""
+        return self.record.short + ", %" * bool(self.unit)
+
+    @property
+    def ci(self) -> str:
+        return f"{self.level:g}% CI"
+
+    def shown(self, values: Any) -> Any:
+        """Analysed values as the reader's numbers. None becomes NaN."""
+        with np.errstate(all="ignore"):
+            return self.record.scale.shown(np.asarray(values, dtype=float))
+
+    def unshown(self, values: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return self.record.scale.unshown(np.asarray(values, dtype=float))
+
+    def show(self, value: Value) -> str:
+        return self.printed(self.shown([value]), self.unit)[0]
+
+    def show_interval(self, low: Value, high: Value) -> str:
+        if low is None and high is None:
+            return words.MISSING
+        return " to ".join(self.printed(self.shown([low, high]), self.unit))
+
+    def show_estimate(self, value: Value, low: Value, high: Value, kind: str = "") -> str:
+        """Such as "0.82 (95% CI 0.61 to 1.10)"."""
+        return self.with_interval(self.shown([value, low, high]), self.unit, kind)
+
+    def with_interval(self, shown: Any, unit: str = "", kind: str = "") -> str:
+        """An estimate and its bounds that are on the reader's scale already."""
+        value, low, high = self.printed(shown, unit)
+        if low == high == words.MISSING:
+            return value
+        return f"{value} ({f'{kind} {low}'.strip()} to {high})"
+
+    def printed(self, shown: Any, unit: str = "") -> list[str]:
+        """The reader's numbers, with the digits that tell those printed together apart."""
+        known = [value for value in shown if math.isfinite(value)] or [0.0]
+        size, spread = max(map(abs, known)), max(known) - min(known)
+        usual = 1 if self.unit else 2
+        # Enough for two digits of the largest, and for one of the interval's width.
+        needed = max(1 - _magnitude(size), -_magnitude(spread / 2))
+        positive = self.record.scale.kind in ("ratio", "rate", "proportion") and min(known) >= 0
+        texts = []
+        for value in shown:
+            large = abs(value) if positive else min(size, 1000 * spread or size)
+            decimals = max(needed, 0 if large >= 1000 else 1 if large >= 100 else usual)
+            if positive and 0 < value < 0.5 * 10**-decimals:  # a small ratio is not zero
+                decimals = max(decimals, -_magnitude(value))
+            text = words.number(float(value), max(decimals, 0))
+            texts.append(text if math.isnan(value) else text + unit)
+        return texts
+
+    @property
+    def back_name(self) -> str:
+        return self.record.back_words or ""
+
+    def back(self, value: Value) -> Value:
+        """As a ratio, a correlation or a proportion. None where the analysed scale is that."""
+        return None if value is None or not self.back_name else float(self.record.scale.back(value))
+
+    def back_estimate(self, value: Value, low: Value, high: Value, kind: str = "") -> str:
         return words.estimate(self.back(value), self.back(low), self.back(high), kind)
 
     def with_back(self, row: words.Result, *keys: str) -> dict[str, object]:
         """A table's row, and the named values again on the familiar scale."""
         prefix = self.back_name.replace(" ", "_")
         return {**row, **{f"{prefix}_{key}": self.back(row[key]) for key in keys if prefix}}
+
+
+def _magnitude(value: float) -> int:
+    """The power of ten of the first digit. What is only rounding error asks for no digits."""
+    return math.floor(math.log10(value)) if value > 1e-12 else 9

@@ -1,6 +1,7 @@
 """A document as a Word file with real headings, captions and tables."""
 
 import zipfile
+from collections.abc import Mapping
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,8 @@ from docx.shared import Mm, Pt, RGBColor
 from markupsafe import escape
 
 from metagrove.report.content import Document, Heading, Paragraph, Picture, Table
+from metagrove.report.figures.saving import Saved
+from metagrove.report.figures.style import WIDTH
 from metagrove.report.words import printable
 
 _W = nsdecls("w")
@@ -29,6 +32,7 @@ _STYLES = {
     "Subtitle": (11, False, 0, 12),
     "Heading 1": (14, True, 18, 6),
     "Heading 2": (11.5, True, 12, 4),
+    "Heading 3": (11, True, 10, 3),
     "Caption": (9.5, False, 10, 4),
     "Table Text": (9, False, 1.5, 1.5),
     "Table Number": (9, False, 1.5, 1.5),
@@ -47,25 +51,30 @@ _INDENT = '<w:ind w:left="120"/>'  # of text that follows a column of numbers
 _HEADER_RULE = '<w:tcBorders><w:bottom w:val="single" w:sz="4" w:color="000000"/></w:tcBorders>'
 
 
-def write_word(document: Document, pngs: dict[str, bytes], path: Path) -> None:
-    """`pngs` holds each figure under the name of its files."""
+def write_word(
+    document: Document, figures: Mapping[str, Saved], path: Path, supplement: bool = False
+) -> None:
+    """The main text, or the supplement. `figures` holds each under the name of its files."""
     file = _blank(printable(document.title))
     file.add_paragraph(printable(document.title), "Title")
-    file.add_paragraph(printable(document.subtitle), "Subtitle")
-    for section in document.sections:
-        _heading(file, section.title, section.status, 1)
-        for block in section.blocks:
-            if isinstance(block, Heading):
-                _heading(file, block.text, block.status, 2)
-            elif isinstance(block, Paragraph):
-                paragraph = _paragraph(file, _PARAGRAPHS.get(block.style, ""))
-                if block.lead:
-                    paragraph.add_run(f"{printable(block.lead)} ").bold = True
-                paragraph.add_run(printable(block.text))
-            elif isinstance(block, Table):
-                _table(file, block)
-            else:
-                _picture(file, block, pngs)
+    file.add_paragraph("Supplement" if supplement else printable(document.subtitle), "Subtitle")
+    for chapter in document.chapters(supplement):
+        if chapter.is_part:
+            _heading(file, chapter.title, "", 1)
+        for section in chapter.sections:
+            _heading(file, section.title, section.status, 1 + chapter.is_part)
+            for block in section.blocks:
+                if isinstance(block, Heading):
+                    _heading(file, block.text, block.status, 2 + chapter.is_part)
+                elif isinstance(block, Paragraph):
+                    paragraph = _paragraph(file, _PARAGRAPHS.get(block.style, ""))
+                    if block.lead:
+                        paragraph.add_run(f"{printable(block.lead)} ").bold = True
+                    paragraph.add_run(printable(block.whole_text))
+                elif isinstance(block, Table):
+                    _table(file, block)
+                elif block:
+                    _picture(file, block, figures)
     _save(file, path)
 
 
@@ -97,6 +106,7 @@ def _blank(title: str) -> Any:
         spacing.space_before, spacing.space_after = Pt(before), Pt(after)
         spacing.line_spacing = 1.15 if name == "Normal" else 1
     styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    styles["Heading 3"].font.italic = True
     styles["Figure"].paragraph_format.keep_with_next = True
     styles["Caption"].paragraph_format.keep_together = True
     styles["Bibliography"].paragraph_format.left_indent = Mm(8)
@@ -122,20 +132,22 @@ def _field(instruction: str, value: int, bold: bool = False) -> Any:
     return parse_xml(f'<w:fldSimple {_W} w:instr="{instruction}">{run}</w:fldSimple>')
 
 
-def _caption(file: Any, kind: str, number: int, text: str, continued: bool = False) -> Any:
+def _caption(file: Any, kind: str, number: str, text: str, continued: bool = False) -> Any:
     caption = _paragraph(file, "Caption")
-    caption.add_run(f"{kind} ").bold = True
+    digits = number.removeprefix("S")
+    caption.add_run(f"{kind} {number.removesuffix(digits)}").bold = True
     counting = "\\c" if continued else "\\* ARABIC"
-    caption._p.append(_field(f"SEQ {kind} {counting}", number, bold=True))
+    caption._p.append(_field(f"SEQ {kind} {counting}", int(digits), bold=True))
     caption.add_run(", continued. " if continued else ". ").bold = True
     caption.add_run(printable(text))
     return caption
 
 
-def _picture(file: Any, picture: Picture, pngs: dict[str, bytes]) -> None:
-    for page, (name, drawing) in enumerate(picture.files().items()):
-        width = Pt(drawing.width * min(1, _TALLEST / drawing.height))
-        shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(pngs[name]), width)
+def _picture(file: Any, picture: Picture, figures: Mapping[str, Saved]) -> None:
+    for page, name in enumerate(picture.files()):
+        saved = figures[name]
+        width = Pt(min(saved.width, WIDTH, saved.width * _TALLEST / saved.height))
+        shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(saved.png), width)
         shape._inline.docPr.set("descr", printable(picture.caption))
         shape._inline.attrib.update({"distL": "0", "distR": "0"})
         text = picture.caption if page else f"{picture.caption} {picture.note}"

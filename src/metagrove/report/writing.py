@@ -1,57 +1,67 @@
-"""Writing a review's or a simulation's folder."""
+"""Writing a document's folder: the page, the tables, the figures and the Word files."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import logging
 from pathlib import Path
 
 import pandas as pd
 
 from metagrove.report.content import Document
-from metagrove.report.figures import render
-from metagrove.report.figures.svg import svg
+from metagrove.report.figures.cache import saved_pages
 from metagrove.report.page import write_page
 from metagrove.report.sections.review import review_document
 from metagrove.report.sections.simulation import simulation_document
 from metagrove.report.tables import write_csv
 from metagrove.report.word import write_word
-from metagrove.report.words import Result
+from metagrove.report.words import Result, sentences
+
+_CHARACTERS_NAMED = 12
 
 
 def write_review(
     results: Result, effects: pd.DataFrame, excluded: pd.DataFrame, folder: Path, threads: int = 1
 ) -> None:
-    """Write index.html, report.docx, tables/ and figures/."""
-    document = review_document(results, effects, excluded)
-    write_word(document, _write(document, folder, threads), folder / "report.docx")
+    write_document(review_document(results, effects, excluded), folder, threads)
 
 
 def write_simulation(results: Result, folder: Path) -> None:
-    """Write index.html, tables/ and figures/."""
-    _write(simulation_document(results), folder, threads=1)
+    write_document(simulation_document(results), folder, word=False)
 
 
-def _write(document: Document, folder: Path, threads: int) -> dict[str, bytes]:
-    """Returns the PNG files, for Word."""
-    tables, figures = folder / "tables", folder / "figures"
-    tables.mkdir(parents=True, exist_ok=True)
-    figures.mkdir(exist_ok=True)
+def write_document(
+    document: Document, folder: Path, threads: int = 1, word: bool = True, cache: Path | None = None
+) -> None:
+    """`cache` is a folder that keeps this document's figures from one run to the next."""
+    for name in ("tables", "figures"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
     for table in document.tables():
         # As objects, so that whole numbers stay whole beside an empty cell.
-        write_csv(pd.DataFrame(list(table.records), dtype=object), tables / f"{table.name}.csv")
+        records = pd.DataFrame(list(table.records), dtype=object)
+        write_csv(records, folder / "tables" / f"{table.name}.csv")
 
-    svgs: dict[str, str] = {}
-    packing: dict[str, Future[bytes]] = {}
-    # matplotlib draws on one thread only, but a second can compress the last PNG meanwhile.
-    with ThreadPoolExecutor(1) as packer:
-        for picture in document.pictures():
-            for name, drawing in picture.files().items():
-                packing[name] = packer.submit(render.png, render.pixels(drawing))
-                if threads == 1:
-                    packing[name].result()
-                svgs[name] = svg(drawing)
-                (figures / f"{name}.svg").write_bytes(svgs[name].encode())
-                (figures / f"{name}.pdf").write_bytes(render.pdf(drawing))
-    pngs = {name: packed.result() for name, packed in packing.items()}
-    for name, content in pngs.items():
-        (figures / f"{name}.png").write_bytes(content)
-    write_page(document, svgs, folder)
-    return pngs
+    pages = {name: page for each in document.pictures() for name, page in each.files().items()}
+    figures = dict(zip(pages, saved_pages(list(pages.values()), threads, cache), strict=True))
+    for name, saved in figures.items():
+        for suffix, content in saved.files().items():
+            (folder / "figures" / f"{name}.{suffix}").write_bytes(content)
+    for picture in document.pictures():
+        if any(figures[name].cut_short for name in picture.files()):
+            picture.note = sentences(picture.note, "Arrowheads point to values beyond an axis.")
+    if lacking := sorted({character for each in figures.values() for character in each.undrawable}):
+        logging.getLogger("metagrove").warning(_no_font(document.title, lacking))
+
+    write_page(document, figures, folder)
+    if word:
+        write_word(document, figures, folder / "report.docx")
+    if word and document.chapters(supplement=True):
+        write_word(document, figures, folder / "supplement.docx", supplement=True)
+
+
+def _no_font(title: str, characters: list[str]) -> str:
+    named = ", ".join(f"{each} (U+{ord(each):04X})" for each in characters[:_CHARACTERS_NAMED])
+    named += " and more" * (len(characters) > _CHARACTERS_NAMED)
+    return (
+        f"{title}: no installed font has {named}, "
+        "so the PNG, PDF and Word figures show boxes in their place. Install a font such as Noto, "
+        "delete fontlist-*.json from matplotlib's cache folder, and run again with "
+        "--forcerun report."
+    )

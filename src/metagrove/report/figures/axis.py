@@ -1,91 +1,183 @@
-"""Axes, and the marks that several figures place on them."""
+"""An axis of effects on the reader's scale: its range, its spacing and its ticks."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from metagrove.report.figures.drawing import (
-    BLUE,
-    FAINT,
-    INK,
-    MARGIN,
-    MUTED,
-    WHITE,
-    Drawing,
-    Point,
-)
-from metagrove.report.figures.fonts import SMALL, line_height, text_width, wrap
+from metagrove.report.figures.style import INK, MUTED, SIZE, SMALL
+from metagrove.report.figures.text import families, line_height, text_width, wrap
 from metagrove.report.scale import Scale
-from metagrove.report.words import capital, plain
+from metagrove.report.words import plain
 
-Ticks = list[tuple[float, str]]
-Z95 = 1.959964
+Side = Literal["x", "y"]
+TICKS_HEIGHT = 15.0
+TICKS_WIDTH = 28.0
+_STEPS = [1, 2, 5, 10]
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Values from `low` to `high`, placed from `start` to `end` in points."""
+    """Its values are the reader's numbers. With `straight`, they are spaced as analysed."""
 
-    low: float
-    high: float
-    start: float
-    end: float
+    scale: Scale
+    title: str
+    straight: bool
+    low: float = 0.0
+    high: float = 1.0
 
-    def __call__(self, value: Any) -> Any:
-        inside = np.minimum(np.maximum(value, self.low), self.high)
-        return self.start + (inside - self.low) / (self.high - self.low) * (self.end - self.start)
+    @classmethod
+    def of(cls, scale: Scale, title: str = "", straight: bool = False) -> "Axis":
+        straight = bool(scale.back_name) and (straight or scale.record.scale.log_axis)
+        return cls(scale, title or scale.reader_title, straight)
 
-    def holds(self, value: Any) -> Any:
-        return (value >= self.low) & (value <= self.high)
+    @classmethod
+    def logarithmic(cls, title: str) -> "Axis":
+        """For any positive quantity. It is spaced and marked as a ratio is."""
+        return cls.of(Scale("RR"), title)
 
-    def ticks(self, whole: bool = False, grouped: bool = True) -> Ticks:
-        """Round values, as many as leave room between their labels."""
-        for most in range(max(2, int(abs(self.end - self.start) / 20)), 0, -1):
-            locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
-            values = [v for v in locator.tick_values(self.low, self.high) if self.holds(v)]
-            values = [v if abs(v) > 1e-9 * (self.high - self.low) else 0.0 for v in values]
-            labels = _aligned(values)
-            ticks = [
-                (value, label if grouped else label.replace(",", ""))
-                for value, label in zip(values, labels, strict=True)
-            ]
-            if self.end < self.start or self.roomy(ticks):
-                break
-        return ticks
+    def over(self, values: ArrayLike, pad: float = 0.05) -> "Axis":
+        """With room for these values, but none for what the measure cannot be."""
+        ends = self.unspaced(np.array(limits(self.spaced(values), pad)).clip(*self._furthest))
+        low, high = ends.clip(*self.scale.shown([-np.inf, np.inf]))
+        return replace(self, low=float(low), high=float(high))
 
-    def roomy(self, ticks: Ticks) -> bool:
-        return all(
-            abs(self(a) - self(b)) > text_width(first + second, SMALL) / 2 + 6
-            for (a, first), (b, second) in pairwise(sorted(ticks))
-        )
+    def around(self, centres: ArrayLike, low: ArrayLike, high: ArrayLike) -> "Axis":
+        """With room for the centres, the null and all but the widest of these intervals."""
+        spots, low, high = _finite(self.spaced(centres)), self.spaced(low), self.spaced(high)
+        with np.errstate(invalid="ignore"):
+            slack = max(1.25 * np.median(_finite(high - low)), np.ptp(spots) / 2)
+        ends = np.append(low, high).clip(spots.min() - slack, spots.max() + slack)
+        return self.over([*self.unspaced([*spots, *ends]), self.null], 0.04)
+
+    @property
+    def _furthest(self) -> tuple[float, float]:
+        return (-30.0, 30.0) if self.straight else (-np.inf, np.inf)
+
+    @property
+    def null(self) -> float:
+        """NaN where no value means "no effect"."""
+        return float(self.scale.shown(self.scale.null))
+
+    def spaced(self, values: ArrayLike) -> Any:
+        return self.scale.unshown(values) if self.straight else np.asarray(values, dtype=float)
+
+    def unspaced(self, values: ArrayLike) -> Any:
+        return self.scale.shown(values) if self.straight else np.asarray(values, dtype=float)
+
+    def fraction(self, values: ArrayLike) -> Any:
+        """How far along it they lie."""
+        low, high = self.spaced([self.low, self.high])
+        return (self.spaced(np.clip(values, self.low, self.high)) - low) / (high - low)
+
+    def bulk(self, values: ArrayLike) -> Any:
+        return self.unspaced(bulk(self.spaced(values)))
+
+    def apply(self, ax: Axes, side: Side, length: float, zoom: float = 1) -> None:
+        """`length` is that of the axis, in points."""
+        if self.straight and self.null == 1:
+            ax.set(**{f"{side}scale": "log"})
+        elif self.straight:
+            getattr(ax, f"set_{side}scale")("function", functions=(self.spaced, self.unspaced))
+        number_axis(ax, side, (self.low, self.high), length, self.title, zoom)
+        if self.straight:
+            set_ticks(ax, side, self._ticks(length, side))
+
+    def _ticks(self, length: float, side: Side) -> list[float]:
+        """The fullest series of round values that has room, and leaves no long stretch bare."""
+        low, high = self.low, self.high
+        series: list[Any] = [
+            MaxNLocator(most, steps=_STEPS).tick_values(low, high) for most in range(2, 9)
+        ]
+        powers = [
+            np.outer(10.0 ** np.arange(-12, 13, step), leads).ravel()
+            for step, leads in ((6, 1), (4, 1), (3, 1), (2, 1), (1, 1), (1, (1, 3)), (1, (1, 2, 5)))
+        ]
+        kind = self.scale.record.scale.kind
+        if kind == "correlation":
+            series += [[-0.9, -0.5, 0, 0.5, 0.9], [-0.99, -0.9, -0.5, 0, 0.5, 0.9, 0.99]]
+        elif kind == "proportion":
+            tails = [values[values < 50] for values in powers]
+            series += [[*tail, 50, *(100 - tail)] for tail in tails]
+        elif self.null == 0:  # percent change
+            series += [[-99, -90, -75, -50, 0, 100, 300, 1000, 10_000], [-50, -25, 0, 25, 50, 100]]
+            series += [[-99, -90, 0, 1000, 10_000], [-90, -75, -50, -25, 0, 50, 100, 200, 500]]
+        else:
+            series += [*powers, [0.25, 0.5, 1, 2, 4], [0.5, 0.7, 1, 1.5, 2, 3]]
+
+        def merit(ticks: list[float]) -> tuple[bool, bool, float]:
+            at = length * self.fraction(ticks)
+            room = [text_width(plain(tick)) if side == "x" else SMALL for tick in ticks]
+            pairs = pairwise(zip(at, room, strict=True))
+            roomy = all(b - a > (one + two) / 2 + 7 for (a, one), (b, two) in pairs)
+            has_null = self.null in ticks or not low <= self.null <= high
+            return roomy and len(ticks) > 1, has_null, -round(np.diff([0, *at, length]).max())
+
+        inside = [sorted({float(f"{v:.8g}") for v in each if low <= v <= high}) for each in series]
+        return max(inside, key=merit)
 
 
-def _aligned(values: list[float]) -> list[str]:
-    """Labels with the same number of decimals."""
-    labels = [plain(value) for value in values]
-    if any("e" in label for label in labels):
-        return labels
-    decimals = max((len(label.partition(".")[2]) for label in labels), default=0)
-    return [f"{value:,.{decimals}f}".replace("-", "−") for value in values]
+def number_axis(
+    ax: Axes,
+    side: Side,
+    span: tuple[float, float],
+    length: float,
+    title: str,
+    zoom: float = 1,
+    whole: bool = False,
+) -> None:
+    """Round ticks, as many as have room, and the title at a fixed distance."""
+    axis = ax.xaxis if side == "x" else ax.yaxis
+    ax.set(**{f"{side}lim": span})
+    rough = MaxNLocator(8, steps=_STEPS).tick_values(*span)
+    widest = max(text_width(f"{tick:.8g}") for tick in rough)
+    most = int(length / (widest + 12 if side == "x" else 20))
+    axis.set_major_locator(MaxNLocator(min(max(most, 2), 8), steps=_STEPS, integer=whole))
+    axis.set_minor_locator(NullLocator())
+    axis.set_tick_params(labelsize=SMALL * zoom, colors=MUTED, length=2.5, width=0.6, pad=2)
+    lines = title_lines(title, length)
+    font = {"size": SIZE * zoom, "family": families(title), "color": INK}
+    axis.set_label_text("\n".join(lines), parse_math=False, usetex=False, **font)
+    if side == "x":
+        below = offset_copy(ax.transAxes, ax.figure, y=-TICKS_HEIGHT * zoom, units="points")  # type: ignore[arg-type]
+        axis.set_label_coords(0.5, 0, below)
+    else:
+        away = -min(max(widest + 9, 18), TICKS_WIDTH + 4) * zoom
+        axis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, ax.figure, away, units="points"))  # type: ignore[arg-type]
 
 
-def limits(values: Iterable[float | None], pad: float = 0.05) -> tuple[float, float]:
-    known = [value for value in values if value is not None and np.isfinite(value)] or [0.0]
-    low, high = min(known), max(known)
+def set_ticks(ax: Axes, side: Side, ticks: list[float]) -> None:
+    axis = ax.xaxis if side == "x" else ax.yaxis
+    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))
+
+
+def title_lines(title: str, length: float) -> list[str]:
+    return wrap(title, length + 16, 2, SIZE) if title else []
+
+
+def foot(title: str, length: float) -> float:
+    """The height that a horizontal axis needs."""
+    return TICKS_HEIGHT + len(title_lines(title, length)) * line_height(SIZE) + 4
+
+
+def limits(values: ArrayLike, pad: float = 0.05) -> tuple[float, float]:
+    known = _finite(values)
+    low, high = known.min(), known.max()
     flat = high - low <= 1e-9 * max(abs(low), abs(high), 1e-3)
     room = (abs(high) / 2 or 1.0) if flat else pad * (high - low)
-    return low - room, high + room
+    return float(low - room), float(high + room)
 
 
 def bulk(values: ArrayLike) -> list[float]:
     """The range without wild values, which would squeeze all others into a corner."""
-    data = np.asarray(values, dtype=float)
-    lower, upper = np.quantile(data, [0.1, 0.9])
+    data = _finite(values)
+    lower, upper = np.quantile(data, [0.1, 0.9], method="nearest")
     reach = 1.5 * (upper - lower) or np.inf
     kept = data[(data >= lower - reach) & (data <= upper + reach)]
     if np.ptp(data) <= 2.5 * np.ptp(kept):
@@ -93,149 +185,6 @@ def bulk(values: ArrayLike) -> list[float]:
     return [kept.min(), kept.max()]
 
 
-def bottom_axis(
-    drawing: Drawing, axis: Axis, y: float, title: str, ticks: Ticks | None = None
-) -> float:
-    """Returns the level below it."""
-    ticks = axis.ticks() if ticks is None else ticks
-    marks = [[(axis(value), y), (axis(value), y + 2.5)] for value, _ in ticks]
-    drawing.lines([[(axis.start, y), (axis.end, y)], *marks], MUTED)
-    for value, label in ticks:
-        x = min(axis(value), drawing.width - 1 - text_width(label, SMALL) / 2)
-        drawing.text(x, y + 8.5, label, "middle", size=SMALL, color=MUTED)
-    lines = wrap(title, axis.end - axis.start + 2 * MARGIN, 3)
-    height = len(lines) * line_height()
-    drawing.text((axis.start + axis.end) / 2, y + 14.5 + height / 2, lines, "middle")
-    return y + 14.5 + height + MARGIN
-
-
-def effect_axis(drawing: Drawing, axis: Axis, y: float, scale: Scale) -> float:
-    """The scale of the analysis and, under it, the one that readers know."""
-    y = bottom_axis(drawing, axis, y, scale.title)
-    ticks = _familiar_ticks(axis, scale) if scale.back_name else []
-    if len(ticks) < 2:
-        return y
-    return bottom_axis(drawing, axis, y + 3, capital(scale.back_name), ticks)
-
-
-def _familiar_ticks(axis: Axis, scale: Scale) -> Ticks:
-    """The fullest series of round back-transformed values that has room on the axis."""
-    grid = np.linspace(axis.low, axis.high, 400)
-    familiar = np.array([scale.back(value) for value in grid], dtype=float).clip(-1e12, 1e12)
-    low, high = familiar[0], familiar[-1]
-    series: list[Any] = [
-        MaxNLocator(most, steps=[1, 2, 5]).tick_values(low, high) for most in range(2, 9)
-    ]
-    series = [values for values in series if high < 8 * low or low <= 0 or high < 1]
-    if low > 0:
-        for step, leads in ((4, [1]), (2, [1]), (1, [1]), (1, [1, 3]), (1, [1, 2, 5])):
-            series.append(np.outer(10.0 ** np.arange(-8, 9, step), leads).ravel())
-    if high <= 1:  # a correlation or a proportion crowds at its ends
-        series += [
-            [-0.9, -0.5, 0, 0.5, 0.9],
-            [-0.99, -0.9, 0, 0.9, 0.99],
-            [0.01, 0.1, 0.5, 0.9, 0.99],
-        ]
-    options = [
-        [
-            (float(np.interp(value, familiar, grid)), plain(round(value, 10)))
-            for value in values
-            if low < value < high
-        ]
-        for values in series
-    ]
-    return max(filter(axis.roomy, options), key=len, default=[])
-
-
-def left_axis(
-    drawing: Drawing, axis: Axis, x: float, title: str, ticks: Ticks | None = None, grid: float = 0
-) -> None:
-    """With `grid`, faint lines run from the ticks to that position."""
-    ticks = axis.ticks() if ticks is None else ticks
-    if grid:
-        drawing.lines([[(x, axis(value)), (grid, axis(value))] for value, _ in ticks], FAINT, 0.5)
-    marks = [[(x - 2.5, axis(value)), (x, axis(value))] for value, _ in ticks]
-    drawing.lines([[(x, axis.start), (x, axis.end)], *marks], MUTED)
-    for value, label in ticks:
-        drawing.text(x - 4.5, axis(value), label, "end", size=SMALL, color=MUTED)
-    lines = wrap(title, axis.start - axis.end + 2 * MARGIN, 2)
-    beside = x - 8 - label_width(ticks) - len(lines) * line_height() / 2
-    drawing.text(beside, (axis.start + axis.end) / 2, lines, "middle", upright=True)
-
-
-def label_width(ticks: Ticks) -> float:
-    return max((text_width(label, SMALL) for _, label in ticks), default=0)
-
-
-def left_room(axis: Axis, title: str, ticks: Ticks | None = None) -> float:
-    """How far from the figure's edge `left_axis` has to stand."""
-    lines = wrap(title, axis.start - axis.end + 2 * MARGIN, 2)
-    labels = label_width(axis.ticks() if ticks is None else ticks)
-    return MARGIN + len(lines) * line_height() + 8 + labels
-
-
-def guide(drawing: Drawing, axis: Axis, value: float | None, top: float, bottom: float) -> None:
-    if value is not None and axis.holds(value):
-        drawing.lines([[(axis(value), top), (axis(value), bottom)]], MUTED, 0.5, (2, 2))
-
-
-def diamond(
-    drawing: Drawing,
-    axis: Axis,
-    y: float,
-    estimate: float | None,
-    bounds: tuple[float | None, float | None],
-    color: str = BLUE,
-    hollow: bool = False,
-) -> None:
-    if estimate is None:
-        return
-    (low, high), x, half = bounds, axis(estimate), 4.2
-    if low is not None and high is not None and low <= estimate <= high:
-        corners = [(axis(low), y), (x, y - half), (axis(high), y), (x, y + half)]
-        drawing.shapes([corners], WHITE if hollow else color, color)
-        return
-    # An adjusted interval can lie wholly to one side of its estimate.
-    if low is not None and high is not None:
-        drawing.lines([[(axis(low), y), (axis(high), y)]], color, 2)
-    drawing.lines([[(x, y - half), (x, y + half)]], color, 1.2)
-
-
-def whiskers(
-    drawing: Drawing, axis: Axis, rows: Sequence[tuple[float, float, float]], color: str = INK
-) -> None:
-    """Intervals, each as (y, low, high), with an arrowhead where one leaves the axis."""
-    drawing.lines([[(axis(low), y), (axis(high), y)] for y, low, high in rows], color)
-    heads = [arrowhead(axis.start, y, -1) for y, low, _ in rows if low < axis.low]
-    heads += [arrowhead(axis.end, y, 1) for y, _, high in rows if high > axis.high]
-    drawing.shapes(heads, color)
-    drawing.cut_short |= bool(heads)
-
-
-def arrowhead(x: float, y: float, towards: float) -> list[Point]:
-    return [(x + towards, y), (x - 3.5 * towards, y - 2), (x - 3.5 * towards, y + 2)]
-
-
-def scatter(
-    drawing: Drawing, across: Axis, up: Axis, x: Any, y: Any, radius: Any = 2.2, color: str = BLUE
-) -> None:
-    """Translucent dots. Those beyond an axis become triangles at its edge that point outwards."""
-    inside = across.holds(x) & up.holds(y)
-    crowded = len(x) > 150
-    sizes = np.broadcast_to(radius, len(x))[inside] * (0.7 if crowded else 1)
-    drawing.dots(across(x[inside]), up(y[inside]), sizes, color, None, 0.45 if crowded else 0.55)
-    heads = set()
-    for a, b in zip(x[~inside], y[~inside], strict=True):
-        at_x, at_y = round(across(a), 1), round(up(b), 1)
-        if up.holds(b):
-            heads.add(tuple(arrowhead(at_x, at_y, 1 if a > across.high else -1)))
-        else:
-            towards = -1 if (b > up.high) == (up.end < up.start) else 1
-            heads.add(tuple((p, q) for q, p in arrowhead(at_y, at_x, towards)))
-    drawing.shapes(sorted(heads), INK)
-    drawing.cut_short |= bool(heads)
-
-
-def evenly(size: int, most: int) -> Any:
-    """At most `most` positions out of `size`, evenly spaced, with the first and the last."""
-    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
+def _finite(values: ArrayLike) -> Any:
+    data = np.asarray(values, dtype=float).ravel()
+    return data[np.isfinite(data)] if np.isfinite(data).any() else np.zeros(1)

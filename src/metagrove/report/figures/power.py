@@ -1,72 +1,69 @@
 """Power curves with their Monte Carlo bands."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
 
 from metagrove.report import words
-from metagrove.report.figures.axis import Axis, bottom_axis, left_axis, left_room, limits
-from metagrove.report.figures.drawing import (
-    BLUE,
-    INK,
-    MARGIN,
-    MUTED,
-    ORANGE,
-    WHITE,
-    WIDTH,
-    Drawing,
-)
-from metagrove.report.figures.fonts import SMALL, line_height, text_width, wrap
-from metagrove.report.words import Result
+from metagrove.report.figures import marks
+from metagrove.report.figures.axis import foot, limits, number_axis, set_ticks
+from metagrove.report.figures.canvas import Canvas, Page
+from metagrove.report.figures.style import BLUE, DASHED, FAINT, INK, MUTED, ORANGE, WHITE, WIDTH
+from metagrove.report.figures.text import text_width, wrap
+from metagrove.results.simulation import PowerCell
 
 # Each curve has a dash of its own, so that none is told by colour alone.
-_STYLES: list[tuple[str, tuple[float, ...]]] = [
-    (BLUE, ()),
-    (ORANGE, (5, 2)),
-    ("#00805f", (1.2, 1.6)),
-    ("#b5568f", (6, 2, 1.2, 2)),
-    (INK, (2.8, 2.8)),
-    ("#4aa3d8", (10, 2)),
+_STYLES: list[tuple[str, Any]] = [
+    (BLUE, "solid"),
+    (ORANGE, (0, (4, 1.5))),
+    ("#00805f", (0, (1, 1.2))),
+    ("#b5568f", (0, (4.5, 1.5, 1, 1.5))),
+    (INK, (0, (2, 2))),
+    ("#4aa3d8", (0, (8, 1.5))),
 ]
 MOST_CURVES = len(_STYLES)
 
 
-def power_drawing(
-    curves: Mapping[str, Sequence[Result]], along: str, titles: tuple[str, str], goal: float | None
-) -> Drawing:
+def power_plot(
+    curves: Mapping[str, Sequence[PowerCell]],
+    along: str,
+    titles: tuple[str, str],
+    goal: float | None,
+) -> list[Page]:
     """`curves` holds the cells of each labelled curve, and `along` names their horizontal value."""
-    drawing, top, bottom = Drawing(), 8.0, 218.0
-    up = Axis(0, 1, bottom, top)
-    percents = [(step / 5, words.share(step / 5)) for step in range(6)]
-    values = sorted({cell[along] for cells in curves.values() for cell in cells})
-    longest = max(text_width(label, SMALL) for label in curves)
-    right = WIDTH - (min(longest + 46, 150) if longest else 12)
-    across = Axis(*limits(values, 0.04), left_room(up, titles[1], percents), right)
-    left_axis(drawing, up, across.start, titles[1], percents, grid=right)
+    tables = {}
+    for label, cells in curves.items():
+        rows = [
+            (getattr(cell, along), cell.power, cell.power_low, cell.power_high) for cell in cells
+        ]
+        tables[label] = np.array(sorted(rows, key=lambda row: row[0]), float) * [1, 100, 100, 100]
+    return [partial(_draw, tables, titles, goal)]
+
+
+def _draw(curves: dict[str, np.ndarray], titles: tuple[str, str], goal: float | None) -> Figure:
+    longest = max(map(text_width, curves))
+    left, right, bottom = 50, WIDTH - (min(longest + 50, 150) if longest else 12), 218.0
+    canvas = Canvas(bottom + foot(titles[0], right - left))
+    ax = canvas.panel(left, 8, right, bottom)
+    values = np.unique(np.concatenate([table[:, 0] for table in curves.values()]))
+    span = limits(values, 0.04)
+    number_axis(ax, "x", span, right - left, titles[0], whole=bool(np.all(values % 1 == 0)))
+    number_axis(ax, "y", (0, 100), bottom - 8, f"{titles[1]} (%)")
+    closest = np.diff(values).min(initial=np.inf) * (right - left) / np.ptp(span)
+    if closest > max(text_width(words.plain(value)) for value in values) + 4:
+        set_ticks(ax, "x", values.tolist())
+    ax.grid(axis="y", color=FAINT, lw=0.5)
     if goal is not None:
-        drawing.lines([[(across.start, up(goal)), (right, up(goal))]], MUTED, 0.6, (2, 2))
-    key = top
-    for (label, cells), (color, dash) in zip(curves.items(), _STYLES, strict=False):
-        known = sorted((c for c in cells if c["power"] is not None), key=lambda c: c[along])
-        line, low, high = (
-            [(across(cell[along]), up(cell[name])) for cell in known]
-            for name in ("power", "power_low", "power_high")
-        )
-        if len(known) > 1:
-            drawing.shapes([low + high[::-1]], color, opacity=0.2)
-            drawing.lines([line], color, 1.3, dash)
-        elif known:
-            drawing.lines([low + high], color, 1.3)
-        if known:
-            drawing.dots([x for x, _ in line], [y for _, y in line], 1.9, WHITE, color)
-        if label:
-            lines = wrap(
-                label.replace(" = ", "\u00a0=\u00a0"), WIDTH - MARGIN - right - 38, 3, SMALL
-            )
-            height = len(lines) * line_height(SMALL) + 6
-            y = key + height / 2
-            drawing.lines([[(right + 10, y), (right + 33, y)]], color, 1.3, dash)
-            drawing.text(right + 38, y, lines, size=SMALL)
-            key += height
-    ticks = [(value, words.plain(value)) for value in values]
-    ticks = ticks if across.roomy(ticks) else across.ticks(whole=along in ("k", "n"))
-    drawing.height = bottom_axis(drawing, across, bottom, titles[0], ticks)
-    return drawing
+        marks.line(ax, span, [100 * goal] * 2, MUTED, ls=DASHED)
+    for (label, table), (color, dash) in zip(curves.items(), _STYLES, strict=False):
+        x, power, low, high = table[~np.isnan(table[:, 1])].T
+        ax.fill_between(x, low, high, color=color, alpha=0.2, lw=2 * (len(x) == 1))
+        name = "\n".join(wrap(label.replace(" = ", "\u00a0=\u00a0"), WIDTH - right - 46, 3))
+        dot = {"marker": "o", "markersize": 3.8, "mfc": WHITE, "mew": 0.7, "clip_on": False}
+        marks.line(ax, x, power, color, ls=dash, lw=1.3, label=name, **dot)
+    if longest:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=3.6, markerscale=0)
+    return canvas.figure

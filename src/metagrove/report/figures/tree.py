@@ -1,99 +1,122 @@
 """The tree, with each subgroup's count, estimate and confidence diamond on one shared axis."""
 
 from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from metagrove.report import words
-from metagrove.report.figures.axis import Axis, diamond, effect_axis, guide, limits
-from metagrove.report.figures.drawing import (
+from metagrove.report.figures import marks
+from metagrove.report.figures.axis import Axis, foot
+from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.style import (
     BLUE,
     FAINT,
+    INK,
     MARGIN,
     MUTED,
-    RULE,
+    SIZE,
+    SMALL,
     TINT,
     WHITE,
     WIDTH,
-    Drawing,
-    rounded,
 )
-from metagrove.report.figures.fonts import SIZE, SMALL, line_height, text_width, wrap
+from metagrove.report.figures.text import line_height, text_width, wrap
 from metagrove.report.scale import Scale
-from metagrove.report.verdicts import interval_name, short_verdict, shown_interval
-from metagrove.report.words import Result
+from metagrove.results.tree import Node, Subgroup, TreeResult
 
 MOST_NODES = 119  # 60 subgroups
 _PAD, _GAP, _LINK, _TOP = 5.0, 6.0, 14.0, 32.0
-_RIGHT = 318.0
+_RIGHT = 330.0
 _LONG_NAME = 20
 
 
 @dataclass
 class _Box:
-    node: Result
     depth: int
-    label: str
+    label: list[str]  # a condition to a line
+    evidence: str
+    test: str  # of the split that divides it
+    values: tuple[float, ...]  # a subgroup's estimate and bounds, on the reader's scale
     children: list["_Box"] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     counts: list[str] = field(default_factory=list)
+    tests: list[str] = field(default_factory=list)
     left: float = 0.0
     right: float = 0.0
     middle: float = 0.0
 
     @property
     def height(self) -> float:
-        return len(self.lines) * line_height() + len(self.counts) * line_height(SMALL) + 6
+        return (
+            len(self.lines) * line_height(SIZE) + len(self.counts + self.tests) * line_height() + 6
+        )
+
+    @property
+    def wanted(self) -> float:
+        widths = [text_width(part, SIZE) for part in self.label]
+        return max(*widths, text_width(self.evidence), text_width(self.test)) + 2 * _PAD + 1
 
     def fit(self, left: float, right: float) -> None:
-        self.left, self.right = left, right
-        self.lines = wrap(self.label, right - left - 2 * _PAD, 6)
-        self.counts = wrap(words.evidence(self.node), right - left - 2 * _PAD, 3, SMALL)
+        self.left, self.right, room = left, right, right - left - 2 * _PAD
+        self.lines = [line for part in self.label for line in wrap(part, room, 6, SIZE)]
+        self.counts = wrap(self.evidence, room, 3)
+        self.tests = wrap(self.test, room, 2) if self.test else []
 
 
-def tree_drawing(tree: Result, scale: Scale) -> Drawing:
-    boxes = _boxes(tree)
-    branching = _branch_out(boxes)
-    bottom = _stack(boxes[0], _TOP) if branching else _indent(boxes)
-
-    drawing = Drawing()
-    bounds = [shown_interval(group) for group in tree["subgroups"]]
-    estimates = [group["estimate"] for group in tree["subgroups"]]
-    shown = [*estimates, *(end for pair in bounds for end in pair)]
-    low, high = limits(shown)
-    if scale.null is not None and low - (high - low) < scale.null < high + (high - low):
-        low, high = limits([*shown, scale.null])
-    edge = max(box.right for box in boxes)
-    axis = Axis(low, high, edge + 12, WIDTH - MARGIN - 4)
-
-    drawing.text(MARGIN, 13, wrap(short_verdict(tree), edge - MARGIN, 2, bold=True), bold=True)
-    heading = wrap(f"Estimate ({interval_name(tree)})", axis.end - axis.start + 12, 2, bold=True)
-    drawing.text((axis.start + axis.end) / 2, 13, heading, "middle", bold=True)
-    drawing.lines([[(MARGIN, _TOP - 6), (WIDTH - MARGIN, _TOP - 6)]], RULE)
-    guide(drawing, axis, scale.null, _TOP - 6, bottom)
-    for box in boxes:
-        _draw_box(drawing, box, branching)
-        if (position := box.node["subgroup"]) is not None:
-            y, estimate = box.middle + 5, estimates[position]
-            drawing.lines([[(box.right, y), (axis.end, y)]], FAINT)
-            hollow = tree["verdict"] in ("unsupported", "untested")
-            diamond(drawing, axis, y, estimate, bounds[position], hollow=hollow)
-            _draw_value(drawing, axis, y - 10, estimate, bounds[position])
-    drawing.height = effect_axis(drawing, axis, bottom, scale)
-    if len(boxes) < len(tree["nodes"]):
-        drawn = sum(box.node["subgroup"] is not None for box in boxes)
-        note = f"The first {drawn} of {tree['leaves']} subgroups are shown."
-        drawing.text(MARGIN, bottom + 8, note, color=MUTED)
-    return drawing
+def interval_name(tree: TreeResult) -> str:
+    known = [group for group in tree.subgroups if _bounds(group)[0] is not None]
+    adjusted = {group.adjusted_low is not None for group in known}
+    if True in adjusted:
+        return "adjusted or naive 95% CI" if False in adjusted else "adjusted 95% CI"
+    return "95% CI" if tree.leaves == 1 else "naive 95% CI"
 
 
-def _boxes(tree: Result) -> list[_Box]:
-    boxes: dict[int, _Box] = {}
-    for node in tree["nodes"][:MOST_NODES]:
-        parent = boxes.get(node["parent"])
-        depth, label = (parent.depth + 1, node["condition"]) if parent else (0, "All studies")
-        boxes[node["node"]] = box = _Box(node, depth, label)
+def _bounds(group: Subgroup) -> tuple[float | None, float | None]:
+    """The selection-adjusted interval, and the naive one only where that was not computed."""
+    if group.adjusted_low is None:
+        return group.naive_low, group.naive_high
+    return group.adjusted_low, group.adjusted_high
+
+
+def tree_plot(tree: TreeResult, scale: Scale) -> list[Page]:
+    nodes, boxes = tree.nodes[:MOST_NODES], []
+    for node in nodes:
+        parent = None if node.parent is None else boxes[node.parent]
+        boxes.append(_box(node, parent, tree, scale))
         if parent:
-            parent.children.append(box)
-    return list(boxes.values())
+            parent.children.append(boxes[-1])
+    branching = _branch_out(boxes)
+    bottom = _stack(boxes[0], _TOP) if branching else _indent(boxes, nodes)
+
+    shown = [value for box in boxes for value in box.values]
+    axis = Axis.of(scale).over(shown)
+    low, high = axis.spaced([axis.low, axis.high])
+    if scale.null is not None and 2 * low - high < scale.null < 2 * high - low:
+        axis = axis.over([*shown, axis.null])
+    p = tree.p_permutation
+    test = "no permutation test" if p is None else f"permutation {words.p_equals(p)}"
+    headings = f"{words.capital(tree.verdict)}: {test}", f"{scale.short} ({interval_name(tree)})"
+    drawn = sum(bool(box.values) for box in boxes)
+    note = f"The first {drawn} of {tree.leaves} subgroups are shown." * (drawn < tree.leaves)
+    hollow = tree.verdict in ("unsupported", "untested")
+    return [partial(_draw, boxes, branching, bottom, axis, headings, note, hollow)]
+
+
+def _box(node: Node, parent: _Box | None, tree: TreeResult, scale: Scale) -> _Box:
+    label = ["All studies"]
+    if parent:
+        others = node.branch == "all others"
+        label = ["All others"] if others else node.lines or [node.condition or ""]
+    values = []
+    if node.subgroup is not None:
+        group = tree.subgroups[node.subgroup]
+        values = scale.shown([group.estimate, *_bounds(group)]).tolist()
+    evidence = words.evidence({"k": node.k, "studies": node.studies})
+    test = "" if node.p is None else "split: " + words.p_equals(node.p).replace(" ", "\u00a0")
+    return _Box(parent.depth + 1 if parent else 0, label, evidence, test, tuple(values))
 
 
 def _branch_out(boxes: list[_Box]) -> bool:
@@ -101,19 +124,10 @@ def _branch_out(boxes: list[_Box]) -> bool:
     deepest = max(box.depth for box in boxes)
     if deepest > 3:
         return False
-    wanted = [
-        max(
-            max(text_width(box.label, SIZE), text_width(words.evidence(box.node), SMALL))
-            for box in boxes
-            if box.depth == depth
-        )
-        + 2 * _PAD
-        + 1
-        for depth in range(deepest + 1)
-    ]
+    wanted = [max(box.wanted for box in boxes if box.depth == at) for at in range(deepest + 1)]
     room = _RIGHT - MARGIN - deepest * _LINK
     if sum(wanted) > room:
-        wanted[0] = 58
+        wanted[0] = min(wanted[0], 68)
     # Columns that need little take it, and the others share the rest.
     widths = wanted.copy()
     for rank, depth in enumerate(sorted(range(deepest + 1), key=wanted.__getitem__)):
@@ -126,9 +140,10 @@ def _branch_out(boxes: list[_Box]) -> bool:
     for box in boxes:
         box.fit(lefts[box.depth], lefts[box.depth + 1 if box.children else -1] - _LINK)
     return all(
-        len(box.lines) <= 3
-        and all(text_width(word) <= box.right - box.left - 2 * _PAD for word in box.label.split())
+        len(box.lines) <= len(box.label) + 2
+        and text_width(word, SIZE) <= box.right - box.left - 2 * _PAD
         for box in boxes
+        for word in " ".join(box.label).split()
     )
 
 
@@ -148,27 +163,67 @@ def _stack(box: _Box, top: float) -> float:
     return bottom
 
 
-def _indent(boxes: list[_Box]) -> float:
+def _indent(boxes: list[_Box], nodes: list[Node]) -> float:
     """An outline, with one node a row, has room for any depth and any label."""
     step = min(14, 130 / max(max(box.depth for box in boxes), 1))
     y = _TOP
-    for box in boxes:
-        moderator = box.node["moderator"]
+    for box, node in zip(boxes, nodes, strict=True):
+        above = None if node.parent is None else nodes[node.parent].moderator
+        if above and len(above) > _LONG_NAME:  # said once, not on both branches
+            box.label = [node.branch or ""]
+        if node.moderator and len(node.moderator) > _LONG_NAME:
+            box.evidence += f"; split by {node.moderator}"
+            box.test = box.test.removeprefix("split: ")
         box.fit(MARGIN + step * box.depth, _RIGHT)
-        room = box.right - box.left - 2 * _PAD
-        if moderator and len(moderator) > _LONG_NAME:  # said once, not on both branches
-            box.counts = wrap(f"{words.evidence(box.node)}; split by {moderator}", room, 3, SMALL)
-            for child in box.children:
-                child.label = child.node["branch"]
-        elif text_width(f"{box.label}   {words.evidence(box.node)}") < room:
+        if box.wanted + text_width(f"   {box.evidence}") < box.right - box.left:
             box.counts = []
-        height = box.height if box.children else max(box.height, 20)
+        height = box.height if box.children else max(box.height, 21)
         box.middle = y + height / 2
         y += height + 2.5
     return y + 3
 
 
-def _draw_box(drawing: Drawing, box: _Box, branching: bool) -> None:
+def _draw(
+    boxes: list[_Box],
+    branching: bool,
+    bottom: float,
+    axis: Axis,
+    headings: tuple[str, str],
+    note: str,
+    hollow: bool,
+    ax: Axes | None = None,
+) -> Figure:
+    edge = max(box.right for box in boxes)
+    left, right = edge + 12, WIDTH - MARGIN - 6
+    canvas = Canvas(bottom + foot(axis.title, right - left), ax=ax)
+    panel = canvas.panel(left, 0, right, bottom)
+    panel.set(ylim=(bottom, 0), yticks=[])
+    panel.spines[["left", "top", "right"]].set_visible(False)
+    axis.apply(panel, "x", right - left, canvas.zoom)
+    canvas.text(MARGIN, 13, wrap(headings[0], edge - MARGIN, 2, SIZE, True), size=SIZE, bold=True)
+    heading = wrap(headings[1], right - left + 16, 2, SIZE, True)
+    canvas.text((left + right) / 2, 13, heading, "center", size=SIZE, bold=True)
+    canvas.lines([[(MARGIN, _TOP - 6), (WIDTH - MARGIN, _TOP - 6)]], MUTED)
+    marks.line(panel, [axis.null] * 2, [_TOP - 6, bottom], MUTED, lw=0.5, zorder=0.6)
+    for box in boxes:
+        _draw_box(canvas, box, branching)
+        if not box.values:
+            continue
+        y, estimate = box.middle + 5, box.values[0]
+        canvas.lines([[(box.right, y), (right, y)]], FAINT)
+        text = "Not estimable" if np.isnan(estimate) else axis.scale.with_interval(box.values)
+        size = min(7, round(7 * (right - left) / text_width(text), 1))
+        half = text_width(text, size) / 2
+        x = left + (right - left) * np.nan_to_num(axis.fraction(estimate), nan=0.5)
+        x = min(max(x, left + half), right - half)
+        canvas.shapes([rectangle(x - half - 1, y - 14.5, x + half + 1, y - 5.5)], WHITE)
+        canvas.text(x, y - 10, text, "center", size=size)
+        marks.diamond(panel, y, box.values, hollow=hollow)
+    canvas.text(MARGIN, bottom + 8, note, color=MUTED)
+    return canvas.figure
+
+
+def _draw_box(canvas: Canvas, box: _Box, branching: bool) -> None:
     top, bottom = box.middle - box.height / 2, box.middle + box.height / 2
     for child in box.children:
         if branching:
@@ -177,29 +232,17 @@ def _draw_box(drawing: Drawing, box: _Box, branching: bool) -> None:
         else:
             x = (box.left + child.left) / 2
             start = [(x, bottom)]
-        drawing.lines([[*start, (x, child.middle), (child.left, child.middle)]], MUTED, 0.8)
-    leaf = box.node["subgroup"] is not None
-    outline = rounded(box.left, top, box.right, bottom)
-    drawing.shapes([outline], TINT if leaf else WHITE, BLUE if leaf else RULE)
-    split = top + 3 + len(box.lines) * line_height()
-    drawing.text(box.left + _PAD, (top + 3 + split) / 2, box.lines)
-    if box.counts:
-        drawing.text(box.left + _PAD, (split + bottom - 3) / 2, box.counts, size=SMALL, color=MUTED)
-    else:
-        counts = words.evidence(box.node)
-        drawing.text(box.right - _PAD, box.middle, counts, "end", size=SMALL, color=MUTED)
-
-
-def _draw_value(
-    drawing: Drawing,
-    axis: Axis,
-    y: float,
-    estimate: float,
-    bounds: tuple[float | None, float | None],
-) -> None:
-    text = words.estimate(estimate, *bounds)
-    size = min(SMALL, round(SMALL * (axis.end - axis.start) / text_width(text, SMALL), 1))
-    half = text_width(text, size) / 2
-    x = min(max(axis(estimate), axis.start + half), axis.end - half)
-    drawing.shapes([rounded(x - half - 1, y - 4.5, x + half + 1, y + 4.5)], WHITE)
-    drawing.text(x, y, text, "middle", size=size)
+        canvas.lines([[*start, (x, child.middle), (child.left, child.middle)]], MUTED, 0.8)
+    canvas.box(box.left, top, box.right, bottom, *((TINT, BLUE) if box.values else ()))
+    y = top + 3
+    for lines, size, color in (
+        (box.lines, SIZE, INK),
+        (box.counts, SMALL, MUTED),
+        (box.tests, SMALL, BLUE),
+    ):
+        height = len(lines) * line_height(size)
+        canvas.text(box.left + _PAD, y + height / 2, lines, size=size, color=color)
+        y += height
+    if not box.counts:
+        level = top + 3 + line_height(SIZE) / 2
+        canvas.text(box.right - _PAD, level, box.evidence, "right", color=MUTED)

@@ -2,13 +2,12 @@
 
 import pandas as pd
 
-from metagrove.report import verdicts, words
+from metagrove.report import pictures, words
 from metagrove.report.content import (
     Block,
     Column,
     Heading,
     Paragraph,
-    Picture,
     Section,
     Table,
     column,
@@ -16,16 +15,14 @@ from metagrove.report.content import (
     tabulate,
     text_column,
 )
-from metagrove.report.figures.coefficients import MOST_TERMS, coefficient_drawing
-from metagrove.report.figures.moderators import moderator_drawings, points_per_panel
 from metagrove.report.scale import Scale
-from metagrove.report.sections.forest import forest_picture
 from metagrove.report.sections.provenance import status
 from metagrove.report.sections.references import estimator_name
 from metagrove.report.words import Result
 
 _TESTS = {
     "knha": "Knapp–Hartung tests",
+    "adhoc": "Knapp–Hartung tests",
     "z": "model-based z tests",
     "CR2": "cluster-robust (CR2) tests",
 }
@@ -34,9 +31,8 @@ _FEW_DEGREES = 4  # below this, Satterthwaite's approximation is unreliable
 
 def baseline_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
     pooled, names = results["pooled"], list(results["plan"]["moderators"])
-    blocks: list[Block] = [Heading("Pooled effect"), *_pooled(pooled, scale)]
-    if not any(map(verdicts.stands, results["trees"].values())):
-        blocks.append(forest_picture(results, effects, scale))
+    blocks: list[Block | None] = [Heading("Pooled effect"), *_pooled(pooled, scale)]
+    blocks.append(pictures.forest(results["found"]))
     if names:
         coded = (
             f"The plan names {words.count(len(names), 'moderator')}: {words.listing(names, 30)}."
@@ -44,9 +40,11 @@ def baseline_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Se
         blocks += [
             Heading("Moderators"),
             Paragraph(coded),
-            _moderators(effects, names, pooled, scale),
+            pictures.levels(results["found"]),
+            pictures.bubbles(results["found"]),
         ]
         blocks += [Heading("Meta-regression"), *_regression(results["regression"], scale)]
+        blocks.append(pictures.coefficients(results["found"]))
     return Section("baseline", "Baseline", blocks, status(results, "baseline"))
 
 
@@ -137,21 +135,6 @@ def _pooled(pooled: Result, scale: Scale) -> list[Block]:
     ]
 
 
-def _moderators(effects: pd.DataFrame, names: list[str], pooled: Result, scale: Scale) -> Picture:
-    most = points_per_panel(len(names))
-    return Picture(
-        "moderators",
-        "Each moderator against the effect.",
-        words.sentences(
-            "Each dot is an effect, larger when it is more precise. Numbers of effects are in "
-            "brackets. The dashed line is the pooled estimate.",
-            f"Each panel shows about {most:,} effects, evenly spaced by size."
-            * (len(effects) > most),
-        ),
-        moderator_drawings(effects, names, pooled, scale),
-    )
-
-
 def _regression(fit: Result, scale: Scale) -> list[Block]:
     message = Paragraph(fit["message"] or "", style="note")
     if not fit["coefficients"]:
@@ -177,21 +160,6 @@ def _regression(fit: Result, scale: Scale) -> list[Block]:
         _tests(fit["tests"]),
         _coefficients(fit, scale),
     ]
-    if terms := [row for row in fit["coefficients"] if row["moderator"] is not None]:
-        capped = f"The first {MOST_TERMS} of {len(terms):,} terms." * (len(terms) > MOST_TERMS)
-        blocks.append(
-            Picture(
-                "coefficients",
-                "Meta-regression coefficients with 95% confidence intervals.",
-                words.sentences(
-                    capped,
-                    f"On the scale of the {scale.name}.",
-                    "A level, in brackets, is compared with its reference level. A numeric "
-                    "moderator’s coefficient is for one of its units.",
-                ),
-                [coefficient_drawing(terms[:MOST_TERMS])],
-            )
-        )
     return [*blocks, facts("regression", "Fit of the meta-regression.", fit, shown, note)]
 
 
@@ -257,5 +225,5 @@ def _coefficients(fit: Result, scale: Scale) -> Table:
             f"A test with fewer than {_FEW_DEGREES} degrees of freedom (df) rests on too few "
             "studies to be trusted." * shaky,
         ),
-        most=MOST_TERMS + 1,
+        most=41,
     )

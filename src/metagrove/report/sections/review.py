@@ -14,10 +14,13 @@ from metagrove.report.sections.stability import stability_section
 from metagrove.report.sections.summary import summary_section
 from metagrove.report.sections.trees import trees_section
 from metagrove.report.words import Result
+from metagrove.results.review import OneOutcome
 
 
 def review_document(results: Result, effects: pd.DataFrame, excluded: pd.DataFrame) -> Document:
-    scale = Scale.of(results)
+    found = OneOutcome.model_validate({k: v for k, v in results.items() if k != "outcomes"})
+    found.attach(effects, excluded)
+    results, scale = {**results, "found": found}, Scale.of(found)
     return Document(
         results["title"],
         f"A meta-analysis of {words.evidence(results)}",

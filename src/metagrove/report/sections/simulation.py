@@ -15,11 +15,12 @@ from metagrove.report.content import (
     count_column,
     tabulate,
 )
-from metagrove.report.figures.power import MOST_CURVES, power_drawing
+from metagrove.report.figures.power import MOST_CURVES, power_plot
 from metagrove.report.sections.methods import software
 from metagrove.report.sections.provenance import provenance_section, standing, status
 from metagrove.report.sections.summary import power_range
 from metagrove.report.words import Result
+from metagrove.results.simulation import PowerCell
 
 # In the order in which they make a good horizontal axis.
 _GRID = {
@@ -119,13 +120,19 @@ def _curves(results: Result) -> list[Block]:
     goal = results["target_power"]
     note = words.sentences(
         "Dots are the simulated designs, and bands their 95% Monte Carlo intervals.",
-        "The dotted horizontal line is the target." * (goal is not None),
+        "The dashed horizontal line is the target." * (goal is not None),
         f"The first {_MOST_FIGURES * size} of {len(labels):,} curves are drawn."
         * (len(groups) > _MOST_FIGURES),
     )
     pages = [
-        power_drawing({label: curves[label] for label in group}, along, titles, goal)
+        page
         for group in groups[:_MOST_FIGURES]
+        for page in power_plot(
+            {label: [*map(PowerCell.model_validate, curves[label])] for label in group},
+            along,
+            titles,
+            goal,
+        )
     ]
     return [Picture("power", f"{what} by {titles[0].lower()}.", note, pages)]
 

@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from metagrove.report import words
-from metagrove.report.content import Block, Paragraph, Picture, Section, facts
-from metagrove.report.figures.funnel import MOST_POINTS, funnel_drawing
+from metagrove.report import pictures, words
+from metagrove.report.content import Block, Paragraph, Section, facts
 from metagrove.report.scale import Scale
 from metagrove.report.sections.baseline import t_or_z
 from metagrove.report.words import Result
@@ -12,13 +11,6 @@ from metagrove.report.words import Result
 
 def small_study_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
     egger, filled = results["small_study"]["egger"], results["small_study"]["trim_fill"]
-    centre = "the pooled estimate" if scale.null is None else "zero"
-    note = words.sentences(
-        f"Shading shows the two-sided p of each effect’s test against {centre}.",
-        f"Open circles are the {'studies' if filled['aggregated'] else 'effects'} that "
-        "trim-and-fill imputes." * bool(filled["points"]),
-        f"{MOST_POINTS:,} evenly spaced effects are drawn." * (len(effects) > MOST_POINTS),
-    )
     messages = dict.fromkeys([egger["message"], filled["message"]])
     computed = egger["p"] is not None or filled["estimate"] is not None
     blocks: list[Block] = [
@@ -29,12 +21,7 @@ def small_study_section(results: Result, effects: pd.DataFrame, scale: Scale) ->
             "symmetry does not rule bias out. The adjusted estimates are sensitivity analyses, not "
             "corrections." * computed
         ),
-        Picture(
-            "funnel",
-            "Contour-enhanced funnel plot.",
-            note,
-            [funnel_drawing(effects, results["pooled"], filled, scale)],
-        ),
+        pictures.funnel(results["found"]),
     ]
     if computed:
         blocks.append(_table(egger, filled, scale))

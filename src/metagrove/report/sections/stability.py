@@ -4,13 +4,12 @@ from collections import Counter
 
 import pandas as pd
 
-from metagrove.report import verdicts, words
+from metagrove.report import pictures, verdicts, words
 from metagrove.report.content import (
     Block,
     Column,
     Heading,
     Paragraph,
-    Picture,
     Section,
     Table,
     column,
@@ -18,8 +17,6 @@ from metagrove.report.content import (
     tabulate,
     text_column,
 )
-from metagrove.report.figures.influence import MOST_STUDIES, influence_drawing
-from metagrove.report.figures.stability import MOST_BARS, stability_drawing
 from metagrove.report.scale import Scale
 from metagrove.report.words import Result
 
@@ -32,7 +29,11 @@ def stability_section(results: Result, effects: pd.DataFrame, scale: Scale) -> S
     for name, tree in verdicts.ranked(results["trees"]):
         if len(tree["path"]) > 1:
             blocks.append(Heading(words.capital(verdicts.title(name, tree))))
-            blocks += [*_resamples(name, tree), *_choices(name, tree, labels)]
+            blocks += [
+                *_resamples(name, tree),
+                pictures.stability(results["found"], name),
+                *_choices(name, tree, labels),
+            ]
     return Section("stability", "Stability", blocks)
 
 
@@ -74,19 +75,11 @@ def _influence(results: Result, labels: dict[str, str], scale: Scale) -> list[Bl
         if flagged
         else "No study stands out as influential.",
     )
-    some = results["studies"] > MOST_STUDIES
-    which = f"each of the {MOST_STUDIES} most influential studies" if some else "each study"
     bounds = "estimate", "ci_low", "ci_high"
     return [
         *opening,
         Paragraph(text),
-        Picture(
-            "influence",
-            f"The pooled estimate without {which}.",
-            "The dashed line and the band are the estimate from all studies and its 95% confidence "
-            f"interval (CI).{' An asterisk marks an influential study.' * bool(flagged)}",
-            [influence_drawing(rows[:MOST_STUDIES], results["pooled"], scale)],
-        ),
+        pictures.influence(results["found"]),
         tabulate(
             "influence",
             "Leave-one-study-out analysis, the most influential study first.",
@@ -110,7 +103,6 @@ def _resamples(name: str, tree: Result) -> list[Block]:
     blocks: list[Block] = [Paragraph(verdicts.steadiness(tree))]
     if not stability or not stability["resamples"]:
         return blocks
-    regrown = f"regrown to {stability['leaves']} subgroups"
     rows = [
         {"moderator": row["moderator"], "with": None, "share": row["share"]}
         for row in stability["moderators"]
@@ -126,15 +118,6 @@ def _resamples(name: str, tree: Result) -> list[Block]:
                 "with a split was grown in each resample; being chosen is no evidence of an effect."
             )
         )
-    else:
-        note = words.sentences(
-            f"In each of {stability['resamples']:,} bootstrap resamples of the studies, the tree "
-            f"was {regrown}. Dark bars are those of the reported tree.",
-            f"At most {MOST_BARS} bars of each kind are shown."
-            * (max(len(stability["moderators"]), len(stability["pairs"])) > MOST_BARS),
-        )
-        caption = f"How often the {title} chooses each moderator."
-        blocks.append(Picture(f"stability_{name}", caption, note, [stability_drawing(tree)]))
     table = tabulate(
         f"resamples_{name}",
         f"Moderators chosen in {words.count(stability['resamples'], 'resample')} by the {title}.",

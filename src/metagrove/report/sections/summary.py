@@ -24,7 +24,7 @@ def summary_section(results: Result) -> Section:
             several = sum(map(verdicts.stands, trees.values())) > 1
             about = f"the {verdicts.title(name, first) if several else 'tree'}"
             if first["supported"] and first["leaves"] <= _MOST_IN_WORDS:
-                blocks += _subgroups(first, about, Scale.of(results))
+                blocks += _subgroups(first, about, Scale(results["measure"]))
             if steadiness := verdicts.steadiness(first):
                 blocks.append(Paragraph(steadiness, lead=f"Stability of {about}."))
         else:
@@ -69,7 +69,7 @@ def _subgroups(tree: Result, about: str, scale: Scale) -> list[Block]:
 
 
 def pooled_effect(results: Result) -> str:
-    pooled, scale = results["pooled"], Scale.of(results)
+    pooled, scale = results["pooled"], Scale(results["measure"])
     if pooled["estimate"] is None:
         return words.sentences("No pooled effect could be estimated.", pooled["message"])
     values = pooled["estimate"], pooled["ci_low"], pooled["ci_high"], "95% CI"
@@ -82,7 +82,7 @@ def pooled_effect(results: Result) -> str:
 
 
 def _spread(results: Result) -> str:
-    pooled, scale = results["pooled"], Scale.of(results)
+    pooled, scale = results["pooled"], Scale(results["measure"])
     if results["studies"] < 2 or pooled["estimate"] is None:
         return ""
     if pooled["method"] == "FE":

@@ -2,13 +2,12 @@
 
 import pandas as pd
 
-from metagrove.report import verdicts, words
+from metagrove.report import pictures, verdicts, words
 from metagrove.report.content import (
     Block,
     Column,
     Heading,
     Paragraph,
-    Picture,
     Section,
     Table,
     column,
@@ -16,10 +15,7 @@ from metagrove.report.content import (
     tabulate,
     text_column,
 )
-from metagrove.report.figures.pruning import pruning_drawing
-from metagrove.report.figures.tree import tree_drawing
 from metagrove.report.scale import Scale
-from metagrove.report.sections.forest import forest_picture
 from metagrove.report.sections.provenance import status
 from metagrove.report.sections.references import estimator_name
 from metagrove.report.words import Result
@@ -27,17 +23,12 @@ from metagrove.report.words import Result
 
 def trees_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
     trees = verdicts.ranked(results["trees"])
-    blocks: list[Block] = _overview(results, trees) if trees else []
-    plotted: list[list[int]] = []
+    blocks: list[Block | None] = [*_overview(results, trees)] if trees else []
     for name, tree in trees:
         heading = words.capital(verdicts.title(name, tree))
         blocks += [Heading(heading, status(results, f"trees.{name}")), *_findings(name, tree)]
-        if tree["leaves"] > 1:
-            blocks.append(_picture(name, tree, scale))
-        blocks.append(_subgroups(name, tree, scale))
-        if verdicts.stands(tree) and tree["membership"] not in plotted:
-            blocks.append(forest_picture(results, effects, scale, name, main=not plotted))
-            plotted.append(tree["membership"])
+        blocks += [pictures.tree(results["found"], name), _subgroups(name, tree, scale)]
+        blocks.append(pictures.pruning(results["found"], name))
         blocks += _pruning(name, tree)
         blocks += _detectable(name, tree)
     return Section("trees", "Trees", blocks)
@@ -150,21 +141,6 @@ def _replay(replay: Result) -> str:
     )
 
 
-def _picture(name: str, tree: Result, scale: Scale) -> Picture:
-    kind = verdicts.interval_name(tree)
-    note = words.sentences(
-        "Shaded boxes are the subgroups. Diamonds show their estimates and 95% confidence "
-        "intervals (CI).",
-        "Adjusted intervals allow for the data having chosen the subgroups." * ("adjusted" in kind),
-        "Naive intervals ignore that the data chose the subgroups, and are too narrow."
-        * ("naive" in kind),
-        f"The diamonds are hollow because the tree is {tree['verdict']}."
-        * (tree["verdict"] != "supported"),
-    )
-    caption = f"The {verdicts.title(name, tree)}."
-    return Picture(f"tree_{name}", caption, note, [tree_drawing(tree, scale)])
-
-
 def _subgroups(name: str, tree: Result, scale: Scale) -> Table:
     split, kind = tree["leaves"] > 1, verdicts.interval_name(tree)
     keys = "estimate", "adjusted_low", "adjusted_high", "naive_low", "naive_high"
@@ -210,21 +186,7 @@ def _pruning(name: str, tree: Result) -> list[Block]:
     if len(tree["path"]) == 1:
         return [Paragraph("No split was possible, so there was nothing to prune.")]
     votes = {row["leaves"]: row["votes"] for row in tree["cv"]}
-    total = sum(votes.values())
-    chosen = "no split" if tree["leaves"] == 1 else f"{tree['leaves']} subgroups"
-    outcome = f"Of {total:,} cross-validations, {votes[tree['leaves']]:,} chose {chosen}."
     return [
-        Picture(
-            f"pruning_{name}",
-            f"Cross-validation of the {title}.",
-            words.sentences(
-                "Left: the error in predicting held-out studies, with its standard error. Right: "
-                "the size that each cross-validation chose, which is the smallest within "
-                f"c = {words.plain(settings['c'])} standard errors of the least error.",
-                outcome * (total > 1),
-            ),
-            [pruning_drawing(tree)],
-        ),
         tabulate(
             f"path_{name}",
             f"The {title} before pruning, size by size.",

@@ -1,36 +1,29 @@
 """Measuring and wrapping text, and finding fonts for scripts that DejaVu Sans lacks."""
 
-import atexit
 import re
-import shutil
-import tempfile
 import unicodedata
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
-from fontTools import subset
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
 
+from metagrove.report.figures.style import SMALL
 from metagrove.report.words import printable
 
-SIZE = 8.0
-SMALL = 7.0
-_FAMILY = "DejaVu Sans"  # ships with matplotlib, so every machine lays a figure out alike
-_COMMON = frozenset([*map(chr, range(0x20, 0x7F)), *map(chr, range(0xA0, 0x180)), *"−–—‘’“”…≥≤ατμ"])
 
-
-def line_height(size: float = SIZE) -> float:
+def line_height(size: float = SMALL) -> float:
     return 1.28 * size
 
 
-def text_width(text: str, size: float = SIZE, bold: bool = False) -> float:
+def text_width(text: str, size: float = SMALL, bold: bool = False) -> float:
     return size * sum(_advance(character, bold) for character in text)
 
 
 def wrap(
-    text: object, width: float, most: int = 4, size: float = SIZE, bold: bool = False
+    text: object, width: float, most: int = 4, size: float = SMALL, bold: bool = False
 ) -> list[str]:
     """Lines no wider than `width`. Text beyond `most` lines loses its middle, not its end."""
     whole = re.sub(" +", " ", printable(text)).strip()
@@ -58,65 +51,33 @@ def _broken(text: str, width: float, size: float, bold: bool, anywhere: bool = F
     return [line.strip() for line in lines]
 
 
-def font_for(text: str, size: float, bold: bool) -> FontProperties:
-    others = dict.fromkeys(filter(None, map(_family_with, foreign(text, bold))))
-    return _properties((_FAMILY, *others), size, bold)
+def families(text: str) -> list[str]:
+    """The fonts that draw a text between them."""
+    others = filter(None, map(_family_with, foreign(text)))
+    return ["DejaVu Sans", *dict.fromkeys(others)]
 
 
-def foreign(text: str, bold: bool) -> list[str]:
+def foreign(text: str) -> list[str]:
     """The characters that need another font."""
-    return sorted(c for c in set(text) - _COMMON if not _bundled(bold).get_char_index(ord(c)))
+    if text.isascii():
+        return []
+    return sorted(c for c in set(text) if c != "\n" and not _bundled(True).get_char_index(ord(c)))
 
 
-def is_common(text: str) -> bool:
-    return _COMMON.issuperset(text)
+def undrawable(text: str) -> set[str]:
+    """The characters that no installed font has."""
+    lacking = {c for c in foreign(text) if not _bundled(False).get_char_index(ord(c))}
+    return {c for c in lacking if not _family_with(c) and unicodedata.category(c) != "Cf"}
 
 
-@cache
-def common_font(size: float, bold: bool) -> FontProperties:
-    """The bundled font, with the common characters only."""
-    font = _properties((_FAMILY,), size, bold).copy()
-    font.set_file(_cut_down() / _file(bold).name)
-    return font
-
-
-@cache
-def _cut_down() -> Path:
-    """Each PDF embeds part of its fonts, which is far quicker to take from a small font."""
-    folder = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
-    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
-    for bold in (False, True):
-        cutter, whole = subset.Subsetter(options), _file(bold)
-        cutter.populate(text="".join(_COMMON))
-        with subset.load_font(whole, options) as font:
-            cutter.subset(font)
-            font.save(folder / whole.name)
-    return folder
-
-
-@cache
-def _properties(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
-    weight = "bold" if bold else "normal"
-    return FontProperties(
-        family=list(families),
-        style="normal",
-        variant="normal",
-        weight=weight,
-        stretch="normal",
-        size=size,
-    )
-
-
-def _file(bold: bool) -> Path:
+def font_file(bold: bool) -> Path:
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
     return Path(matplotlib.get_data_path(), "fonts", "ttf", name)
 
 
 @cache
 def _bundled(bold: bool) -> FT2Font:
-    font = FT2Font(str(_file(bold)))
+    font = FT2Font(BytesIO(font_file(bold).read_bytes()))  # forked processes would share a file
     font.set_size(100, 72)
     return font
 
@@ -132,17 +93,17 @@ def _advance(character: str, bold: bool) -> float:
     return 1.0 if unicodedata.east_asian_width(character) in "WF" else 0.8
 
 
-_found: dict[str, FT2Font] = {}
-
-
 @cache
 def _family_with(character: str) -> str | None:
     for family, path in _installed():
-        font = _found.get(family) or FT2Font(path)
-        if font.get_char_index(ord(character)):
-            _found[family] = font
+        if ord(character) in _characters(path):
             return family
     return None
+
+
+@cache
+def _characters(path: str) -> frozenset[int]:
+    return frozenset(FT2Font(path).get_charmap())
 
 
 @cache

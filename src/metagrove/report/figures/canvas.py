@@ -1,0 +1,137 @@
+"""A figure laid out in points from its top left, so that no layout pass has to measure it."""
+
+from collections.abc import Callable, Sequence
+from io import BytesIO
+from typing import Any, Literal
+
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D
+
+from metagrove.report.figures.style import INK, RULE, SMALL, WHITE, WIDTH
+from metagrove.report.figures.text import families, line_height, text_width
+from metagrove.report.words import RIGHT_TO_LEFT
+
+# One page of a figure, not yet drawn. It can be pickled, for another process to draw.
+Page = Callable[..., Figure]
+Point = tuple[float, float]
+Align = Literal["left", "center", "right"]
+
+
+class Canvas:
+    """A new figure of this size, or the room of the user's `ax` with the layout scaled to fit."""
+
+    def __init__(self, height: float, width: float = WIDTH, ax: Axes | None = None) -> None:
+        if ax is None:
+            ax = NotebookFigure((width / 72, height / 72), dpi=144).add_axes((0, 0, 1, 1))
+        self.ax, self.width, self.height = ax, width, height
+        self.figure: Figure = ax.get_figure(root=True)  # type: ignore[assignment]
+        room = ax.get_position()
+        self._fractions = Affine2D().scale(room.width / width, -room.height / height)
+        self._fractions.translate(room.x0, room.y1)
+        self.points = self._fractions + ax.figure.transSubfigure
+        self.zoom = min(ax.bbox.width / width, ax.bbox.height / height) * 72 / self.figure.dpi
+        self.zoom = round(self.zoom, 3)
+        ax.set_axis_off()
+
+    def panel(self, left: float, top: float, right: float, bottom: float) -> Axes:
+        """Axes in that place. The first are the canvas's own."""
+        (x0, y0), (x1, y1) = self._fractions.transform([(left, bottom), (right, top)])
+        if self.ax.axison:
+            return self.ax.figure.add_axes((x0, y0, x1 - x0, y1 - y0))
+        self.ax.set_position((x0, y0, x1 - x0, y1 - y0))
+        self.ax.set_axis_on()
+        self.ax.set_facecolor("none")
+        return self.ax
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        lines: str | Sequence[str],
+        align: Align = "left",
+        *,
+        size: float = SMALL,
+        bold: bool = False,
+        color: str = INK,
+    ) -> None:
+        """One line or several, with `y` at their middle."""
+        lines = [lines] if isinstance(lines, str) else lines
+        for index, line in enumerate(lines):
+            if not line:
+                continue
+            if RIGHT_TO_LEFT.search(line):  # the line as a whole still runs from the left
+                line = f"\u200e{line}"
+            baseline = y + (index - (len(lines) - 1) / 2) * line_height(size) + 0.35 * size
+            label = Label(x, baseline, line, color=color, horizontalalignment=align)
+            label.set_fontfamily(families(line))
+            label.set_fontsize(size * self.zoom)
+            label.set_fontweight("bold" if bold else "normal")
+            self._add(label)
+
+    def lines(
+        self, paths: Sequence[Sequence[Point]], color: str = RULE, width: float = 0.6
+    ) -> None:
+        if paths:
+            self._add(LineCollection(paths, colors=color, linewidths=width, zorder=0.8))
+
+    def shapes(self, paths: Sequence[Sequence[Point]], fill: Any, edge: Any = "none") -> None:
+        if paths:
+            self._add(PolyCollection(paths, fc=fill, ec=edge, linewidths=0.6, zorder=0.7))
+
+    def box(
+        self,
+        left: float,
+        top: float,
+        right: float,
+        bottom: float,
+        fill: str = WHITE,
+        edge: str = RULE,
+    ) -> None:
+        size, style = (right - left, bottom - top), "round,pad=0,rounding_size=2.5"
+        self._add(FancyBboxPatch((left, top), *size, style, fc=fill, ec=edge, lw=0.7))
+
+    def _add(self, artist: Any) -> None:
+        artist.set_transform(self.points)
+        artist.set_clip_on(False)
+        self.ax.add_artist(artist)
+
+
+def rectangle(left: float, top: float, right: float, bottom: float) -> list[Point]:
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+class NotebookFigure(Figure):
+    """An ordinary figure, which a notebook shows even without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        file = BytesIO()
+        self.savefig(file, format="png")
+        return file.getvalue()
+
+
+class Label(Text):
+    """Ordinary text. In the report's own font, whose widths are known, it skips being measured.
+
+    That halves the time to save a forest plot.
+    """
+
+    def draw(self, renderer: RendererBase) -> None:
+        font, text = self.get_fontproperties(), self.get_text()
+        if font.get_file() is None:
+            super().draw(renderer)
+            return
+        x, y = self.get_transform().transform(self.get_unitless_position())
+        before = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()]
+        width = text_width(text, font.get_size_in_points(), font.get_weight() == "bold")
+        x -= before * renderer.points_to_pixels(width)  # type: ignore[operator]
+        if renderer.flipy():
+            y = renderer.get_canvas_width_height()[1] - y
+        pen = renderer.new_gc()
+        pen.set_foreground(self.get_color())
+        renderer.draw_text(pen, x, y, text, font, 0, mtext=self)
+        pen.restore()

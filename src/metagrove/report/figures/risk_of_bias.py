@@ -1,0 +1,134 @@
+"""Risk of bias: each study's traffic lights, and each domain's shares."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from metagrove.report.figures import marks
+from metagrove.report.figures.axis import foot, number_axis
+from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.style import FAINT, INK, MARGIN, MUTED, WHITE, WIDTH
+from metagrove.report.figures.text import line_height, text_width, wrap
+
+# Low, some concerns, high, not judged. The fills differ in grey too, and each has its own sign.
+_FILLS = ("#5fb896", "#f8e27a", "#9c2a1c", WHITE)
+_SIGNS = (("+", INK), ("_", INK), ("x", WHITE), (".", MUTED))
+_PITCH, _KEY_WIDTH, _MOST_HEIGHT = 13.0, 150.0, 600.0
+
+
+@dataclass(frozen=True)
+class Judgements:
+    studies: Sequence[str]
+    domains: Sequence[str]
+    codes: np.ndarray  # studies by domains: 0 low, 1 some concerns, 2 high, 3 not judged
+    names: Sequence[str]  # of the four codes
+    overall: bool = False  # whether the last domain sums up the others
+
+
+def traffic_light_plot(judged: Judgements) -> list[Page]:
+    room = _label_room(judged)
+    total = sum(_height(wrap(study, room, 2)) for study in judged.studies)
+    pages = np.array_split(np.arange(len(judged.studies)), math.ceil(total / _MOST_HEIGHT))
+    used = sorted(set(judged.codes.ravel().tolist()))
+    return [
+        partial(
+            _draw_lights,
+            replace(judged, studies=[judged.studies[at] for at in rows], codes=judged.codes[rows]),
+            room,
+            used,
+        )
+        for rows in pages
+    ]
+
+
+def _label_room(judged: Judgements) -> float:
+    spare = WIDTH - _KEY_WIDTH - 19 * len(judged.domains) - 50
+    return min(max(40, *map(text_width, judged.studies)) + 1, max(spare, 80))
+
+
+def _height(lines: list[str]) -> float:
+    return max(_PITCH, len(lines) * line_height() + 3)
+
+
+def _draw_lights(judged: Judgements, room: float, used: list[int]) -> Figure:
+    count = len(judged.domains) - judged.overall
+    headers = [f"D{at}" for at in range(1, count + 1)] + ["Overall"] * judged.overall
+    step = 19 if count > 7 else 24
+    x = MARGIN + room + step * (np.arange(len(headers)) + 0.7)
+    x[count:] += 12
+    edge = x[-1] + (17 if judged.overall else 10)
+    width = max(WIDTH, edge + 14 + _KEY_WIDTH)
+    labels = [wrap(study, room, 2) for study in judged.studies]
+    edges = 17 + np.cumsum([0, *map(_height, labels)])
+    middles = (edges[:-1] + edges[1:]) / 2
+    key_room = width - edge - 14 - 20 - MARGIN
+    key = [wrap(name, key_room, 4) for name in [*judged.domains[:count], *judged.names]]
+    key = key[:count] + [key[count + code] for code in used]
+    key_edges = 17 + np.cumsum([0, *map(_height, key)]) + 6 * (np.arange(len(key) + 1) >= count)
+    canvas = Canvas(max(edges[-1], key_edges[-1]) + MARGIN, width)
+    ax = canvas.panel(0, 0, width, canvas.height)
+    ax.set(xlim=(0, width), ylim=(canvas.height, 0))
+    ax.set_axis_off()
+
+    canvas.text(MARGIN, 9, "Study", bold=True)
+    for at, header in zip(x, headers, strict=True):
+        canvas.text(at, 9, header, "center", bold=True)
+    canvas.lines([[(MARGIN, 16), (edge, 16)]], MUTED)
+    canvas.lines([[(MARGIN, y), (edge, y)] for y in edges[1:]], FAINT, 0.5)
+    for y, lines in zip(middles, labels, strict=True):
+        canvas.text(MARGIN, y, lines)
+    across, down = np.meshgrid(x, middles)
+    for code in used:
+        _lights(ax, across[judged.codes == code], down[judged.codes == code], code)
+    for at, (top, lines) in enumerate(zip(key_edges, key, strict=False)):
+        canvas.text(edge + 34, top + _PITCH / 2 + (len(lines) - 1) * line_height() / 2, lines)
+        if at < count:
+            canvas.text(edge + 14, top + _PITCH / 2, headers[at], bold=True)
+        else:
+            _lights(ax, [edge + 20], [top + _PITCH / 2], used[at - count])
+    return canvas.figure
+
+
+def _lights(ax: Axes, x: Sequence[float], y: Sequence[float], code: int) -> None:
+    sign, color = _SIGNS[code]
+    marks.markers(ax, x, y, 10, mfc=_FILLS[code], mec=MUTED, mew=0.4)
+    marks.markers(ax, x, y, (5.5, 5.5, 4.5, 1.5)[code], sign, mec=color, mew=1)
+
+
+def summary_bar_plot(judged: Judgements) -> list[Page]:
+    shares = (judged.codes[:, :, None] == np.arange(4)).mean(axis=0)
+    return [partial(_draw_bars, list(judged.domains), shares, list(judged.names), judged.overall)]
+
+
+def _draw_bars(domains: list[str], shares: np.ndarray, names: list[str], overall: bool) -> Figure:
+    room = min(max(text_width(domain, bold=True) for domain in domains) + 1, 190)
+    left, right, title = MARGIN + room + 8, WIDTH - 12, "Share of studies (%)"
+    labels = [wrap(domain, room, 3, bold=True) for domain in domains]
+    edges = 20 + np.cumsum([0, *(max(16, _height(lines)) for lines in labels)])
+    canvas = Canvas(edges[-1] + 2 + foot(title, right - left))
+    ax = canvas.panel(left, 20, right, edges[-1] + 2)
+    number_axis(ax, "x", (0, 100), right - left, title)
+    ax.set_yticks([])
+    ax.spines["left"].set_visible(False)
+    ends = left + (right - left) * np.cumsum(np.insert(shares, 0, 0, axis=1), axis=1)
+    for at, (lines, bounds) in enumerate(zip(labels, ends, strict=True)):
+        y = (edges[at] + edges[at + 1]) / 2
+        canvas.text(MARGIN, y, lines, bold=overall and at == len(labels) - 1)
+        for code in np.flatnonzero(shares[at]):
+            start, end = bounds[code], bounds[code + 1]
+            canvas.shapes([rectangle(start, y - 6, end, y + 6)], _FILLS[code], MUTED)
+            text = f"{shares[at, code]:.0%}" * bool(end - start > 20)
+            canvas.text((start + end) / 2, y, text, "center", color=WHITE if code == 2 else INK)
+    x = right
+    for code in np.flatnonzero(shares.any(axis=0))[::-1]:
+        (name,) = wrap(names[code], 98, 1)
+        canvas.text(x, 9, name, "right")
+        x -= text_width(name) + 4
+        canvas.shapes([rectangle(x - 8, 5, x, 13)], _FILLS[code], MUTED)
+        x -= 18
+    return canvas.figure

@@ -1,0 +1,117 @@
+"""A page as SVG, PDF and PNG, in bytes that depend on nothing but what is drawn."""
+
+import multiprocessing
+import re
+import tempfile
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from io import BytesIO
+from pathlib import Path
+
+import matplotlib
+import matplotlib.backends.backend_pdf
+import matplotlib.backends.backend_svg  # both before any fork, or each process would load them
+import pypdfium2
+from fontTools import subset
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from metagrove.report.figures.canvas import Page
+from metagrove.report.figures.marks import BEYOND
+from metagrove.report.figures.style import house_style
+from metagrove.report.figures.text import font_file, foreign, undrawable
+
+DPI = 300
+_COMMON = frozenset(
+    [*map(chr, range(0x20, 0x7F)), *map(chr, range(0xA0, 0x180)), *"\n−–—‘’“”…≥≤≠∞←→ατμχρ"]
+)
+# For SVG. None of these is wider than the font that the text was measured in.
+_READERS_FONTS = "Arial, Helvetica, 'Liberation Sans', 'Noto Sans', 'DejaVu Sans', sans-serif"
+
+
+@dataclass(frozen=True)
+class Saved:
+    svg: str
+    pdf: bytes
+    png: bytes
+    width: float  # in points
+    height: float
+    cut_short: bool  # something lies beyond an axis, which the caption must explain
+    undrawable: str = ""  # the characters that no installed font has
+
+    def files(self) -> dict[str, bytes]:
+        return {"svg": self.svg.encode(), "pdf": self.pdf, "png": self.png}
+
+
+def save_all(pages: Sequence[Page], processes: int = 1) -> list[Saved]:
+    """Several processes are forked, so the caller must have no other threads at work."""
+    if not pages:
+        return []
+    with tempfile.TemporaryDirectory() as folder:
+        fonts = [Path(folder, font_file(bold).name) for bold in (False, True)]
+        for bold, path in enumerate(fonts):
+            path.write_bytes(_cut_down(bool(bold)))
+        save, processes = partial(_save, fonts=fonts), min(processes, len(pages) // 2)
+        if processes < 2:
+            return list(map(save, pages))
+        with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
+            return list(pool.map(save, pages))
+
+
+def _save(page: Page, fonts: list[Path]) -> Saved:
+    with house_style(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        figure = page()
+        texts = [text for text in figure.findobj(Text) if text.get_visible()]
+        written = "".join(text.get_text() for text in texts)
+        # For all texts or none: a PDF lists its fonts by path, and must not depend on the folder.
+        if _COMMON.issuperset(written):
+            for text in texts:
+                text.get_fontproperties().set_file(fonts[text.get_fontweight() == "bold"])
+        # Publishers want TrueType, but matplotlib can embed only Type 3 for every other font.
+        matplotlib.rcParams["pdf.fonttype"] = 3 if foreign(written) else 42
+        svg = _file(figure, "svg", "Creator", "Date", "Format", "Type").decode()
+        pdf = _file(figure, "pdf", "Creator", "Producer", "CreationDate")
+        png = _png(pdf)
+        lacking = "".join(sorted(undrawable(written)))
+    cut_short = any(line.get_label() == BEYOND for ax in figure.axes for line in ax.lines)
+    width, height = (round(72 * float(side), 2) for side in figure.get_size_inches())
+    return Saved(_for_any_page(svg), pdf, png, width, height, cut_short, lacking)
+
+
+def _file(figure: Figure, kind: str, *omitted: str) -> bytes:
+    file = BytesIO()
+    figure.savefig(file, format=kind, metadata=dict.fromkeys(omitted))
+    return file.getvalue()
+
+
+def _png(pdf: bytes) -> bytes:
+    """pdfium draws the PDF's text ten times as fast as matplotlib would draw it again."""
+    file, document = BytesIO(), pypdfium2.PdfDocument(pdf)
+    image = document[0].render(scale=DPI / 72 - 1e-6, rev_byteorder=True).to_pil()
+    image.save(file, "png", dpi=(DPI, DPI), compress_level=2)
+    document.close()
+    return file.getvalue()
+
+
+def _for_any_page(svg: str) -> str:
+    """Without the prologue and the groups' ids, which would repeat on a page of many figures."""
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    fonts = r"""(<text style="[^"]*?)'DejaVu Sans'[^;"]*"""
+    return re.sub(fonts, rf"\1{_READERS_FONTS}", svg)
+
+
+@cache
+def _cut_down(bold: bool) -> bytes:
+    """Each PDF embeds part of its fonts, which is far quicker to take from a small font."""
+    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    cutter, file = subset.Subsetter(options), BytesIO()
+    cutter.populate(text="".join(_COMMON))
+    with subset.load_font(font_file(bold), options) as font:
+        cutter.subset(font)
+        font.save(file)
+    return file.getvalue()
