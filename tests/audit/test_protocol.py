@@ -114,5 +114,5 @@ def test_a_users_text_stays_text(tmp_path, text):
         "strong_open",
         "strong_close",
     }
-    assert sum(token.type == "heading_open" for token in tokens) == 4
+    assert sum(token.type == "heading_open" for token in tokens) == 5
     assert not any("html" in token.type for line in [tokens, *lines] for token in line)

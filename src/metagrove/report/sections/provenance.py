@@ -1,117 +1,199 @@
 """Where the results come from, and how they stand to a preregistered plan."""
 
-from typing import Any
+from collections.abc import Iterator
 
+from metagrove.methods.settings import noun
 from metagrove.report import words
-from metagrove.report.content import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Section,
-    tabulate,
-    text_column,
-)
-from metagrove.report.words import Result
+from metagrove.report.content import Block, Heading, Paragraph, Section, tabulate, text_column
+from metagrove.report.labels import Labels
+from metagrove.report.scale import Scale
+from metagrove.report.sections.prisma import prisma_table
+from metagrove.results.baseline import Estimate
+from metagrove.results.registration import Preregistration
+from metagrove.results.review import Findings, ReviewResults, TreeFinding, review_results
+from metagrove.results.simulation import SimulationResults
 
-_ANALYSES = {"data": "Data preparation", "baseline": "Baseline", "simulation": "Simulation"}
+Results = ReviewResults | SimulationResults
+
+_ANALYSES = {
+    "data": "Data preparation",
+    "baseline": "Pooled effect and meta-regression",
+    "multiverse": "Multiverse",
+    "simulation": "Simulation",
+}
 _EVERY_ROW = 1000
 
 
-def status(results: Result, analysis: str) -> str:
+def _typed(results: Results) -> Results:
+    if isinstance(results, dict):
+        return SimulationResults(**results) if "cells" in results else review_results(results)
+    return results
+
+
+def status(results: Results, analysis: str) -> str:
     """Preregistered, amended or post hoc; nothing where no plan was frozen."""
-    registration = results.get("preregistration")
-    marks = registration["analyses"] if registration else []
-    return next((mark["status"] for mark in marks if mark["analysis"] == analysis), "")
+    registration = _typed(results).preregistration
+    marks = registration.analyses if registration else []
+    return next((mark.status for mark in marks if mark.analysis == analysis), "")
 
 
-def standing(registration: Result | None) -> str:
+def standing(registration: Preregistration | None) -> str:
     if registration is None:
         return ""
-    statuses = [mark["status"] for mark in registration["analyses"]]
-    if set(statuses) == {"preregistered"} and not registration["deviations"]:
-        return "Every analysis follows the preregistered plan."
-    deviations = words.count(len(registration["deviations"]), "deviation")
-    tally = [f"{statuses.count(name)} {name}" for name in dict.fromkeys(statuses)]
-    return (
-        f"Analyses: {words.listing(tally)}. “Provenance” lists {deviations} from the "
-        "preregistered plan."
-    )
+    registration = Preregistration.model_validate(registration)
+    statuses = [mark.status for mark in registration.analyses]
+    text = "Every analysis follows the preregistered plan."
+    if registration.deviations or set(statuses) != {"preregistered"}:
+        deviations = words.count(len(registration.deviations), "deviation")
+        tally = [f"{statuses.count(name)} {name}" for name in dict.fromkeys(statuses)]
+        text = (
+            f"Analyses: {words.listing(tally)}. “Provenance” lists {deviations} from the "
+            "preregistered plan."
+        )
+    if former := len(registration.former_defaults):
+        settings = f"{words.count(former, 'registered setting')} {'is' if former == 1 else 'are'}"
+        text += f" {settings} no longer the default; see “Provenance”."
+    return text
 
 
-def provenance_section(results: Result) -> Section:
-    record = {}
-    if "data" in results:
-        record = {"Data file": results["data"]["file"], "SHA-256": results["data"]["sha256"]}
-    record["Seed"] = str(results["seed"])
-    for name, tree in results.get("trees", {}).items():
-        if tree["settings"]["seed"] != results["seed"]:
-            record[f"Seed of the tree “{name}”"] = str(tree["settings"]["seed"])
-    record["Software"] = ", ".join(f"{name} {at}" for name, at in results["versions"].items())
+def provenance_section(results: Results) -> Section:
+    results = _typed(results)
     blocks: list[Block] = [
         Paragraph(
-            "The same inputs and versions give the same results. The command “metagrove audit” "
-            "recomputes everything here and names any difference."
+            "The command “metagrove audit” recomputes everything here from the raw data, and "
+            "names any difference beyond rounding."
         ),
         tabulate(
             "provenance",
             "Inputs and software.",
-            [{"item": item, "value": value} for item, value in record.items()],
+            [{"item": item, "value": value} for item, value in _inputs(results)],
             [text_column("Item", "item"), text_column("Value", "value")],
         ),
         Heading("Preregistration"),
-        *_registration(results.get("preregistration")),
+        *_registration(results.preregistration),
+        *_former_defaults(results),
     ]
-    return Section("provenance", "Provenance", blocks)
+    if not isinstance(results, SimulationResults):
+        blocks += [Heading("PRISMA 2020"), prisma_table(results)]
+    return Section(
+        "provenance", "Provenance", blocks, supplement=not isinstance(results, SimulationResults)
+    )
 
 
-def _registration(registration: Result | None) -> list[Block]:
+def _inputs(results: Results) -> Iterator[tuple[str, str]]:
+    seeds = {"Seed": results.seed}
+    if not isinstance(results, SimulationResults):
+        for data in filter(None, [results.data, *results.joined]):
+            yield "Data file", data.file
+            yield "SHA-256", data.sha256 or ""
+        for found in results.each_outcome():
+            for name, tree in found.trees.items():
+                if tree.settings.seed not in (None, results.seed):
+                    seeds[f"Seed of the tree “{name}”"] = tree.settings.seed or 0
+    yield from ((item, str(seed)) for item, seed in seeds.items())
+    yield "Software", ", ".join(f"{name} {at}" for name, at in results.versions.items())
+
+
+def _registration(registration: Preregistration | None) -> list[Block]:
     if registration is None:
         return [Paragraph("No plan was frozen, so no analysis is marked as preregistered.")]
-    deviations = [
-        {**row, "registered": _setting(row["registered"]), "run": _setting(row["run"])}
-        for row in registration["deviations"]
+    marks = [
+        {"analysis": _ANALYSES.get(mark.analysis) or _named(mark.analysis), "status": mark.status}
+        for mark in registration.analyses
     ]
-
-    def analysis(row: Result) -> str:
-        return _ANALYSES.get(row["analysis"]) or f"Tree “{row['analysis'].partition('.')[2]}”"
-
+    changes = [
+        {"change": text, "date": amendment.date, "reason": amendment.reason}
+        for amendment in registration.amendments
+        for text in amendment.changes
+    ]
+    changes += [
+        {"change": deviation.text, "date": None, "reason": "None declared"}
+        for deviation in registration.deviations
+        if not deviation.reason
+    ]
     return [
         Paragraph(
-            f"The frozen plan has the digest {registration['digest']}. Only a deposit of this "
+            f"The frozen plan has the digest {registration.digest}. Only a deposit of this "
             "digest with a registry shows when it was frozen. An analysis is amended when it was "
             "changed with a dated reason, and post hoc when it was changed or added without one."
         ),
         tabulate(
             "preregistration",
             "Each analysis against the preregistered plan.",
-            registration["analyses"],
-            [Column("Analysis", analysis, numeric=False), text_column("Status", "status")],
+            marks,
+            [text_column("Analysis", "analysis"), text_column("Status", "status")],
             most=_EVERY_ROW,
         ),
-        Paragraph("" if deviations else "There are no deviations."),
+        Paragraph("" if changes else "There are no deviations."),
         tabulate(
             "deviations",
-            "Deviations from the preregistered plan.",
-            deviations,
-            [
-                text_column("Setting", "setting"),
-                text_column("Registered", "registered"),
-                text_column("Run", "run"),
-                text_column("Date", "date"),
-                Column("Reason", lambda row: row["reason"] or "None declared", numeric=False),
-            ],
+            "Every change since the plan was frozen, in order.",
+            changes,
+            [text_column(key.capitalize(), key) for key in ("change", "date", "reason")],
             most=_EVERY_ROW,
         ),
     ]
 
 
-def _setting(value: Any) -> str:
-    if value is None:
-        return "not set"
-    if isinstance(value, dict):
-        parts = (f"{key}: {_setting(part)}" for key, part in value.items() if part is not None)
-        return f"{{{', '.join(parts)}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_setting, value))}]"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _named(analysis: str) -> str:
+    return words.capital(noun(tuple(analysis.split(".", 1))).removeprefix("the "))
+
+
+def _former_defaults(results: Results) -> list[Block]:
+    former = results.preregistration.former_defaults if results.preregistration else []
+    if not former:
+        return []
+    each = [] if isinstance(results, SimulationResults) else results.each_outcome()
+    rows = [row for found in each for row in _under_both(found, len(each) > 1)]
+    keys = {"Outcome": "outcome", "Defaults": "defaults", "Pooled effect": "pooled"}
+    keys |= {"Primary tree": "tree", "Conclusion": "conclusion"}
+    return [
+        Heading("Defaults that have changed"),
+        Paragraph(
+            "The plan was registered with an earlier release of metagrove, and was run as "
+            "registered. An amendment can adopt the present defaults."
+        ),
+        *(Paragraph(setting.text, style="item") for setting in former),
+        tabulate(
+            "present_defaults",
+            "The result as registered, and under the present defaults.",
+            rows,
+            [text_column(header, key) for header, key in keys.items()],
+            most=_EVERY_ROW,
+        ),
+    ]
+
+
+def _under_both(found: Findings, named: bool) -> Iterator[dict[str, str | None]]:
+    if (present := found.current_defaults) is None:
+        return
+    scale = Scale.of(found)
+
+    def pooled(fit: Estimate | None) -> str:
+        if fit is None or fit.estimate is None:
+            return "Not estimable"
+        shown = scale.show_estimate(fit.estimate, fit.ci_low, fit.ci_high, scale.ci)
+        return f"{scale.record.short} {shown}"
+
+    def tree(finding: TreeFinding | None) -> str | None:
+        if finding is None:
+            return None
+        by = f"Supported: {words.listing(map(Labels(found).moderator, finding.moderators))}"
+        return by if finding.supported else "No supported split"
+
+    outcome = found.title if named else None
+    same = {True: "The same", False: "Differs", None: None}[present.same_conclusion]
+    yield {
+        "outcome": outcome,
+        "defaults": "As registered",
+        "pooled": pooled(found.pooled),
+        "tree": tree(found.tree and TreeFinding.of(found.tree)),
+        "conclusion": None,
+    }
+    yield {
+        "outcome": outcome,
+        "defaults": "Present",
+        "pooled": pooled(present.pooled),
+        "tree": tree(next(iter(present.trees.values()), None)),
+        "conclusion": same,
+    }

@@ -1,0 +1,84 @@
+"""The influence of single studies, and small-study effects."""
+
+from collections.abc import Iterator
+
+from metagrove.methods.pooling import is_pooled, may_depend
+from metagrove.methods.settings import ALL
+from metagrove.methods.voice import Told
+from metagrove.plan.pooling_rule import FEWEST_STUDIES, SELECTION_STEP
+from metagrove.report.words import listing
+
+_FEWEST_FOR_EGGER = 3
+_ADJUSTMENTS = {
+    "trim_fill": "trim-and-fill (Duval & Tweedie, 2000)",
+    "pet_peese": "PET-PEESE (Stanley & Doucouliagos, 2014)",
+    "selection": f"a three-parameter selection model with a step at a one-sided p of "
+    f"{SELECTION_STEP} (Iyengar & Greenhouse, 1988; Vevea & Hedges, 1995)",
+}
+_DEPENDENCE = {
+    "trim_fill": "trim-and-fill {used} one mean effect for each {unit}",
+    "pet_peese": "PET-PEESE {used} the main model",
+    "selection": "the selection model {used} single effects with cluster-robust errors",
+}
+
+
+def influence(t: Told) -> Iterator[str]:
+    found = t.found and t.found.influence
+    if found is None or found.rows:
+        some = found and found.refitted < found.studies
+        which = "the most influential studies" if some else "each study"
+        yield (
+            f"Influence {t.was} assessed by leaving out {which} in turn "
+            "(Viechtbauer & Cheung, 2010)."
+        )
+
+
+def small_studies(t: Told) -> Iterator[str]:
+    if not is_pooled(t):
+        return
+    found, usual = t.found and t.found.small_study, t.plan.baseline.small_study == "egger"
+    unit, units = ("cluster", "clusters") if t.plan.cluster else ("study", "studies")
+    fewest = _FEWEST_FOR_EGGER if usual else FEWEST_STUDIES
+    if t.found and (t.found.pooled.clusters or t.found.pooled.studies or 0) < fewest:
+        yield f"With fewer than {fewest} informative {units}, small-study effects were not tested."
+        return
+    contours = "contour-enhanced funnel plot (Peters et al., 2008)"
+    tools = [f"a {contours if t.measure.signed else 'funnel plot'}"]
+    if found is None or found.egger.p is not None:
+        tools.append(_asymmetry(t, usual))
+    enough = t(f"With at least {fewest} {units}, small", "Small")
+    yield f"{enough}-study effects {t.were} examined with {listing(tools)}."
+    if found:
+        used = [
+            key for key in _ADJUSTMENTS if (one := getattr(found, key)) and one.start is not None
+        ]
+        used = used or ["trim_fill"] * (found.trim_fill.estimate is not None)
+    else:
+        used = list(_ADJUSTMENTS)[: 1 if usual or not t.measure.signed else None]
+    if used:
+        possible = t(", as far as the data allow them", "") * (len(used) > 1)
+        yield (
+            f"As a sensitivity analysis, the estimate {t.was} adjusted by "
+            f"{listing((_ADJUSTMENTS[key] for key in used), ALL)}{possible}."
+        )
+    if used and may_depend(t):
+        each = [_DEPENDENCE[key].format(used=t("will use", "used"), unit=unit) for key in used]
+        yield f"With dependent effects, {listing(each)}."
+
+
+def _asymmetry(t: Told, usual: bool) -> str:
+    record = t.measure
+    if t.found:
+        by_size = t.found.small_study.egger.predictor == "sample size"
+    elif usual:
+        by_size = bool(record.groups == 2 and record.variance_at and not record.counts)
+    else:
+        by_size = record.small_study != "standard error"
+    if not by_size:
+        return "Egger’s regression on the standard error (Egger et al., 1997)"
+    if record.small_study == "Peters":
+        return "Peters’ regression on the inverse of the sample size (Peters et al., 2006)"
+    return (
+        "Egger’s regression (Egger et al., 1997), on a predictor from the sample sizes alone "
+        "(Pustejovsky & Rodgers, 2019)"
+    )

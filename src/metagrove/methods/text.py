@@ -1,0 +1,83 @@
+"""A review's methods as paragraphs: the same topics for the protocol and for the report."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from metagrove.methods import bias, effects, pooling, preparation, trees, variants
+from metagrove.methods.settings import ALL, names, quoted
+from metagrove.methods.voice import Told, Topic, merged
+from metagrove.plan.analyses import outcomes
+from metagrove.plan.review import Review
+from metagrove.plan.simulation import Simulation
+from metagrove.report.words import count, listing, studies
+
+if TYPE_CHECKING:
+    from metagrove.results.review import ReviewResults
+
+Paragraphs = list[tuple[str, str]]  # each with its heading, or with "" under the one before
+
+_PARAGRAPHS: list[tuple[str, list[Topic]]] = [
+    ("Data", [preparation.rows, preparation.independence, preparation.moderators]),
+    ("Effect sizes", [effects.measure, effects.routes, effects.signs, effects.combining]),
+    ("Synthesis", [pooling.model, pooling.inference, pooling.heterogeneity]),
+    ("Moderators", [pooling.regressions]),
+    ("Trees", [trees.rule_trees]),
+    ("", [trees.cart_trees]),
+    ("", [trees.stability]),
+    ("Sensitivity", [variants.sensitivity, bias.influence]),
+    ("Small-study effects", [bias.small_studies]),
+]
+
+
+def planned(name: str, review: Review) -> Paragraphs:
+    """In the future tense. What the data will decide is stated as a rule."""
+    own = outcomes(review, name)
+    told = {quoted(one.title or key): Told(one, by=tuple(review.by)) for key, one in own.items()}
+    opening = ""
+    if review.by:
+        values = "combination" if len(review.by) > 1 else "value"
+        opening = f"Each {values} of {names(review.by)} will be analysed as an outcome of its own."
+    elif len(told) > 1:
+        opening = f"The outcomes {listing(told, ALL)} will be analysed separately."
+    return list(_paragraphs(told, opening, len(told) > 1 or bool(review.by)))
+
+
+def performed(results: "ReviewResults") -> Paragraphs:
+    """In the past tense, with the way that each rule went."""
+    each, by = results.each_outcome(), tuple(results.plan.get("by", ()))
+    # Titles need not differ, but names do.
+    titled = len({one.title for one in each}) == len(each)
+    told = {
+        quoted(one.title if titled else one.name): Told(one.settings, one, len(each) == 1, by)
+        for one in each
+    }
+    effects_from = f"{count(results.k, 'effect')} from " * (results.k != results.studies)
+    opening = f"The analysis included {effects_from}{studies(results.studies)}."
+    if len(told) > 1:
+        opening += f" The outcomes {listing(told, ALL)} were analysed separately."
+    elif by:
+        opening += f" The outcome was {listing(told)}."
+    return list(_paragraphs(told, opening, len(told) > 1))
+
+
+def simulation(design: Simulation) -> str:
+    target = {"pooled": "the pooled effect", "tree": "finding a supported tree"}.get(design.target)
+    return (
+        f"The power for {target or f'the coefficient {quoted(design.coefficient)}'} will be "
+        f"estimated for {listing(design.k, ALL)} studies, from {design.simulations:,} simulated "
+        f"reviews in each of {count(len(design.cells()), 'setting')}."
+    )
+
+
+def _paragraphs(told: dict[str, Told], opening: str, several: bool) -> Iterator[tuple[str, str]]:
+    first = next(iter(told.values()))
+    if several:
+        opening += f" No adjustment {first.was} made for their number."
+    for heading, topics in _PARAGRAPHS:
+        said = chain.from_iterable(
+            merged({name: topic(one) for name, one in told.items()}, "outcome") for topic in topics
+        )
+        if text := " ".join([opening, *said]).strip():
+            yield heading, text
+        opening = ""

@@ -1,0 +1,197 @@
+"""The trees: how each is grown and tested, and which one decides."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from metagrove.methods.settings import ALL, quoted
+from metagrove.methods.voice import Told, merged
+from metagrove.plan.tree import TreeSettings
+from metagrove.report.words import count, listing, plain
+
+if TYPE_CHECKING:
+    from metagrove.results.tree import TreeResult
+
+
+def kind(tree: TreeSettings) -> str:
+    if tree.search == "rules":
+        return "rule tree"
+    model = "random-effects" if tree.model == "random" else "fixed-effect"
+    return f"{model} meta-CART tree{' with look-ahead' * tree.lookahead}"
+
+
+def rule_trees(t: Told) -> Iterator[str]:
+    trees = t.plan.trees
+    if not trees:
+        return
+    grown = listing((f"a {_title(t, name)}" for name in trees), ALL)
+    yield f"Subgroups {t.were} explored with {grown}, over {t.moderators(t.plan.moderators)}."
+    if len(trees) > 1:
+        yield (
+            f"The {_title(t, t.plan.primary_tree or '')} {t.was} the primary one, on which alone "
+            f"the conclusion about subgroups {t('will rest', 'rested')}."
+        )
+    own = {n: _rule_tree(t, *_used(t, n)) for n in trees if trees[n].search == "rules"}
+    yield from merged({f"the {_title(t, name)}": text for name, text in own.items()}, "tree")
+
+
+def cart_trees(t: Told) -> Iterator[str]:
+    own = [name for name, tree in t.plan.trees.items() if tree.search == "cart"]
+    if own:
+        yield (
+            "In meta-CART (Dusseldorp et al., 2014; Li et al., 2017; Li et al., 2019; Li et al., "
+            "2020), each split maximises the Q statistic between subgroups."
+        )
+    yield from (_growing(t, name) for name in own)
+    yield from merged({f"the {_title(t, n)}": _cart_tree(t, *_used(t, n)) for n in own}, "tree")
+
+
+def stability(t: Told) -> Iterator[str]:
+    checks = {f"the {_title(t, name)}": list(_checks(t, *_used(t, name))) for name in t.plan.trees}
+    yield from merged(checks, "tree")
+    if (primary := t.plan.primary_tree) is None or t.plan.detectable.simulations == 0:
+        return
+    detectable = t.found and t.found.trees[primary].detectable
+    if t.found is None or (detectable and detectable.planted):
+        which = "primary tree" if len(t.plan.trees) > 1 else "tree"
+        yield (
+            f"{t('If', 'As')} the {which} {t.is_} not supported, the smallest difference between "
+            f"subgroups that it would find with {t.plan.detectable.power:.0%} power {t.was} "
+            "estimated by planting differences in simulated copies of the review."
+        )
+
+
+def _title(t: Told, name: str) -> str:
+    """With its name in the plan only where another tree is of its kind."""
+    kinds = [kind(tree) for tree in t.plan.trees.values()]
+    own = kind(t.plan.trees[name])
+    return f"{own} ({quoted(name)})" if kinds.count(own) > 1 else own
+
+
+def _used(t: Told, name: str) -> "tuple[TreeSettings, TreeResult | None]":
+    fitted = t.found.trees[name] if t.found else None
+    return fitted.settings if fitted else t.plan.trees[name], fitted
+
+
+def _units(t: Told) -> tuple[str, str]:
+    return ("cluster", "clusters") if t.plan.cluster else ("study", "studies")
+
+
+def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iterator[str]:
+    unit, units = _units(t)
+    yield (
+        "Rule trees are metagrove’s own method, described in its documentation, in which one "
+        "split may join up to three conditions on the moderators."
+    )
+    yield (
+        f"At each step, the candidate splits with at least {count(tree.min_leaf, unit, units)} on "
+        f"either side {t.were} scored by generalised least squares under a random-effects model "
+        "of the current subgroups, and their evidence summed with equal prior weight for each "
+        "moderator."
+    )
+    yield (
+        f"The sum {t.was} compared with those from {tree.permutations:,} sign flips and as many "
+        f"permutations of the {units}’ residuals, and a split made if the larger p {t.is_} at most "
+        f"{plain(tree.alpha)}, up to {count(tree.max_splits, 'split')}."
+    )
+    yield _missing(t, tree, fitted)
+    if fitted is None or fitted.splits:
+        adjusted = ", with intervals conditioned on their selection (cf. Neufeld et al., 2022)"
+        yield f"Its subgroups {t.were} estimated under the main model{adjusted * tree.adjust}."
+    if tree.adjust and (fitted is None or fitted.splits):
+        yield (
+            f"Differences between subgroups {t.were} also shrunken, to the mean of the raw and the "
+            "conditional maximum-likelihood estimate (Zhong & Prentice, 2008)."
+        )
+    if fitted is None or fitted.interaction is not None:
+        yield f"The term interaction {t.was} used only where additive effects fit worse."
+
+
+def _growing(t: Told, name: str) -> str:
+    tree = t.plan.trees[name]
+    limit = f"a depth of at most {tree.max_depth}"
+    if tree.model == "random":
+        limit = (
+            f"at most {count(tree.max_splits, 'split')}, with τ² re-estimated for each by the "
+            "DerSimonian–Laird method (DerSimonian & Laird, 1986)"
+        )
+    ahead = "; its first two splits " + f"{t.were} chosen together"
+    return f"The {_title(t, name)} {t.was} grown to {limit}{ahead * tree.lookahead}."
+
+
+def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iterator[str]:
+    unit, units = _units(t)
+    yield (
+        f"A group {t('will need', 'needed')} {count(tree.min_split, unit, units)} to be split, and "
+        f"each subgroup {tree.min_leaf}."
+    )
+    yield _missing(t, tree, fitted)
+    if fitted is not None and len(fitted.path) < 2:
+        yield "No split was possible."
+        return
+    if t.plan.cluster or (fitted.dependent if fitted else t.plan.study):
+        where = "" if fitted or t.plan.cluster else "If a study has several effects, "
+        text = (
+            f"whole {units} {t.were} assigned to folds, a {unit}’s effects down-weighted for a "
+            f"correlation of {plain(tree.rho)}, and subgroups given cluster-robust (CR2) errors."
+        )
+        yield where + text if where else text[0].upper() + text[1:]
+    yield _pruning(t, tree, fitted)
+    if tree.pruning == "robust":
+        yield f"The cross-validated error {t.was} metagrove’s robust variant of the published one."
+    if not tree.permutations:
+        yield f"No permutation test {t.was} run, so that no subgroup counts as supported."
+    else:
+        yield (
+            f"The search {t.was} repeated on {tree.permutations:,} permutations and as many sign "
+            f"flips of the {units}’ residuals; a tree {t('will count', 'counted')} as supported if "
+            f"it {t('survives', 'survived')} pruning and the larger p {t.is_} at most "
+            f"{plain(tree.alpha)}."
+        )
+    if tree.adjust and (fitted is None or fitted.leaves > 1):
+        yield (
+            f"The subgroups’ intervals {t.were} conditioned on their selection "
+            "(cf. Neufeld et al., 2022)."
+        )
+
+
+def _pruning(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> str:
+    unit, units = _units(t)
+    c = f"c = {plain(tree.c)}" if tree.c is not None else f"c = 1, or 0.5 from 80 {units}"
+    rule = f"the c-SE rule ({c})"
+    size = fitted and (fitted.clusters or fitted.studies)
+    if tree.folds == "loo" or (size and size <= tree.folds):
+        return f"Pruning {t.was} by leave-one-{unit}-out cross-validation and {rule}."
+    folds = f"{tree.folds}-fold cross-validation"
+    few = t(f"; with no more than {tree.folds} {units}, each is left out once instead", "")
+    if tree.r_seed is not None:
+        return (
+            f"Pruning {t.was} by {rule} and one {folds}, on the folds that R’s metacart deals "
+            f"under the seed {tree.r_seed}."
+        )
+    if tree.replicates == 1:
+        return f"Pruning {t.was} by {rule} and one {folds}{few}."
+    return (
+        f"Pruning {t.was} by {folds} and {rule}, taking the most frequent size over "
+        f"{tree.replicates:,} repetitions{few}."
+    )
+
+
+def _missing(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> str:
+    if t.found and not any(entry.rows for entry in t.found.accounting.missing):
+        return ""
+    if tree.missing == "drop":
+        dropped = t.tally(len(fitted.dropped), "effect") if fitted else ""
+        return f"Effects that {t('lack', 'lacked')} a moderator {t.were} left out{dropped}."
+    return f"Missing moderator values {t.were} kept, and tried on either side of a split."
+
+
+def _checks(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iterator[str]:
+    units = _units(t)[1]
+    resamples, left_out = tree.resamples, bool(tree.leave_out)
+    if fitted is not None:
+        done = fitted.stability
+        resamples, left_out = (done.resamples, bool(done.left_out)) if done else (0, False)
+    checks = [f"on {resamples:,} bootstrap resamples of the {units}"] * bool(resamples)
+    checks += [f"without single {units}"] * left_out
+    if checks:
+        yield f"Stability {t.was} examined by growing the tree again {listing(checks)}."

@@ -1,0 +1,84 @@
+"""The tense of a sentence, and how sentences about several things become one text."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from metagrove.measures import MEASURES, Measure
+from metagrove.methods.settings import ALL, quoted
+from metagrove.plan.review import Outcome
+from metagrove.report.words import count, listing
+
+if TYPE_CHECKING:
+    from metagrove.results.review import Findings
+
+
+@dataclass(frozen=True)
+class Told:
+    """One outcome to be described: before the data, or with what was `found`."""
+
+    plan: Outcome
+    found: "Findings | None" = None
+    alone: bool = True  # beside other outcomes, its counts stand in the tables only
+    by: tuple[str, ...] = ()
+
+    def __call__(self, planned: str, done: str) -> str:
+        return planned if self.found is None else done
+
+    @property
+    def was(self) -> str:
+        return self("will be", "was")
+
+    @property
+    def were(self) -> str:
+        return self("will be", "were")
+
+    @property
+    def is_(self) -> str:
+        """For a condition."""
+        return self("is", "was")
+
+    @property
+    def measure(self) -> Measure:
+        return MEASURES[self.plan.measure]
+
+    def tally(self, amount: int, one: str, many: str = "") -> str:
+        """A count in brackets, to follow what it counts."""
+        return f" ({count(amount, one, many)})" if self.found and self.alone else ""
+
+    def moderators(self, names: Iterable[str]) -> str:
+        """Under their labels."""
+        declared = self.plan.moderators
+        return listing((quoted(getattr(declared.get(n), "label", None) or n) for n in names), ALL)
+
+
+# Sentences, of which the empty ones are left out. Each starts with a common word, never a name.
+Topic = Callable[[Told], Iterable[str | None]]
+
+
+def merged(texts: Mapping[str, Iterable[str | None]], kind: str) -> list[str]:
+    """Each sentence once, and with the names of the things that it holds for, if not for all."""
+    order: list[str] = []
+    holders: dict[str, list[str]] = {}
+    for name, sentences in texts.items():
+        own = list(dict.fromkeys(filter(None, sentences)))
+        following = len(order)
+        for sentence in reversed(own):
+            if sentence in holders:
+                following = min(following, order.index(sentence))
+            else:
+                order.insert(following, sentence)
+            holders.setdefault(sentence, []).append(name)
+    said = []
+    for names, run in groupby(order, holders.__getitem__):
+        others = [name for name in texts if name not in names]
+        if len(names) > len(others) + 1:
+            lead, again = f"Except for {listing(others, ALL)}, ", f"For the same {kind}s, "
+        else:
+            lead = f"For {listing(names, ALL)}, "
+            again = f"For this {kind}, " if len(names) == 1 else f"For these {kind}s, "
+        for position, sentence in enumerate(run):
+            qualified = f"{again if position else lead}{sentence[0].lower()}{sentence[1:]}"
+            said.append(qualified if others else sentence)
+    return said
