@@ -31,4 +31,5 @@ def test_equals_escalc(case):
 
 
 def test_every_measure_is_pinned():
-    assert {case["measure"] for case in CASES} == set(MEASURES) - {"GEN"}
+    """escalc has no hazard ratio, which test_cases.py holds to `conv.wald`."""
+    assert {case["measure"] for case in CASES} == set(MEASURES) - {"GEN", "HR"}

@@ -114,7 +114,7 @@ t,2,,,
         "no effect size from t: n is missing",
         "no effect size: its cells are empty",
     ]
-    assert [5] in [check["rows"] for check in found.checks if check["kind"] == "direction"]
+    assert [5] in [check.rows for check in found.summary.checks if check.kind == "direction"]
     misspelt = text.replace("4,,27,negative", "4,,27,negtive")
     assert places(refusal(tmp_path / "a.csv", misspelt, effect=settings)) == [(3, "way")]
 

@@ -27,8 +27,8 @@ def borrowed_spreads(parts: Sequence[Rows], read: Columns) -> Columns:
         own = np.fmax.reduce([rows[role] / unit for role, _, unit in groups])
         lent = np.where(own > 0, own, pooled[rows["scale"]])
         for role, _, unit in groups:
-            column = filled.setdefault(role, read[role].copy())
-            column[rows.at] = np.where(np.isnan(rows[role]), lent * unit, rows[role])
+            filled.setdefault(role, read[role].copy())
+            filled[role][rows.at] = np.where(np.isnan(rows[role]), lent * unit, rows[role])
     return filled
 
 

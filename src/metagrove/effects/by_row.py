@@ -68,6 +68,9 @@ def row_effects(
         share = np.where(
             np.isnan(of_control), np.nan_to_num(n1 / (n1 + n2), nan=0.5), of_control / v
         )
+        if not effect.split_control:
+            # What a split would have added, for the routes that have no group size to split.
+            columns["vi"] = columns["vi"] * (1 + share * (split_between / divisor - 1))
         loading = sign * np.sqrt(np.minimum(share, _MOST_SHARED) * columns["vi"])
         columns |= {CONTROL: control, LOADING: np.where((control < 0) | split, 0.0, loading)}
     return RowEffects(columns, corrected, n1 + np.nan_to_num(n2) / sharers(control))
@@ -92,12 +95,11 @@ def _same_measurement(control: Integers, read: Mapping[str, Values]) -> Integers
     result = np.full(len(control), np.nan)
     for role in _CONTROL_RESULTS:
         result = np.where(np.isnan(result), read.get(role, np.nan), result)
-    code = pd.factorize(result)[0]
     # A row that reports a test, and not the control's own result, joins one that does.
-    any_known = np.zeros(control.max() + 2, dtype=np.int64)
-    np.maximum.at(any_known, control + 1, code)
-    code = np.where(code < 0, any_known[control + 1], code)
-    return only_shared(np.where(control < 0, -1, pd.factorize(control * len(code) + code)[0]))
+    any_known = np.full(control.max() + 2, np.nan)
+    np.fmax.at(any_known, control + 1, result)
+    code = pd.factorize(np.where(np.isnan(result), any_known[control + 1], result))[0] + 1
+    return only_shared(np.where(control < 0, -1, pd.factorize(control * (len(code) + 1) + code)[0]))
 
 
 def _zero_cell_rule(parts: Sequence[Rows], effect: Effect) -> str | None:

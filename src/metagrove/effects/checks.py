@@ -19,7 +19,8 @@ from metagrove.table import CONTROL, Floats
 
 Query = tuple[str, str | None, Mask, str]  # kind, column, which rows, message
 
-_SAYS_LOG = re.compile(r"(?i)log|ln|^(yi?|te|b|beta|coef\w*|l(or|rr|hr))$")
+_SAYS_LOG = re.compile(r"(?i:log)|(?<![a-z])(?i:ln)|(?i:^l(or|rr|hr)$)")
+_SAYS_RATIO = re.compile(r"(?i:(?<![a-z])ratio\b)|\ba?(OR|RR|HR|IRR)\b")
 
 
 def check_effects(
@@ -27,7 +28,6 @@ def check_effects(
     read: Mapping[str, Values],
     effects: Mapping[str, Values],
     effect: Effect,
-    split: bool,
 ) -> list[Check]:
     measure, everywhere = MEASURES[effect.measure], np.arange(len(read["way"]))
     found: dict[tuple[str, str | None, str], list[int]] = {}
@@ -36,7 +36,7 @@ def check_effects(
         queries = [(everywhere, query) for query in whole]
         for rows in parts:
             own = Rows(rows.at, rows.way, effect, effects)
-            of_way = [*_check_way(rows, own, measure), *_check_design(rows, own, parts, split)]
+            of_way = [*_check_way(rows, own, measure), *_check_design(rows, own, parts)]
             queries += [(rows.at, query) for query in of_way]
     for at, (kind, column, flagged, message) in queries:
         if flagged.any():
@@ -84,17 +84,11 @@ def _check_way(rows: Rows, effects: Rows, measure: Measure) -> Iterator[Query]:
     way, direction = rows.way, rows.effect.direction
     kind, roles = way.form.kind, way.form.roles
     if way.form.source == "effect":
-        name = way.columns[roles[0]]
         if rows.has("ci_low"):
             yield from _check_interval(rows, measure)
         else:
             yield from _check_precision(effects, way.columns[roles[1]], roles[1], measure)
-        if kind == "given" and measure.scale.kind == "ratio" and not _SAYS_LOG.search(name):
-            message = (
-                f"All are positive, but `yi` is the {measure.words}. If these are ratios as "
-                "printed, name the column as `estimate`, with `sei` for the SE of the log."
-            )
-            yield "ratio", name, np.full(len(rows.at), (rows["yi"] > 0).all()), message
+        yield from _check_logged(rows, measure)
     if kind == "means" and not way.borrows:
         yield from _check_spreads(rows, effects["yi"], measure)
     if direction and kind in STATISTICS:
@@ -114,7 +108,7 @@ def _check_way(rows: Rows, effects: Rows, measure: Measure) -> Iterator[Query]:
         yield "direction", direction.column, own * rows["sign"] < 0, message
 
 
-def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows], split: bool) -> Iterator[Query]:
+def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows]) -> Iterator[Query]:
     way, every = rows.way, np.ones(len(rows.at), dtype=bool)
     first = way.columns[way.form.roles[0]]
     if way.form.kind == "median":
@@ -149,9 +143,27 @@ def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows], split: bool)
             "differ, name their column in `borrow_sd: {within: ...}`."
         )
         yield "borrowed SD", way.columns[way.spreads[0]], (high > 16 * low)[rows["scale"]], message
-    if split and not way.form.splits_control and CONTROL in effects.columns:
+    if rows.effect.split_control and not way.form.splits_control and CONTROL in effects.columns:
         message = "The control group is shared, but this route has no group size to split."
         yield "shared control", rows.effect.shared_control, effects[CONTROL] >= 0, message
+
+
+def _check_logged(rows: Rows, measure: Measure) -> Iterator[Query]:
+    """Ratios are all positive. So may their logs be, but those seldom lie around 1."""
+    role = rows.way.form.roles[0]
+    name, x = rows.way.columns[role], rows[role]
+    if _SAYS_LOG.search(name) or (x <= 0).any():
+        return
+    every, named_so = np.ones(len(x), dtype=bool), _SAYS_RATIO.search(name)
+    if role == "yi" and measure.scale.kind == "ratio" and (named_so or np.median(x) > 0.4):
+        message = (
+            f"All are positive, but `yi` is the {measure.words}. If these are ratios as "
+            "printed, name the column as `estimate`, with `sei` for the SE of the log."
+        )
+        yield "ratio", name, every, message
+    elif not measure.groups and named_so:
+        message = "If these are ratios, choose their measure and name the column as `estimate`."
+        yield "ratio", name, every, message
 
 
 def _check_interval(rows: Rows, measure: Measure) -> Iterator[Query]:

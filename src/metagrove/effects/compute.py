@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,40 @@ from metagrove.effects.by_row import RowEffects, row_effects
 from metagrove.effects.checks import check_effects
 from metagrove.effects.merging import ROWS, combine_arms, merge_rows
 from metagrove.effects.patterns import Pattern, pattern_faults
+from metagrove.effects.pooled import at_pooled_effect
 from metagrove.effects.routes import Columns, Rows, rows_by_way
 from metagrove.errors import InputError, Problem
 from metagrove.measures import MEASURES
 from metagrove.measures.formulas import Values
 from metagrove.plan.effect import Effect
 from metagrove.plan.sheet import EFFECT_COLUMNS, Reading, SheetPlan
-from metagrove.results.data import Accounting, DataSummary, MissingCount, ReasonCount, RouteCount
+from metagrove.results.data import (
+    Accounting,
+    Check,
+    DataSummary,
+    MissingCount,
+    ReasonCount,
+    RouteCount,
+)
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.results import effect_columns, number_columns, read_results
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary
 from metagrove.sheets.sheet import Sheet, coding_check, name_rows, series_column
 from metagrove.sheets.validate import ARMS, GROUP, Validated
-from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, SHEET, Integers, require_columns
+from metagrove.table import (
+    CLUSTER,
+    CONTROL,
+    COUNTS,
+    FROM,
+    REVERSED,
+    SHEET,
+    Counts,
+    EffectTable,
+    Floats,
+    Integers,
+    require_columns,
+)
 from metagrove.text import header_key
 
 _NO_ROWS = pd.DataFrame()
@@ -59,7 +79,7 @@ def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) 
     patterns = pattern_faults(parts, read, found.columns, study if plan.study else None)
     queries = [*validated.checks, *_raise_or_query(patterns, effect, read["row"], plan.data)]
     if checks:
-        queries += check_effects(parts, read, found.columns, effect, split)
+        queries += check_effects(parts, read, found.columns, effect)
     table = unmerged = _table(parts, read, found)
     if combine or aggregate:
         table = table | {ROWS: read["row"].astype(str).astype(object)}
@@ -76,7 +96,7 @@ def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) 
         k=len(effects),
         studies=len(pd.unique(table["study"])),
         accounting=_account(validated, parts, found, table, effect),
-        checks=queries,
+        checks=[Check(**query) for query in queries],
         participants=_participants(found, study),
         corrections=validated.corrections,
         centres=validated.centres,
@@ -116,6 +136,8 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
     if effect.strict:
         _raise_or_query(pattern_faults(parts, read, found, None), effect, sheet.rows, None)
     added = {name: found[name] for name in ("yi", "vi")}
+    if effect.variance == "pooled":
+        added["yi"], added["vi"] = _at_pooled_effect(found, effect)
     if COUNTS[0] in found and effect.to is None and "drop00" not in settings:
         # No later step sees the counts, and so none could take the weight from such a row.
         idle = MEASURES[effect.measure].weightless(*(found[name] for name in COUNTS))
@@ -123,6 +145,14 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
     if len({way.name for way in effect.ways()}) > 1 or (read["inflation"] > 1).any():
         added["effect route" if "route" in data else "route"] = found["route"]
     return data.assign(**added)
+
+
+def _at_pooled_effect(found: Columns, effect: Effect) -> tuple[Floats, Floats]:
+    y, v, n1, n2 = (found[name] for name in ("yi", "vi", "n1", "n2"))
+    counts = Counts(*(found[name] for name in (*COUNTS, REVERSED))) if REVERSED in found else None
+    rows = np.arange(len(y))
+    table = EffectTable(y, v, rows, rows.tolist(), (), None, effect.measure, n1, n2, counts)
+    return at_pooled_effect(replace(table, control=found.get(CONTROL)))
 
 
 def _arrays(frame: pd.DataFrame) -> Columns:
@@ -212,7 +242,9 @@ def _account(
 ) -> Accounting:
     included, excluded = len(validated.studies), len(validated.excluded)
     ways = {rows.way.route(clustered): rows.way for rows in parts for clustered in (False, True)}
-    lacking = {name: pd.isna(table[name]).sum() for name in table if name.startswith(MODERATOR)}
+    lacking = {
+        name: np.count_nonzero(pd.isna(table[name])) for name in table if name.startswith(MODERATOR)
+    }
     n = table["n1"][~np.isnan(table["n1"])]
     return Accounting(
         raw=included + excluded,

@@ -39,12 +39,13 @@ def combine_arms(parts: Sequence[Rows], read: Columns, arms: Integers) -> tuple[
             rows = Rows(part.at[alike[arms[part.at]]], way, part.effect, read)
             done[rows.at] = True
             for role, values in _as_one_sample(rows, arms[rows.at]).items():
-                combined.setdefault(role, read[role].copy())[rows.at] = values
+                combined.setdefault(role, read[role].copy())
+                combined[role][rows.at] = values
     return combined, done
 
 
 def _as_one_sample(rows: Rows, arms: Integers) -> Columns:
-    def total(values: Floats) -> Floats:
+    def total(values: Floats) -> Values:
         return np.bincount(arms, values)[arms]
 
     found = {role: total(rows[role]) for role in _SUMMED if role in rows.way.columns}
@@ -136,8 +137,10 @@ def _merged_levels(values: pd.Categorical, group: Integers, first: Integers) -> 
     differs = codes[order[starts]] != codes[order[starts + last]]
     if values.ordered or not differs.any():
         return pd.Categorical.from_codes(middle, dtype=values.dtype)
-    levels = pd.Index(dict.fromkeys([*values.categories, MIXED]))
-    merged = pd.Categorical.from_codes(np.where(differs, levels.get_loc(MIXED), middle), levels)
+    levels = list(dict.fromkeys([*values.categories, MIXED]))
+    merged = pd.Categorical.from_codes(
+        np.where(differs, levels.index(MIXED), middle), pd.Index(levels)
+    )
     return merged.remove_unused_categories()
 
 
@@ -147,10 +150,10 @@ def _joined(values: Values, group: Integers, first: Integers, between: str) -> V
     differing = np.flatnonzero(~_is_constant(codes, group)[group] & (codes >= 0))
     if not len(differing):
         return values[first]
-    joined, texts = np.asarray(values[first], dtype=object), list(texts)
+    joined, words = np.asarray(values[first], dtype=object), list(texts)
     found: dict[int, dict[str, None]] = {}
     for member, code in zip(group[differing].tolist(), codes[differing].tolist(), strict=True):
-        found.setdefault(member, {})[texts[code]] = None
+        found.setdefault(member, {})[words[code]] = None
     joined[list(found)] = [between.join(distinct) for distinct in found.values()]
     return joined
 

@@ -74,12 +74,13 @@ def _both_directions(y: Floats, v: Floats, study: Integers | None) -> Iterator[P
     balanced = np.abs(np.bincount(group, y)) <= 1e-9 * np.bincount(group, np.abs(y))
     if not balanced[group].any():
         return
-    up, down = (np.lexsort([v, sign * y.astype(np.float32), group]) for sign in (1, -1))
+    rounded = y.astype(np.float32)
+    up, down = np.lexsort((v, rounded, group)), np.lexsort((v, -rounded, group))
     twins = np.isclose(y[up], -y[down], 1e-6, 0) & np.isclose(v[up], v[down], 1e-6, 0)
     mirrored = (np.bincount(group[up], ~twins) == 0)[group]
     # Two rounded effects can mirror each other by chance. Half of a sheet cannot, if it has as
     # many different sizes as this.
-    sizes = len(np.unique(np.abs(y[mirrored]).astype(np.float32)))
+    sizes = len(np.unique(np.abs(rounded[mirrored])))
     certain = mirrored.mean() >= 0.5 and sizes >= (3 if study is None else 2)
     if certain or (mirrored.any() and study is not None):
         message = (

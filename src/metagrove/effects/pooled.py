@@ -49,7 +49,7 @@ def at_pooled_effect(table: EffectTable, group: Integers | None = None) -> tuple
     return np.where(known, y, table.y), np.where(known, v, table.v)
 
 
-def _total(values: Floats, group: Integers) -> Floats:
+def _total(values: Floats, group: Integers) -> Values:
     """For each row, the sum of what is known in its group."""
     return np.bincount(group, np.where(np.isfinite(values), values, 0))[group]
 

@@ -217,3 +217,19 @@ def r_from_t(t: Values, df: Values) -> Values:
 
 def t_from_r(r: Values, df: Values) -> Values:
     return r * np.sqrt(df / (1 - r**2))
+
+
+def risk_at_odds_ratio(effect: Values, risk: Values) -> Values:
+    return risk / (risk + (1 - risk) * np.exp(np.negative(effect)))
+
+
+def risk_at_risk_ratio(effect: Values, risk: Values) -> Values:
+    return np.minimum(risk * np.exp(effect), 1)
+
+
+def risk_at_difference(effect: Values, risk: Values) -> Values:
+    return np.clip(risk + effect, 0, 1)
+
+
+def risk_at_hazard_ratio(effect: Values, risk: Values) -> Values:
+    return 1 - (1 - risk) ** np.exp(effect)

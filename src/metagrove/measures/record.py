@@ -77,6 +77,7 @@ class Measure:
     counts: Counts | None = None
     contrast: Literal["odds ratio", "ratio", "difference"] | None = None  # of two groups' counts
     variance_at: Callable[[Values, Values, Values], Values] | None = None  # of effect, n1, n2
+    risk_at: Callable[[Values, Values], Values] | None = None  # group 1's: of effect, group 2's
     plausible: float | None = None  # the coding checks query larger absolute values
     too_few: int = 1  # a sample must be larger than this
     signed: bool = True  # zero means "no effect", and the sign can be reversed

@@ -1,6 +1,7 @@
 """The `effect:` section: a target measure, and the routes from a row's cells to it."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_serializer, model_validator
@@ -130,19 +131,27 @@ class Roles(Section):
     design_effect: Text | None = None
 
     def columns(self) -> dict[str, str]:
-        roles = Roles.model_fields
-        return {key: value for key, value in self if value is not None and key in roles}
+        values = self.__dict__
+        return {role: values[role] for role in _ROLES if values[role] is not None}
 
     @model_serializer(mode="wrap")
     def _without_unused_roles(self, dump: Any) -> Any:
-        unused = Roles.model_fields.keys() - self.columns().keys()
+        unused = set(_ROLES) - self.columns().keys()
         return {key: value for key, value in dump(self).items() if key not in unused}
+
+
+_ROLES = tuple(Roles.model_fields)
 
 
 class Route(Roles):
     name: Text | None = None
     when: Conditions = Field(default={})
     flip: bool = False  # reverses every effect of this route
+
+
+@cache
+def _any_route() -> Route:
+    return Route()
 
 
 class Effect(Roles):
@@ -183,7 +192,7 @@ class Effect(Roles):
 
     def ways(self) -> list[Way]:
         ways, last_resorts, inherited = [], [], self.columns()
-        for route in self.routes or [Route()]:
+        for route in self.routes or [_any_route()]:
             own = route.columns()
             columns = inherited | own
             for form, formula in open_forms(self.measure, frozenset(columns), frozenset(own)):
@@ -238,9 +247,7 @@ class Effect(Roles):
         if self.leave_out:
             # Any form's name will do, since one variant serves outcomes with different routes.
             known = {name for way in ways for name in way.names(clustered=True)}
-            known |= {
-                name.casefold() for form in FORMS for name in (form.name, *form.name.split(", "))
-            }
+            known |= {name for form in FORMS for name in form.names}
             known |= {BORROWED.casefold(), CLUSTERED, CONVERTED}
             for name in self.leave_out:
                 if name.casefold() not in known:
@@ -253,7 +260,7 @@ class Effect(Roles):
         fitting = [set(roles) for roles in forms if set(roles) & set(idle)]
         if fitting:
             nearest = min(fitting, key=lambda roles: (-len(roles & set(idle)), len(roles - named)))
-            lacking = ", ".join(role for role in Roles.model_fields if role in nearest - named)
+            lacking = ", ".join(role for role in _ROLES if role in nearest - named)
             if not lacking:
                 return f"no route uses {', '.join(idle)}; give them an entry under `routes`"
             return f"{self.measure} from {', '.join(idle)} also needs {lacking}"

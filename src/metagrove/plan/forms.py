@@ -35,6 +35,12 @@ class Form:
         return self.name.endswith(HALVES)
 
     @property
+    def names(self) -> set[str]:
+        """All by which `leave_out` can mean this form."""
+        family = ["medians"] if self.kind == "median" else []
+        return {name.casefold() for name in (self.name, *self.name.split(", "), *family)}
+
+    @property
     def splits_control(self) -> bool:
         """Whether the variance follows from the second group's size, so that it can be split."""
         return bool({"n2i", "ci", "t2i"} & set(self.roles))

@@ -71,7 +71,7 @@ class Way:
         """All by which `leave_out` can mean this way."""
         route = self.route(clustered)
         names = {self.name, route, *route.split(", "), *[CONVERTED] * self.converted}
-        return {name.casefold() for name in names}
+        return {name.casefold() for name in names} | (set() if self.borrows else self.form.names)
 
     def borrowing(self, name: str | None) -> "Way":
         stem = name or self.form.kind

@@ -1,6 +1,7 @@
 """The result that each row reports: the way to an effect that it takes, and its numbers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Literal
 
@@ -15,7 +16,7 @@ from metagrove.plan.ways import Way
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.schema import validate_results
 from metagrove.sheets.selection import Reasons, check_values_occur, meeting
-from metagrove.sheets.sheet import Mask
+from metagrove.sheets.sheet import Column, Mask
 from metagrove.table import Floats, Integers
 from metagrove.text import fold
 
@@ -246,7 +247,12 @@ def _codes(cells: Cells, names: Sequence[str]) -> Integers:
     """Equal in the rows that agree in these columns, whatever the case."""
     joint = np.zeros(cells.size, dtype=np.int64)
     for name in names:
-        codes, distinct = cells.column(name).coded
-        folded = pd.factorize(np.array([fold(text) for text in distinct], dtype=object))[0]
-        joint = pd.factorize(joint * len(distinct) + folded[codes])[0]
+        column = cells.column(name)
+        codes = column.remember("folded codes", partial(_folded_codes, column))
+        joint = pd.factorize(joint * cells.size + codes)[0]
     return joint
+
+
+def _folded_codes(column: Column) -> Integers:
+    codes, distinct = column.coded
+    return pd.factorize(np.array([fold(text) for text in distinct], dtype=object))[0][codes]

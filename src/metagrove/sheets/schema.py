@@ -143,7 +143,7 @@ def _across_cells(way: Way, measure: Measure, rows: Numbers) -> Iterator[Rule]:
 
 
 def _of_clusters(way: Way, rows: Numbers) -> Iterator[Rule]:
-    unstated = True
+    unstated: Mask | bool = True
     if "design_effect" in way.columns:
         yield "design_effect", rows["design_effect"] < 1, "is not a design effect of 1 or more."
         unstated = np.isnan(rows["design_effect"])
