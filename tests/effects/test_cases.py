@@ -154,7 +154,7 @@ def test_routes_that_disagree_are_queried_and_one_can_be_flipped():
     found = review("mixed_means_and_counts", "SMD", {"routes": routes})
     assert not queries(found)
     assert common_effect(found.effects)[0] == pytest.approx(-0.77, abs=0.01)
-    assert found.summary.accounting.flipped == 2
+    assert found.summary.accounting.flipped == found.effects["count: reversed"].sum() == 2
 
 
 def test_a_zero_mean_is_blamed_on_its_own_cell():

@@ -62,7 +62,9 @@ def row_effects(
     columns = {"yi": sign * y + 0.0, "vi": v * read["inflation"], "route": route}  # not -0.0
     columns |= {"n1": n1, "n2": n2 / divisor}
     if not np.isnan(counts[0]).all():
-        columns |= {**dict(zip(COUNTS, counts, strict=True)), REVERSED: read["flip"]}
+        columns |= dict(zip(COUNTS, counts, strict=True))
+    if COUNTS[0] in columns or read["flip"].any():
+        columns[REVERSED] = read["flip"]
     if (control >= 0).any():
         # Without a formula of its own, each group adds to the variance in proportion to 1 / n.
         share = np.where(

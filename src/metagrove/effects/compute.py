@@ -149,7 +149,7 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
 
 def _at_pooled_effect(found: Columns, effect: Effect) -> tuple[Floats, Floats]:
     y, v, n1, n2 = (found[name] for name in ("yi", "vi", "n1", "n2"))
-    counts = Counts(*(found[name] for name in (*COUNTS, REVERSED))) if REVERSED in found else None
+    counts = Counts(*(found[name] for name in (*COUNTS, REVERSED))) if COUNTS[0] in found else None
     rows = np.arange(len(y))
     table = EffectTable(y, v, rows, rows.tolist(), (), None, effect.measure, n1, n2, counts)
     return at_pooled_effect(replace(table, control=found.get(CONTROL)))

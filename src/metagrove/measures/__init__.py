@@ -26,6 +26,7 @@ _RECORDS = [
         name="SMD",
         words="standardised mean difference (Hedges' g)",
         coded_words="standardised mean difference",
+        cited="Hedges, 1981",
         short="SMD",
         formulas={
             "g": Formula(lambda g, n1, n2: (g, f.smd_variance(g, n1, n2))),
@@ -47,6 +48,7 @@ _RECORDS = [
     Measure(
         name="SMDH",
         words="standardised mean difference (unequal variances)",
+        cited="Bonett, 2009",
         short="SMD",
         formulas={"means": Formula(f.smd_unequal_variances, needs="two in a group")},
         groups=2,
@@ -67,6 +69,7 @@ _RECORDS = [
         name="ROM",
         words="log ratio of means",
         back_words="ratio of means",
+        cited="Hedges et al., 1999",
         short="Change",
         scale=scales.PERCENT_CHANGE,
         formulas={
@@ -94,6 +97,7 @@ _RECORDS = [
     Measure(
         name="SMCR",
         words="standardised mean change (raw-score SD)",
+        cited="Becker, 1988",
         short="SMC",
         formulas={"change": Formula(f.change_over_raw_sd)},
         groups=1,
@@ -180,6 +184,7 @@ _RECORDS = [
         name="PETO",
         words="log odds ratio (Peto)",
         back_words="odds ratio",
+        cited="Yusuf et al., 1985",
         short="Peto OR",
         scale=scales.RATIO,
         formulas={
@@ -289,6 +294,7 @@ _RECORDS = [
         name="PFT",
         words="Freeman-Tukey transformed proportion",
         back_words="proportion",
+        cited="Freeman & Tukey, 1950",
         short="Proportion",
         scale=scales.double_arcsine(),
         scale_at=scales.double_arcsine,

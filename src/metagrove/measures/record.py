@@ -81,6 +81,7 @@ class Measure:
     plausible: float | None = None  # the coding checks query larger absolute values
     too_few: int = 1  # a sample must be larger than this
     signed: bool = True  # zero means "no effect", and the sign can be reversed
+    cited: str | None = None  # the source of its formula, as the Methods cite it
     coded_words: str | None = None  # where a ready-made effect may be a near relative
 
     def __post_init__(self) -> None:
