@@ -1,11 +1,22 @@
 """A fitted tree, as results.json holds it."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import field_validator
 
 from metagrove.plan.tree import TreeSettings
 from metagrove.results.base import Number, Result
 
 TreeVerdict = Literal["supported", "unsupported", "untested", "no split"]
+
+
+class UsedSettings(TreeSettings):
+    """With the values that depend on the data filled in."""
+
+    @field_validator("folds", mode="before")
+    @classmethod
+    def _folds_are_usable(cls, folds: Any) -> Any:
+        return folds  # a review of one study has one fold
 
 
 class Subgroup(Result):
@@ -159,7 +170,7 @@ class Detectable(Result):
 
 
 class TreeResult(Result):
-    settings: TreeSettings
+    settings: UsedSettings
     k: int
     studies: int
     dependent: bool
@@ -186,6 +197,7 @@ class TreeResult(Result):
     stability: StabilityResult | None
     detectable: Detectable | None = None
     clusters: int | None = None
+    weightless: int = 0  # rows that say nothing about a ratio; their membership is -1
     # Rule trees only, which leave `path`, `cv`, `c_grid` and `runners_up` empty
     splits: list[Split] = []
     interaction: bool | None = None  # whether any split is one

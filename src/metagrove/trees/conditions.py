@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -62,12 +62,54 @@ class Condition:
         *others, last = choices + [_MISSING] * self.missing
         return f"{', '.join(others)} or {last}" if others else last
 
+    @property
+    def lines(self) -> list[str]:
+        return [str(self)]
+
     def __str__(self) -> str:
         compares = self.moderator.kind == "numeric" and self.branch[0] in "<≥"
         return f"{self.moderator.name} {'' if compares else 'is '}{self.branch}"
 
 
-Branch = Condition
+@dataclass(frozen=True)
+class Joint:
+    """An answer about several conditions: do all hold or, if `alike`, both or neither?"""
+
+    parts: tuple[tuple[Condition, Condition], ...]  # each condition, and its complement
+    alike: bool
+    answer: bool = True
+
+    @property
+    def moderators(self) -> tuple[Moderator, ...]:
+        return tuple(yes.moderator for yes, _ in self.parts)
+
+    def holds(self, coded: Mapping[str, Floats]) -> Mask:
+        """An unseen level meets neither side of its condition, but others may settle the answer."""
+        yes, no = ([part[side].holds(coded) for part in self.parts] for side in (0, 1))
+        if not self.alike:
+            return np.logical_and.reduce(yes) if self.answer else np.logical_or.reduce(no)
+        same, other = (yes[1], no[1]) if self.answer else (no[1], yes[1])
+        return yes[0] & same | no[0] & other
+
+    @property
+    def branch(self) -> str:
+        return str(self) if self.answer else "all others"
+
+    @property
+    def lines(self) -> list[str]:
+        if not self.answer:
+            return []
+        first, *others = (str(yes) for yes, _ in self.parts)
+        return [first, *(f"and {other}" for other in others), *["or neither"] * self.alike]
+
+    def __str__(self) -> str:
+        side = int(not (self.answer or self.alike))
+        parts = [_bracketed(str(part[side])) for part in self.parts]
+        ending = (", or neither" if self.answer else ", but not both") * self.alike
+        return (" and " if self.answer else " or ").join(parts) + ending
+
+
+Branch = Condition | Joint
 
 
 def conditions_of(moderator: Moderator, *rows: Integers) -> tuple[Condition, Condition]:
@@ -89,16 +131,24 @@ def conditions_of(moderator: Moderator, *rows: Integers) -> tuple[Condition, Con
     return replace(left, high=cut), replace(right, low=cut)
 
 
-def rule_of(conditions: Iterable[Condition]) -> str:
-    """A node's rule, from the conditions between it and the root."""
-    merged: dict[str, Condition] = {}
-    for condition in conditions:
-        name = condition.moderator.name
-        merged[name] = condition.within(merged.get(name, condition))
-    parts = [str(condition) for condition in merged.values()]
-    if len(parts) > 1:
-        parts = [f"({part})" if " or " in part else part for part in parts]
-    return " and ".join(parts) or "All studies"
+def rule_of(branches: Iterable[Branch]) -> str:
+    """A node's rule, from the branches between it and the root."""
+    merged: dict[str | int, Branch] = {}
+    for depth, branch in enumerate(branches):
+        if isinstance(branch, Joint) and (branch.alike or not branch.answer):
+            merged[depth] = branch
+            continue
+        for condition in (
+            [yes for yes, _ in branch.parts] if isinstance(branch, Joint) else [branch]
+        ):
+            earlier = merged.get(key := str(condition.moderator.name), condition)
+            merged[key] = condition.within(cast(Condition, earlier))
+    parts = [str(branch) for branch in merged.values()]
+    return " and ".join(map(_bracketed, parts) if len(parts) > 1 else parts) or "All studies"
+
+
+def _bracketed(part: str) -> str:
+    return f"({part})" if " or " in part else part
 
 
 def _is_indicator(moderator: Moderator) -> bool:

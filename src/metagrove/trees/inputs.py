@@ -20,10 +20,15 @@ class Inputs:
     settings: TreeSettings
     index: pd.Index  # of the caller's rows
     rows: Integers  # the position there of each of the table's rows
+    weightless: Mask  # the caller's rows that say nothing about a ratio, and take no part
 
 
 def prepare(
-    table: EffectTable, settings: TreeSettings, seed: int, index: pd.Index | None = None
+    table: EffectTable,
+    settings: TreeSettings,
+    seed: int,
+    index: pd.Index | None = None,
+    weightless: Mask | None = None,
 ) -> Inputs:
     problems = [
         Problem(
@@ -37,18 +42,22 @@ def prepare(
     if problems:
         raise InputError(problems)
     index = pd.RangeIndex(len(table.y)) if index is None else index
-    rows = table.canonical_order()
+    weightless = np.zeros(len(index), bool) if weightless is None else weightless
+    if weightless.all():  # there is nothing to compare
+        table, weightless = replace(table, moderators=()), ~weightless
+    kept = ~weightless
     if settings.missing == "drop" and table.moderators:
-        rows = np.flatnonzero(~np.isnan([m.values for m in table.moderators]).any(axis=0))
-        if len(rows) == 0:
+        kept &= ~np.isnan([m.values for m in table.moderators]).any(axis=0)
+        if not kept.any():
             raise InputError("Every row lacks some moderator. Use missing: keep.")
-        rows = rows[table.take(rows).canonical_order()]
+    rows = np.flatnonzero(kept)
+    rows = rows[(table if kept.all() else table.take(rows)).canonical_order()]
     table = table.take(rows)
     if table.cluster is not None and not table.cluster.any():  # as in the baseline
         table = replace(table, cluster=None)
     if settings.seed is None:
         settings = settings.model_copy(update={"seed": seed})
-    return Inputs(table, settings, index, rows)
+    return Inputs(table, settings, index, rows, weightless)
 
 
 def units_of(table: EffectTable) -> Integers:

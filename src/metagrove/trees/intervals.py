@@ -4,7 +4,7 @@ Shifting a subgroup's effects by d standard errors and refitting shows for which
 been reported. Its estimate follows a t distribution cut down to those d.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +13,6 @@ from scipy import special
 from metagrove.table import Floats
 
 TAIL = 0.025
-_SHIFTS = [float(shift) for shift in range(-6, 7)]
 _BISECTIONS = 3
 _BOUND = 6.0  # normal standard errors; a subgroup that only just survived would get far more
 
@@ -23,11 +22,13 @@ def quantile(df: Floats | float) -> Floats:
     return special.stdtrit(df, 1 - TAIL)
 
 
-def selection_set(is_reported: Callable[[float], bool]) -> Floats:
+def selection_set(
+    is_reported: Callable[[float], bool], shifts: Sequence[float] = range(-6, 7)
+) -> Floats:
     """The stretches (n x 2) of shifts that are reported. The data as they stand always are."""
-    reported = [shift == 0 or is_reported(shift) for shift in _SHIFTS]
+    reported = [shift == 0 or is_reported(shift) for shift in shifts]
     edges = [-np.inf] if reported[0] else []
-    for (low, high), (before, after) in zip(pairwise(_SHIFTS), pairwise(reported), strict=True):
+    for (low, high), (before, after) in zip(pairwise(shifts), pairwise(reported), strict=True):
         if before != after:
             for _ in range(_BISECTIONS):
                 middle = (low + high) / 2
@@ -50,6 +51,12 @@ def invert(stretches: Floats, df: float) -> Floats:
             outer, inner = means[max(0, first - 1)], means[first]
         limits.append(-side * inner)
     return np.array(limits)
+
+
+def most_likely(stretches: Floats, furthest: float) -> float:
+    """The mean, from 0 to `furthest`, under which a reported estimate of 0 is likeliest."""
+    means = np.linspace(0, np.clip(furthest, -_BOUND, _BOUND), 241)
+    return float(means[(means**2 / 2 + np.log(_mass(stretches, means, np.inf))).argmin()])
 
 
 def _mass(stretches: Floats, means: Floats, df: float) -> Floats:

@@ -13,7 +13,7 @@ from metagrove.plan.tree import TreeSettings
 from metagrove.records import plain
 from metagrove.results.tree import TreeResult, TreeVerdict
 from metagrove.table import Floats, Integers
-from metagrove.trees.inputs import Inputs, units_of
+from metagrove.trees.inputs import Inputs, Mask, units_of
 from metagrove.trees.intervals import quantile
 from metagrove.trees.means import cochran_q
 from metagrove.trees.predict import predict
@@ -95,7 +95,7 @@ class Tree(ABC):
 
     @cached_property
     def membership(self) -> Integers:
-        """For each input row its position in `subgroups`, or -1 if it was dropped."""
+        """For each input row its position in `subgroups`, or -1 if it took no part."""
         membership = np.full(len(self._inputs.index), -1)
         membership[self._inputs.rows] = self._shape.group
         return membership
@@ -103,7 +103,7 @@ class Tree(ABC):
     @property
     def dropped(self) -> pd.Index:
         """The rows that `missing="drop"` left out."""
-        return self._inputs.index[self.membership < 0]
+        return self._inputs.index[self._dropped]
 
     @cached_property
     def subgroups(self) -> pd.DataFrame:
@@ -145,7 +145,7 @@ class Tree(ABC):
     def plot(self, measure: str = "GEN", ax: "Axes | None" = None) -> "Figure":
         from metagrove.report.figures import tree_figure
 
-        return tree_figure(self.to_dict(), measure)
+        return tree_figure(self.result(), measure, ax)
 
     def summary(self) -> str:
         return as_text(self)
@@ -162,16 +162,22 @@ class Tree(ABC):
             stability["left_out"]["study"] = stability["left_out"]["study"].map(str)
         stored = {
             **{name: getattr(self, name) for name in (*_STORED, *self._OWN)},
+            "settings": self.settings.model_dump(),
             "df": self.leaves - 1,
-            "dropped": np.flatnonzero(self.membership < 0),
+            "dropped": np.flatnonzero(self._dropped),
+            "weightless": self._inputs.weightless.sum(),
             "nodes": [self._node(node) for node in self._shape.nodes],
             "stability": stability,
         }
-        return TreeResult(settings=self.settings, **plain(stored))
+        return TreeResult(**plain(stored))
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain values for JSON."""
         return self.result().to_dict()
+
+    @property
+    def _dropped(self) -> Mask:
+        return (self.membership < 0) & ~self._inputs.weightless
 
     @cached_property
     def _position(self) -> dict[int | None, int]:

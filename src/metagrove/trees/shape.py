@@ -30,7 +30,11 @@ class Shape(ABC):
     table: EffectTable
     step_of: dict[int, int]  # the step that splits each inner node, in the order of the steps
     divided: Sequence[int]  # the node that each step splits, also where it was pruned away
-    tau2: float
+
+    @property
+    @abstractmethod
+    def tau2(self) -> float:
+        """The heterogeneity that is left within the subgroups."""
 
     @abstractmethod
     def rows_of(self, node: int) -> Integers: ...

@@ -20,7 +20,7 @@ def as_text(tree: "Tree") -> str:
 
 
 def as_html(tree: "Tree") -> str:
-    lines = "<br>".join(map(escape, _sentences(tree)))
+    lines = "<br>".join(map(escape, _sentences(tree))).replace("<br>  ", "<br>&emsp;")
     return f"<p>{lines}</p>{_table(tree).to_html(index=False)}"
 
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
-from metagrove.table import Floats, Integers
+from metagrove.table import Floats
 from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.kernels.layout import TIE
 from metagrove.trees.means import dersimonian_laird, weighted_means
+from metagrove.trees.shuffles import shuffled_within, swapped
 
 SCHEMES = ("flips", "shuffles")
 BLOCK = 50  # draws from one random stream
 SPLITS = 3
-_STRATUM = 10  # the fewest studies that swap their means among each other
 
 
 class PermutationTest:
@@ -40,10 +40,7 @@ class PermutationTest:
             variance += rho * np.bincount(study, share * np.sqrt(v)) ** 2
             tau2 = dersimonian_laird(self.study_means, variance, together[: len(variance)])
             self.study_sd = np.sqrt(variance + tau2)
-            # Large effects often have large variances, as SMDs do. Swapping only among studies of
-            # like precision keeps that link, as moving y and v together does for single rows.
-            self.rank = variance.argsort(kind="stable").argsort()
-            self.stratum = self.rank * max(1, len(variance) // _STRATUM) // len(variance)
+            self.study_variance = variance
 
     def observed(self) -> Floats:
         return self._q_between(self.grower.table.y, self.grower.table.v)[0]
@@ -72,9 +69,9 @@ class PermutationTest:
             others = random.permuted(np.tile(np.arange(studies), (draws, 1)), axis=1)
             return self.residuals[others], v[others]
         # Studies differ in size, so they swap standardised means, and rows move within studies.
-        others = _shuffled_within(self.stratum, draws, random)[:, self.rank]
+        others = swapped(self.study_variance, draws, random)
         means = (self.study_means / self.study_sd)[others] * self.study_sd
-        rows = _shuffled_within(study, draws, random)
+        rows = shuffled_within(study, draws, random)
         within = self.residuals - self.study_means[study]
         return within[rows] + means[:, study], v[rows]
 
@@ -99,11 +96,6 @@ class PermutationTest:
         score = np.where(steps < forest.splits[:, None], forest.score, 0.0)
         # A tree that stops early carries its last value forward.
         return np.maximum.accumulate(score, axis=1) if self.limits.random else score.cumsum(axis=1)
-
-
-def _shuffled_within(group: Integers, draws: int, random: np.random.Generator) -> Integers:
-    """For each draw, positions in order of their group, and at random within it."""
-    return np.argsort(group + 0.5 * random.random((draws, len(group))), axis=1)
 
 
 def p_value(observed: Floats, null: Floats) -> float:

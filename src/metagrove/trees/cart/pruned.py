@@ -16,9 +16,13 @@ from metagrove.trees.shape import Estimates, Shape
 class PrunedTree(Shape):
     def __init__(self, grower: Grower, path: Path, size: int) -> None:
         self.grower, self.path, self.size = grower, path, size
-        self.table, self.tau2 = grower.table, float(path.tau2[size])
+        self.table = grower.table
         self.divided = path.node.tolist()
         self.step_of = {self.divided[step]: step for step in path.steps(size)}
+
+    @property
+    def tau2(self) -> float:
+        return float(self.path.tau2[self.size])
 
     def rows_of(self, node: int) -> Integers:
         return self.path.rows_of(node)

@@ -1,0 +1,101 @@
+"""The conditions that questions are made of."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from metagrove.errors import InputError
+from metagrove.table import EffectTable, Integers, Moderator
+from metagrove.trees.inputs import units_of
+from metagrove.trees.rules.kernels.layout import LITERAL, Conditions
+
+CUTS = 7  # at the octiles, where a moderator has more values than they make bins
+SUBSET_LEVELS = 4
+LEVELS_ALONE = 30  # the commonest, which bounds the work for a moderator such as a country
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Moderators that offer no condition are left out."""
+
+    conditions: Conditions
+    moderators: list[int]  # their positions in the table
+    levels: dict[int, Integers]  # of the rows, for each moderator with too many for subsets
+
+    @classmethod
+    def of(cls, table: EffectTable, min_leaf: int) -> Self:
+        kept, bins, masks, levels = [], [], [], {}
+        for position, moderator in enumerate(table.moderators):
+            if moderator.kind != "nominal":
+                binned, sets = _cuts(moderator)
+            else:
+                level = np.unique(moderator.values, return_inverse=True)[1]  # NaN is one more
+                binned, sets = (
+                    level,
+                    list(range(2, min(2 << int(level.max()), 2**SUBSET_LEVELS), 2)),
+                )
+                if level.max() >= SUBSET_LEVELS:
+                    levels[len(kept)] = level
+                    binned, sets = _single_levels(level, units_of(table), min_leaf)
+            if sets:
+                kept.append(position)
+                bins.append(binned)
+                masks.append(sets)
+        return cls(_conditions(len(table.y), bins, masks, list(levels)), kept, levels)
+
+
+def _cuts(moderator: Moderator) -> tuple[Integers, list[int]]:
+    """The values above each cut. Missing ones go to either side, or stand alone."""
+    missing = np.isnan(moderator.values)
+    known = np.sort(moderator.values[~missing])
+    tops = known[:-1][known[:-1] < known[1:]]  # the highest value below each cut
+    if len(tops) > CUTS:
+        octiles = known[(len(known) * np.arange(1, CUTS + 1) - 1) // (CUTS + 1)]
+        tops = np.unique(np.minimum(octiles, tops[-1]))
+    gap = len(tops) + 1
+    binned = np.where(missing, gap, tops.searchsorted(moderator.values))
+    above = [(1 << gap) - (2 << cut) for cut in range(len(tops))]
+    if missing.any() and len(known):
+        above += [bins | 1 << gap for bins in [*above, 0]]
+    return binned, above
+
+
+def _single_levels(level: Integers, unit: Integers, min_leaf: int) -> tuple[Integers, list[int]]:
+    """A bin for each level that could fill a subgroup, and one for all the others."""
+    levels = int(level.max()) + 1
+    units = np.bincount(np.unique(unit * levels + level) % levels)
+    count = min(max(1, int((units >= min_leaf).sum())), LEVELS_ALONE)
+    rank = np.argsort(-units, kind="stable").argsort()
+    return np.minimum(rank, count)[level], [1 << place for place in range(count)]
+
+
+def _conditions(
+    rows: int, bins: list[Integers], masks: list[list[int]], many_levels: list[int]
+) -> Conditions:
+    moderators, counts = len(bins), np.array([len(sets) for sets in masks], np.int64)
+    if 2 * counts.sum() > LITERAL:
+        raise InputError(
+            f"The moderators offer {counts.sum():,} conditions, and a rule tree takes "
+            f"{LITERAL // 2:,}. Use fewer moderators, or search: cart."
+        )
+    binned = np.array(bins, np.uint8).reshape(moderators, rows)
+    first = np.append(0, counts.cumsum())
+    holds = np.empty((rows, 2 * first[-1]), np.uint8)
+    for at, sets in enumerate(masks):
+        inside = np.array(sets) >> np.arange(bins[at].max() + 1)[:, None] & 1
+        holds[:, 2 * first[at] : 2 * first[at + 1] : 2] = inside[bins[at]]
+    holds[:, 1::2] = 1 - holds[:, ::2]
+    log_weight = np.repeat(-np.log(counts)[:, None], 2, axis=1)
+    log_weight[many_levels, 1] -= math.log(2)  # the other half goes to its subsets
+    return Conditions(
+        bin=binned,
+        bins=binned.max(axis=1, initial=0).astype(np.int64) + 1,
+        first=first,
+        log_weight=log_weight,
+        log_sets=np.log([max(1, math.comb(moderators, size)) for size in (1, 2, 2, 3)]),
+        mask=np.array([bits for sets in masks for bits in sets], np.int64),
+        owner=np.repeat(np.arange(moderators), counts),
+        holds=holds,
+    )

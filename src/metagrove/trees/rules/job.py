@@ -1,0 +1,79 @@
+"""A rule tree's whole procedure, in batches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from metagrove.parallel import thread_map
+from metagrove.trees.inputs import Inputs
+from metagrove.trees.job import Job, Part, Verdict, gather, gathered_stability
+from metagrove.trees.rules.cost import estimate_seconds
+from metagrove.trees.rules.grown import Baseline, GrownTree
+from metagrove.trees.rules.growth import Growth
+from metagrove.trees.rules.result import RuleRefits, RuleTree
+from metagrove.trees.rules.selection import adjusted
+from metagrove.trees.rules.testing import Tests
+
+
+class RuleJob(Job):
+    def __init__(self, inputs: Inputs, baseline: Baseline) -> None:
+        super().__init__(inputs)
+        self.baseline, self.growth = baseline, Growth(inputs.table, inputs.settings)
+        self.tests, self._tree = Tests(self.growth), None
+
+    def search(self, batch: int = 0, batches: int = 1, threads: int | None = None) -> Part:
+        """This batch's draws, for as many steps as seem to pass. Any that lack are made later."""
+        self.tests.p(0, threads, batch, batches)  # it is reported, so it is complete
+        self.tests.splits(threads, batch, batches)
+        return dict(self.tests.drawn)
+
+    def follow_up(
+        self, searches: Sequence[Part], batch: int = 0, batches: int = 1, threads: int | None = None
+    ) -> Part:
+        part, tree = {"batch": np.array(batch)}, self._grown(searches, threads)
+        if self.settings.adjust:
+            critical = [self.tests.critical(step) for step in range(tree.splits)]
+            contrasts = [(tree.splits, leaf) for leaf in tree.leaf_of_subgroup]
+            contrasts += [(splits, splits + 1) for splits in range(1, tree.leaves)]
+            for splits, _ in contrasts[batch::batches]:
+                tree.contrasts(splits)  # fitted once, and not by each thread
+            found = thread_map(
+                lambda contrast: adjusted(tree, critical, *contrast),
+                contrasts[batch::batches],
+                self._useful(threads),
+                "adjusted intervals",
+            )
+            part["adjusted"] = np.reshape(found, (-1, 3))
+        if self.refits:
+            part |= self._refits(tree).run(batch, batches, self._useful(threads))
+        return part
+
+    def finish(self, searches: Sequence[Part], follow_ups: Sequence[Part]) -> RuleTree:
+        tree = self._grown(searches, 1)
+        p = [self.tests.p(step) for step in range(max(1, tree.splits))]
+        found = gather(follow_ups, "adjusted") if self.settings.adjust else None
+        stability = gathered_stability(self._refits(tree), follow_ups) if self.refits else None
+        return RuleTree(self.inputs, tree, p, found, stability)
+
+    def verdict(self) -> Verdict:
+        splits = self.tests.splits()
+        used = sorted({at for step in range(splits) for at in self.growth[step].asked.moderators})
+        names = tuple(self.inputs.table.moderators[at].name for at in used)
+        return Verdict(splits > 0, splits + 1, names)
+
+    def seconds(self) -> float:
+        return estimate_seconds(self.growth)
+
+    def _grown(self, searches: Sequence[Part], threads: int | None) -> GrownTree:
+        if self._tree is None:
+            for part in searches:
+                self.tests.drawn |= part
+            self._tree = GrownTree(self.growth, self.tests.splits(threads), self.baseline)
+        return self._tree
+
+    def _refits(self, tree: GrownTree) -> RuleRefits:
+        return RuleRefits(self.inputs, tree, self.settings.resamples, self.settings.leave_out)
+
+    def _useful(self, threads: int | None) -> int | None:
+        """Small searches spend their time in Python, where threads only get in each other's way."""
+        return threads if self.growth.candidates.conditions.holds.size > 50_000 else 1

@@ -1,0 +1,192 @@
+"""The information z'Pz of candidates, from sums by row, study and unit.
+
+It is the same in every rearrangement, so it is kept. All candidates that add one literal to the
+same *parent* are done together, which the compiler turns into vector instructions.
+"""
+
+import math
+
+from metagrove.jit import helper, inlined, kernel
+from metagrove.trees.rules.kernels.layout import (
+    ALIKE,
+    BOTH,
+    ONE,
+    THREE,
+    Conditions,
+    Floats,
+    Integers,
+    Lanes,
+    Model,
+    Work,
+)
+
+# The rows of `Work.sums`. Those of `Model.basis` follow.
+WEIGHT, LOST, TOUCHED, FILLED, PARTED, IN_STUDY, IN_UNIT, COUNT, PROJECTED = range(9)
+_NO_INFORMATION = 1e-11  # of the weight: what rounding could leave
+
+
+@inlined
+def _scale(
+    model: Model,
+    leaf: int,
+    weight: float,
+    lost: float,
+    touched: float,
+    filled: float,
+    parted: float,
+) -> float:
+    """From the numbers of units that z touches, fills within the leaf, and parts."""
+    if min(touched, model.units[leaf] - filled) < model.min_leaf:
+        return 0.0
+    if not weight - lost > _NO_INFORMATION * weight:
+        return 0.0
+    return (1.0 if parted + model.shared[leaf] > 0 else -1.0) / (weight - lost)
+
+
+@inlined
+def log_evidence(model: Model, scale: float, explained: float) -> float:
+    """`explained` is R2 df / (df + 1)."""
+    df = model.df[int(scale < 0)]
+    return -df / 2 * math.log1p(-min(explained, df / (df + 1)))
+
+
+@helper
+def select(conditions: Conditions, model: Model, work: Work, leaf: int, a: int, b: int) -> int:
+    """List the leaf's rows that meet both literals, and return their number."""
+    count = 0
+    for i in range(model.start[leaf], model.start[leaf + 1]):
+        row = model.rows[i]
+        work.chosen[count], work.flipped[count] = row, 0
+        count += conditions.holds[row, a] & conditions.holds[row, b]
+    return count
+
+
+@helper
+def scales_of(
+    conditions: Conditions, model: Model, work: Work, leaf: int, form: int, a: int, b: int
+) -> int:
+    """The row of `Work.scales` for the leaf's questions of this form that begin with a and b."""
+    literals = conditions.holds.shape[1]
+    kind = 3 + b if form == THREE else form
+    parent = (kind * len(model.units) + leaf) * literals + a
+    place = parent % (len(work.parents) - 1)
+    if work.parents[place] == parent:
+        return place
+    if work.parents[place] >= 0:
+        place = len(work.parents) - 1
+    work.parents[place] = parent
+    if form in (BOTH, THREE):
+        count = select(conditions, model, work, leaf, a, b)
+    else:
+        count = model.start[leaf + 1] - model.start[leaf]
+        for i in range(count):
+            row = work.chosen[i] = model.rows[model.start[leaf] + i]
+            work.flipped[i] = form == ALIKE and not conditions.holds[row, a]
+    # Two conditions are joined in the order of their moderators, but a third may be any.
+    first = 0 if form in (ONE, THREE) else 2 * conditions.first[conditions.owner[a // 2] + 1]
+    _add_rows(conditions, model, work, leaf, count, first)
+    sums, scales = work.sums, work.scales[place, first:]
+    for j in range(len(scales)):
+        lost = sums[LOST, j]
+        for t in range(PROJECTED, len(sums)):
+            lost += sums[t, j] * sums[t, j]
+        scales[j] = _scale(
+            model, leaf, sums[WEIGHT, j], lost, sums[TOUCHED, j], sums[FILLED, j], sums[PARTED, j]
+        )
+    return place
+
+
+@helper
+def _add_rows(
+    conditions: Conditions, model: Model, work: Work, leaf: int, count: int, first: int
+) -> None:
+    """Fill `Work.sums` for the literals from `first` on, each met or flipped in the chosen rows."""
+    sums, width = work.sums, conditions.holds.shape[1] - first
+    for t in range(len(sums)):
+        for j in range(width):
+            sums[t, j] = 0.0
+    for i in range(count):
+        row, flipped = work.chosen[i], work.flipped[i]
+        holds, d, study, unit = (
+            conditions.holds[row, first:],
+            model.d[row],
+            model.study[row],
+            model.unit[row],
+        )
+        for t in range(len(model.basis)):
+            loading, projected = model.basis[t, row], sums[PROJECTED + t]
+            for j in range(width if loading else 0):
+                projected[j] += loading * (holds[j] ^ flipped)
+        if model.size[unit] == 1:
+            for j in range(width):
+                z = float(holds[j] ^ flipped)
+                sums[WEIGHT, j] += d * z
+                sums[TOUCHED, j] += z
+                sums[FILLED, j] += z
+            continue
+        for j in range(width):
+            z = float(holds[j] ^ flipped)
+            sums[IN_STUDY, j] += d * z
+            sums[COUNT, j] += z
+        following = work.chosen[i + 1] if i + 1 < count else -1
+        if following < 0 or model.study[following] != study:
+            gamma, kept = model.gamma[study], model.e[row] / d
+            for j in range(width):
+                total, sums[IN_STUDY, j] = sums[IN_STUDY, j], 0.0
+                sums[WEIGHT, j] += total
+                sums[LOST, j] += gamma * total * total
+                sums[IN_UNIT, j] += kept * total
+        if following < 0 or model.unit[following] != unit:
+            g, inside, size = (
+                model.g[unit],
+                float(model.inside[leaf, unit]),
+                float(model.size[unit]),
+            )
+            for j in range(width):
+                total, sums[IN_UNIT, j] = sums[IN_UNIT, j], 0.0
+                sums[LOST, j] += g * total * total
+            for j in range(width):
+                rows, sums[COUNT, j] = sums[COUNT, j], 0.0
+                sums[TOUCHED, j] += min(rows, 1.0)
+                sums[FILLED, j] += max(rows + 1 - inside, 0.0)
+                sums[PARTED, j] += rows * (size - rows)
+
+
+@kernel
+def sweep(
+    model: Model,
+    lanes: Lanes,
+    leaf: int,
+    rows: Integers,
+    signs: Floats,
+    scratch: Floats,
+    evidence: Floats,
+) -> None:
+    """Each lane's log evidence after each of its `rows` has joined z, or by its sign left it."""
+    in_study, in_unit, count, projected = scratch[0], scratch[1], scratch[2], scratch[3]
+    for lane in range(len(rows)):
+        for i in range(scratch.shape[1]):
+            in_study[i] = in_unit[i] = count[i] = projected[i] = 0.0
+        score = weight = lost = touched = filled = parted = 0.0
+        for i in range(rows.shape[1]):
+            row, sign = rows[lane, i], signs[i]
+            study, unit = model.study[row], model.unit[row]
+            d, e = sign * model.d[row], sign * model.e[row]
+            score += sign * lanes.u[row, lane]
+            weight += d
+            lost += model.gamma[study] * d * (2 * in_study[study] + d)
+            lost += model.g[unit] * e * (2 * in_unit[unit] + e)
+            in_study[study] += d
+            in_unit[unit] += e
+            before, after = count[unit], count[unit] + sign
+            count[unit], inside, size = after, model.inside[leaf, unit], model.size[unit]
+            touched += min(after, 1.0) - min(before, 1.0)
+            filled += int(after == inside) - int(before == inside)
+            parted += after * (size - after) - before * (size - before)
+            fitted = 0.0
+            for t in range(len(model.basis)):
+                projected[t] += sign * model.basis[t, row]
+                fitted += projected[t] * projected[t]
+            scale = _scale(model, leaf, weight, lost + fitted, touched, filled, parted)
+            explained = score * score * abs(scale) * lanes.factor[int(scale < 0), lane]
+            evidence[lane, i] = log_evidence(model, scale, explained) if scale else -math.inf

@@ -1,0 +1,55 @@
+"""What the search's choice does to an estimate: its adjusted interval, and its shrunken value.
+
+The effects are shifted so that one contrast changes and nothing independent of it does. Each step
+is taken again, with its covariance and its critical value held as they were.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from metagrove.table import Floats
+from metagrove.trees.intervals import invert, most_likely, selection_set
+from metagrove.trees.rules.grown import GrownTree
+
+# A difference is also found with its sign reversed, which can be far from where it lies.
+_SHIFTS = (-13, -10, -8, *range(-6, 7), 8, 10, 13)
+_ANOTHER, _SAME_MODERATORS, _SAME_ROWS = range(3)
+
+
+def adjusted(tree: GrownTree, critical: list[float], splits: int, contrast: int) -> Floats:
+    """The interval's ends and the shrinking, in standard errors from one stage's estimate."""
+    found, own = tree.contrasts(splits), tree.stages[splits].working
+    estimate, se, df = found.estimate[contrast], found.se[contrast], found.df[contrast]
+    if not (se > 0 and df > 0 and np.isfinite(estimate + se)):
+        return np.full(3, 0.0 if se == 0 else np.nan)
+    along = found.weights[contrast] @ own.axes
+    direction = (se * own.axes @ along / (along @ along))[own.group]
+    moves = []
+    for stage, least in zip(tree.stages[:splits], critical, strict=False):
+        working = stage.working
+        # A count's one-step value is its score times its variance, and both stages share the score.
+        move = np.where(working.y == own.y, 1, working.v / own.v) * direction
+        if np.ptp(working.residuals(move[:, None])) > 1e-9 * se:
+            moves.append((stage, least, move))
+
+    @cache
+    def outcome(shift: float) -> int:
+        worst = _SAME_ROWS
+        for stage, least, move in moves:
+            evidence = stage.step.evidence(stage.working.y + shift * move)
+            question = stage.step.question(evidence) if evidence.statistic > least else None
+            if question is None:
+                return _ANOTHER
+            if question.agreement(stage.asked) < 1:
+                if question.moderators != stage.asked.moderators:
+                    return _ANOTHER
+                worst = _SAME_MODERATORS
+        return worst
+
+    limits = invert(selection_set(lambda shift: outcome(shift) == _SAME_ROWS, _SHIFTS), df)
+    if contrast <= splits:  # a subgroup's mean, which has no zero to shrink towards
+        return np.append(limits, 0.0)
+    # A cut that moves by a row is no sign of the winner's curse, so it still counts here.
+    reported = selection_set(lambda shift: outcome(shift) != _ANOTHER, _SHIFTS)
+    return np.append(limits, most_likely(reported, -estimate / se) / 2)
