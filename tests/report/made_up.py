@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from metagrove.report import pictures
+
 AUTHORS = "Abara Björk Castillo Dvořák Eze Fujita Grant Haddad Ivanova Jensen Kowalski Lindqvist"
 DOMAINS = [
     "Randomisation process",
@@ -186,3 +188,17 @@ def twelve_subgroups(k):
     plan["moderators"] |= dict.fromkeys(levels, "nominal")
     plan["trees"] = {"random": {"max_splits": 11, **QUICK, "replicates": 1, "adjust": False}}
     return sheet.assign(**levels), plan | {"title": "<script>x</script>"}
+
+
+def all_pictures(results):
+    """Those of the whole review, and of its first outcome."""
+    found = results.each_outcome()[0]
+    every = [
+        pictures.outcomes(results.each_outcome()),
+        pictures.flow(found.settings.report.screening),
+    ]
+    of_a_tree = {"tree", "pruning", "stability"}
+    for name in sorted(set(pictures.__all__) - {"outcomes", "flow"}):
+        arguments = [[tree] for tree in found.trees] if name in of_a_tree else [[]]
+        every += [getattr(pictures, name)(found, *each) for each in arguments]
+    return [picture for picture in every if picture]

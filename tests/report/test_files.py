@@ -1,33 +1,80 @@
-"""The files of a report: complete, for a journal, and the same bytes every time."""
+"""The files of a document: complete, fit for a journal, and the same bytes every time."""
 
-import json
 import os
+import pickle
 import subprocess
 import sys
 import zipfile
+from copy import deepcopy
 
 import docx
-import matplotlib
-import numpy as np
-import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from PIL import Image
-from report.computed import LEVELS, noise, of_frame
+from report import made_up
 
-from metagrove.report.figures import tree_figure
-from metagrove.report.figures.fonts import font_for, text_width, wrap
-from metagrove.report.figures.svg import svg
-from metagrove.report.sections.review import review_document
+import metagrove as mg
+from metagrove.report import pictures
+from metagrove.report.content import (
+    Document,
+    Heading,
+    Paragraph,
+    Section,
+    column,
+    tabulate,
+    text_column,
+)
+from metagrove.report.figures import cache
+from metagrove.report.figures.saving import save_all
+from metagrove.report.writing import write_document
 
 REWRITE = """
-import json, pathlib, pandas
-from metagrove.report import write_review
-tables = [pandas.read_parquet(name) for name in ("effects", "excluded")]
-write_review(json.loads(pathlib.Path("results").read_text()), *tables, pathlib.Path("again"), 2)
+import pathlib, pickle
+from metagrove.report.writing import write_document
+write_document(pickle.loads(pathlib.Path("document").read_bytes()), pathlib.Path("again"), 2)
 """
 ODD_STYLE = """font.family: serif\nfont.weight: bold\nfont.style: italic\ntext.usetex: True
 figure.facecolor: red\nsavefig.bbox: tight\npath.sketch: (2, 9, 9)\npdf.use14corefonts: True
-text.antialiased: False\nfigure.autolayout: True\npdf.compression: 0\nfigure.dpi: 31\n"""
+text.antialiased: False\nfigure.autolayout: True\npdf.compression: 0\nfigure.dpi: 31
+axes.grid: True\nxtick.direction: in\nsvg.fonttype: path\nsavefig.transparent: True\n"""
+
+
+def analysed(sheet, plan):
+    return mg.analyse(sheet, threads=1, **plan)
+
+
+def table(name, rows=3):
+    records = [{"study": f"Study {at}", "yi": at / 7} for at in range(rows)]
+    return tabulate(name, "Effects.", records, [text_column("Study", "study"), column("y", "yi")])
+
+
+@pytest.fixture(scope="module")
+def found():
+    sheet, plan = made_up.noise(12)
+    return analysed(sheet.replace("Study 03", "Иванова $3 <b>$"), plan)
+
+
+@pytest.fixture(scope="module")
+def document(found):
+    """Two outcomes whose names differ only in case and in what no file name can hold."""
+    long, forest = table("effects", 100), pictures.forest(found)
+    first, second = ({"part": name, "prefix": name} for name in ("Pain/fever", "pain: fever"))
+    sections = [
+        Section("summary", "Summary", [Paragraph("It works.", see=[forest, None, long]), None]),
+        Section("effect", "Effect", [Heading("Pooled"), forest, table("pooled", 60)], **first),
+        Section("rows", "Rows", [long, pictures.levels(found)], supplement=True, **first),
+        Section("effect", "Effect", [pictures.funnel(found), table("pooled")], **second),
+        Section("empty", "Empty", [None, Paragraph(""), table("none", 0)]),
+        Section("more", "More", [pictures.bubbles(found)], supplement=True),
+    ]
+    return Document("A review", "Of two outcomes", sections)
+
+
+@pytest.fixture(scope="module")
+def folder(document, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    write_document(document, folder)
+    return folder
 
 
 def contents(folder):
@@ -35,116 +82,107 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def test_another_process_time_style_and_thread_count_give_the_same_bytes(
-    handedness, handedness_folder, tmp_path
-):
-    results, effects, excluded = handedness
-    (tmp_path / "results").write_text(json.dumps(results))
-    effects.to_parquet(tmp_path / "effects")
-    excluded.to_parquet(tmp_path / "excluded")
+def test_another_process_time_style_and_core_count_give_the_same_bytes(document, folder, tmp_path):
+    (tmp_path / "document").write_bytes(pickle.dumps(document))
     (tmp_path / "matplotlibrc").write_text(ODD_STYLE)
     elsewhere = {"TZ": "Asia/Tokyo", "SOURCE_DATE_EPOCH": "86400", "PYTHONHASHSEED": "7"}
     command = [sys.executable, "-c", REWRITE]
     subprocess.run(command, cwd=tmp_path, env=os.environ | elsewhere, check=True)
-    first, again = contents(handedness_folder), contents(tmp_path / "again")
+    first, again = contents(folder), contents(tmp_path / "again")
     assert first.keys() == again.keys()
     assert [name for name in first if first[name] != again[name]] == []
-    with zipfile.ZipFile(handedness_folder / "report.docx") as word:
+    with zipfile.ZipFile(folder / "report.docx") as word:
         assert {entry.date_time[0] for entry in word.infolist()} == {1980}
 
 
-def test_each_figure_comes_in_three_formats(handedness_folder):
-    names = ["tree_random", "pruning_random", "stability_random", "forest", "funnel"]
-    names += ["moderators", "coefficients", "influence"]
-    files = contents(handedness_folder / "figures")
+def test_each_figure_comes_in_three_formats_under_its_outcomes_name(folder):
+    names = ["Pain_fever_forest", "Pain_fever_levels", "pain_fever-2_funnel", "moderators"]
+    files = contents(folder / "figures")
     assert set(files) == {f"{name}.{kind}" for name in names for kind in ("svg", "pdf", "png")}
-    with Image.open(handedness_folder / "figures" / "forest.png") as image:
+    with Image.open(folder / "figures" / "Pain_fever_forest.png") as image:
         assert image.info["dpi"] == pytest.approx((300, 300), abs=0.01)
         assert image.width == 2000
-    assert b"/Type3" not in files["forest.pdf"]
-    assert b"Matplotlib" not in files["forest.pdf"] + files["forest.png"]
+    for name in names:
+        assert b"/Type3" not in files[f"{name}.pdf"] and b"/FontFile2" in files[f"{name}.pdf"]
+    assert not any(b"atplotlib" in content for content in files.values())
+    assert "Иванова $3 &lt;b&gt;$</text>" in files["Pain_fever_forest.svg"].decode()
 
 
-def test_word_holds_the_same_content_as_real_objects(handedness, handedness_folder):
-    document, word = review_document(*handedness), docx.Document(handedness_folder / "report.docx")
-    cells = [[[cell.text for cell in row.cells] for row in table.rows] for table in word.tables]
-    assert cells == [[table.header, *table.body] for table in document.tables()]
-    assert len(word.inline_shapes) == len(document.pictures())
-    headings = [each.text for each in word.paragraphs if each.style.name == "Heading 1"]
-    assert headings == [section.title for section in document.sections]
-    captions = [each for each in word.paragraphs if each.style.name == "Caption"]
-    assert len(captions) == len(word.tables) + len(word.inline_shapes)
+def test_the_page_folds_the_supplement_and_numbers_it_apart(folder):
+    page = BeautifulSoup((folder / "index.html").read_text("utf-8"), "html.parser")
+    contents = [link.text for link in page.select("nav a")]
+    assert contents == ["Summary", "Pain/fever", "pain: fever", "Supplement"]
+    assert page.select_one("#summary p").text == "It works (Figure 1; Table S1)."
+    numbers = [each.text for each in page.select("figcaption strong")]
+    assert numbers[:4] == ["Figure 1.", "Table 1.", "Figure 2.", "Table 2."]
+    folded = [each.text for each in page.select("details:not([open]) figcaption strong")]
+    assert folded == numbers[4:] == ["Table S1.", "Figure S1.", "Figure S2."]
+    assert len(page.select("#table-Pain_fever_pooled tbody tr")) == 60
+    assert "100 rows; tables/Pain_fever_effects.csv has" in page.text
+    assert len((folder / "tables" / "Pain_fever_effects.csv").read_bytes().splitlines()) == 101
+    ids = [each["id"] for each in page.select(":not(svg *)[id]")]
+    assert len(ids) == len(set(ids))
+    assert all(link["href"][1:] in ids for link in page.select("a[href^='#']"))
 
 
-def test_csv_files_hold_every_row_at_full_precision(crowded, crowded_folder):
-    results, effects, _ = crowded
-    tree = results["trees"]["random"]
-    table = pd.read_csv(crowded_folder / "tables" / "effects.csv", dtype=str)
-    assert list(map(float, table["yi"])) == effects["yi"].tolist()
-    assert table["subgroup_random"].tolist() == [
-        tree["subgroups"][position]["rule"] for position in tree["membership"]
+def test_word_holds_the_same_content_as_real_objects_in_two_files(document, folder):
+    main, supplement = (docx.Document(folder / name) for name in ("report.docx", "supplement.docx"))
+    tables = [*main.tables, *supplement.tables]
+    cells = [[[cell.text for cell in row.cells] for row in each.rows] for each in tables]
+    assert cells == [[each.header, *each.body] for each in document.tables()]
+    assert len(main.inline_shapes) == len(supplement.inline_shapes) == 2
+    headings = [(p.style.name[-1], p.text) for p in main.paragraphs if "Heading" in p.style.name]
+    assert headings[:4] == [("1", "Summary"), ("1", "Pain/fever"), ("2", "Effect"), ("3", "Pooled")]
+    assert "It works (Figure 1; Table S1)." in [each.text for each in main.paragraphs]
+    captions = [
+        each._p.xpath("string()") for each in supplement.paragraphs if each.style.name == "Caption"
     ]
-    assert "The first 5 of 1,000 rows" in (crowded_folder / "index.html").read_text("utf-8")
+    assert [caption.partition(".")[0] for caption in captions] == [
+        "Table S1",
+        "Figure S1",
+        "Figure S2",
+    ]
 
 
-def test_a_large_review_stays_small(tmp_path):
-    review = of_frame(noise(20_000), tmp_path, trees={}, baseline={"method": "FE"})
-    for picture in review_document(*review).pictures():
-        (page,) = picture.pages
-        marks = sum(
-            len(getattr(mark, "centres", getattr(mark, "paths", "."))) for mark in page.marks
-        )
-        assert marks < 6000
-        assert page.height < 700
-
-
-def test_a_forest_plot_over_several_pages_has_each_row_once(tmp_path):
-    frame = noise(150).assign(yi=lambda frame: frame["yi"] + (frame["dose"] > 50))
-    pictures = review_document(*of_frame(frame, tmp_path)).pictures()
-    pages = next(picture.pages for picture in pictures if picture.name == "forest")
-    texts = [[getattr(mark, "text", "") for mark in page.marks] for page in pages]
-    assert len(pages) == 3
-    assert sorted(text for page in texts for text in page if text.startswith("Study ")) == sorted(
-        frame["label"]
+def test_only_changed_figures_are_drawn_again(found, tmp_path, monkeypatch):
+    counts = []
+    monkeypatch.setattr(
+        cache, "save_all", lambda pages, _: counts.append(len(pages)) or save_all(pages)
     )
-    assert all(any(text.startswith("dose ") for text in page) for page in texts)
+
+    def saved(found):
+        pages = [*pictures.levels(found).pages, *pictures.funnel(found).pages]
+        return cache.saved_pages(pages, 1, tmp_path)
+
+    first = saved(found)
+    assert saved(deepcopy(found)) == first
+    moved = found.model_copy(update={"levels": found.levels[::-1]})
+    assert saved(moved)[0] != first[0]
+    assert len(list(tmp_path.iterdir())) == 2
+    for path in tmp_path.iterdir():  # as a killed run leaves them
+        path.write_bytes(path.read_bytes()[:999])
+    assert saved(found) == first
+    assert counts == [2, 0, 1, 2]
 
 
-def test_sorting_the_sheet_changes_no_figure(handedness):
-    results, effects, excluded = handedness
-    tree = results["trees"]["random"]
-    reversed_tree = {"random": tree | {"membership": tree["membership"][::-1]}}
-    backwards = review_document(results | {"trees": reversed_tree}, effects[::-1], excluded)
-    for one, other in zip(
-        review_document(*handedness).pictures(), backwards.pictures(), strict=True
-    ):
-        assert [svg(page) for page in one.pages] == [svg(page) for page in other.pages]
+def test_sorting_the_sheet_changes_no_figure():
+    sheet, plan = made_up.noise(12)
+    one, other = (
+        [
+            page
+            for picture in made_up.all_pictures(analysed(rows, plan | {"study": "label"}))
+            for page in picture.pages
+        ]
+        for rows in (sheet, sheet[::-1])
+    )
+    assert [each.svg for each in save_all(one)] == [each.svg for each in save_all(other)]
 
 
-@pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
-def test_a_python_user_gets_a_figure_and_keeps_their_style(handedness, tmp_path, kind):
-    with matplotlib.rc_context({"font.size": 31}):
-        before = matplotlib.rcParams.copy()
-        figure = tree_figure(handedness[0]["trees"]["random"], "OR")
-        figure.savefig(tmp_path / f"tree.{kind}", bbox_inches="tight")
-        assert figure._repr_png_().startswith(b"\x89PNG")
-        assert dict.__eq__(matplotlib.rcParams, before)
-    if kind == "png":
-        with Image.open(tmp_path / "tree.png") as image:
-            assert 0.02 < (np.asarray(image.convert("L")) < 128).mean() < 0.2
-
-
-@pytest.mark.parametrize("label", [*LEVELS, "x" * 60, "Aguiar_2013_Fluoxetine_20_Chronic_19x"])
-def test_wrapping_loses_nothing_and_keeps_to_the_width(label):
-    lines = wrap(label, 70, most=9)
-    assert "".join(lines).replace(" ", "").replace("\u200e", "") == label.replace(" ", "")
-    assert max(map(text_width, lines)) <= 70
-    (short,) = wrap(f"{label} {label} 2013b", 120, most=1)
-    assert short.endswith("2013b") and text_width(short) <= 120
-
-
-def test_other_scripts_get_an_installed_font():
-    if not any("CJK" in font.name for font in matplotlib.font_manager.fontManager.ttflist):
-        pytest.skip("no CJK font is installed")
-    families = font_for("疗法 CBT", 8, False).get_family()
-    assert families[0] == "DejaVu Sans" and len(families) == 2
+@pytest.mark.filterwarnings("error")
+def test_text_that_no_font_has_is_reported_once(tmp_path, caplog):
+    sheet, plan = made_up.noise(4)
+    found = analysed(sheet.assign(label=sheet["label"] + "\U0010fff0"), plan | {"study": "label"})
+    blocks = [pictures.forest(found), pictures.influence(found)]
+    write_document(Document("Odd", "", [Section("a", "A", blocks)]), tmp_path, word=False)
+    (record,) = caplog.records
+    assert "U+10FFF0" in record.message and "Noto" in record.message

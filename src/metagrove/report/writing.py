@@ -15,6 +15,7 @@ from metagrove.report.word import write_word
 from metagrove.report.words import Result, sentences
 
 _CHARACTERS_NAMED = 12
+_ARROWS = "Arrowheads point to values beyond an axis."
 
 
 def write_review(
@@ -45,7 +46,7 @@ def write_document(
             (folder / "figures" / f"{name}.{suffix}").write_bytes(content)
     for picture in document.pictures():
         if any(figures[name].cut_short for name in picture.files()):
-            picture.note = sentences(picture.note, "Arrowheads point to values beyond an axis.")
+            picture.note = sentences(picture.note.removesuffix(_ARROWS).strip(), _ARROWS)
     if lacking := sorted({character for each in figures.values() for character in each.undrawable}):
         logging.getLogger("metagrove").warning(_no_font(document.title, lacking))
 

@@ -52,8 +52,13 @@ class Axis:
         spots, low, high = _finite(self.spaced(centres)), self.spaced(low), self.spaced(high)
         with np.errstate(invalid="ignore"):
             slack = max(1.25 * np.median(_finite(high - low)), np.ptp(spots) / 2)
-        ends = np.append(low, high).clip(spots.min() - slack, spots.max() + slack)
-        return self.over([*self.unspaced([*spots, *ends]), self.null], 0.04)
+        ends = np.array([end for end in [*spots, *low, *high] if np.isfinite(end)])
+        away = np.maximum(spots.min() - ends, ends - spots.max())
+        near = np.where(
+            away > slack, ends.clip(spots.min() - slack / 2, spots.max() + slack / 2), ends
+        )
+        ends = ends if np.ptp(ends) <= 1.35 * np.ptp(near) else near
+        return self.over([*self.unspaced(ends), self.null], 0.04)
 
     @property
     def _furthest(self) -> tuple[float, float]:
@@ -141,7 +146,7 @@ def number_axis(
     axis.set_minor_locator(NullLocator())
     axis.set_tick_params(labelsize=SMALL * zoom, colors=MUTED, length=2.5, width=0.6, pad=2)
     lines = title_lines(title, length)
-    font = {"size": SIZE * zoom, "family": families(title), "color": INK}
+    font: dict[str, Any] = {"size": SIZE * zoom, "family": families(title), "color": INK}
     axis.set_label_text("\n".join(lines), parse_math=False, usetex=False, **font)
     if side == "x":
         below = offset_copy(ax.transAxes, ax.figure, y=-TICKS_HEIGHT * zoom, units="points")  # type: ignore[arg-type]

@@ -22,7 +22,7 @@ MOST_LABELLED = 300
 MOST_DRAWN = 1500
 WEIGHT, EFFECTS = "forest: weight", "forest: effects"  # optional columns
 _VALUES = ["forest: estimate", "forest: low", "forest: high"]
-_SIZE = "forest: size"
+_SIZE, _MARKED = "forest: size", "forest: marked"
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class _Datum:
     column: Column
     source: str
     adds_up: bool = False
+    decimals: int = 1
 
 
 def forest_plot(
@@ -121,7 +122,9 @@ def is_common(fit: Estimate) -> bool:
 def model_name(fit: Estimate) -> str:
     if fit.method == "MH":
         return "Mantel–Haenszel"
-    return "Common effect" if is_common(fit) else "Random effects"
+    return ("Common effect" if is_common(fit) else "Random effects") + " (GLMM)" * (
+        fit.method == "GLMM"
+    )
 
 
 def estimate_text(scale: Scale, shown: np.ndarray) -> str:
@@ -157,6 +160,8 @@ def _with_values(effects: pd.DataFrame, pooled: Pooled, scale: Scale) -> pd.Data
     frame = effects.reset_index(drop=True)
     familiar = np.column_stack(observed(frame, scale.measure, scale.level))
     frame[_VALUES] = scale.record.scale.in_units(familiar)
+    frame[_MARKED] = frame.get(REVERSED, False)
+    frame[_MARKED] &= not frame[_MARKED].all()
     if WEIGHT not in frame:
         frame[WEIGHT] = np.nan
     # A plan may give a trial without events a weight, by a correction. Then that is shown.
@@ -181,7 +186,7 @@ def _data(frame: pd.DataFrame, scale: Scale, options: ForestOptions) -> list[_Da
     for name in options.columns:
         data.append(_Datum(Column(name, text=True), _column(frame, name)))
     if EFFECTS in frame:
-        return [*data, _Datum(Column("Effects"), EFFECTS)]
+        return [*data, _Datum(Column("Effects"), EFFECTS, decimals=0)]
     two = record.groups == 2
     for at, arm in enumerate(options.arms if two else [""]):
         number = str(at + 1) * two
@@ -196,7 +201,11 @@ def _data(frame: pd.DataFrame, scale: Scale, options: ForestOptions) -> list[_Da
         for header, source in sources.items():
             # A lone size needs no second row of headers.
             column = Column(header, arm) if len(sources) > 1 else Column(f"{arm} N".strip())
-            data += [_Datum(column, source, header not in ("Mean", "SD"))] * (source in frame)
+            if source in frame and header in ("Mean", "SD"):
+                alike = frame.filter(regex=rf"^{FROM}{'m' if header == 'Mean' else 'sd'}\d?i$")
+                data.append(_Datum(column, source, False, _decimals(alike.to_numpy(dtype=float))))
+            elif source in frame:
+                data.append(_Datum(column, source, adds_up=True))
     return data
 
 
@@ -223,11 +232,13 @@ def _ordered(frame: pd.DataFrame, order: str) -> pd.DataFrame:
 
 def _effects(members: pd.DataFrame, data: list[_Datum], scale: Scale) -> list[Row]:
     shown = [_cells(members[datum.source], datum) for datum in data]
-    has_data = any(datum.column.group for datum in data)
-    marked = (
-        members[REVERSED].eq(True) & has_data if REVERSED in members else [False] * len(members)
+    own = (
+        members["label"],
+        members[_MARKED],
+        members[_VALUES].to_numpy(),
+        members[WEIGHT],
+        members[_SIZE],
     )
-    own = members["label"], marked, members[_VALUES].to_numpy(), members[WEIGHT], members[_SIZE]
     return [
         Row(
             "effect",
@@ -253,16 +264,19 @@ def _cells(values: pd.Series, datum: _Datum) -> list[str]:
             "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
             for value in values
         ]
-    numbers = values.to_numpy(dtype=float)
-    known = np.abs(numbers[~np.isnan(numbers)])
-    # As many decimals as the sheet has, up to four digits of a typical value.
-    most = max(0, 3 - int(np.floor(np.log10(np.median(known) or 1)))) if len(known) else 0
-    most = 1 if datum.adds_up else most
-    decimals = next((d for d in range(most) if np.allclose(known, known.round(d), 1e-9, 0)), most)
     return [
-        "" if np.isnan(n) else words.number(n, 0 if datum.adds_up and n % 1 == 0 else decimals)
-        for n in numbers
+        ""
+        if np.isnan(n)
+        else words.number(n, 0 if datum.adds_up and n % 1 == 0 else datum.decimals)
+        for n in values.to_numpy(dtype=float)
     ]
+
+
+def _decimals(values: np.ndarray) -> int:
+    """As many as the sheet has, up to four digits of a typical value."""
+    known = np.abs(values[~np.isnan(values)])
+    most = max(0, 3 - int(np.floor(np.log10(np.median(known) or 1)))) if len(known) else 0
+    return next((d for d in range(most) if np.allclose(known, known.round(d), 1e-9, 0)), most)
 
 
 def _sum(members: pd.DataFrame | None, source: str) -> str:

@@ -60,7 +60,7 @@ def _draw(
     axis, own = Axis.of(scale, straight=True), ax is None
     if ax is None:
         ax = Canvas(_PLOT[3] + foot(axis.title, _PLOT[2] - _PLOT[0])).panel(*_PLOT)
-    across, up = ax.bbox.size * 72 / ax.figure.dpi
+    across, up = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     span = [*bulk([*points[:, 0], *filled[:, 0]]), estimate]
     keys: list[Any] = []
     if by_size:

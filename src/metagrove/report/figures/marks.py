@@ -32,9 +32,10 @@ def markers(
     """Those of like size become one artist, in an order that does not depend on the rows'."""
     table = np.column_stack(np.broadcast_arrays(x, y, np.round(np.multiply(size, 2)) / 2))
     table = np.unique(table, axis=0)
-    style = {"mfc": INK, "mew": 0, "ls": "none", "clip_on": False, "snap": False} | style
+    style = {"mfc": INK, "mew": 0, "ls": "none", "clip_on": False, "snap": False, **style}
     for each in np.unique(table[:, 2])[::-1]:
-        line(ax, *table[table[:, 2] == each, :2].T, marker=marker, markersize=each, **style)
+        these = table[table[:, 2] == each]
+        line(ax, these[:, 0], these[:, 1], marker=marker, markersize=each, **style)
 
 
 def whiskers(ax: Axes, y: ArrayLike, low: Any, high: Any, color: str = INK, **style: Any) -> None:

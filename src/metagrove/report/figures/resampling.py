@@ -106,8 +106,8 @@ def _pairs_on_a_branch(tree: TreeResult) -> set[frozenset[str]]:
     asked = {split.node: list(split.shares) for split in tree.splits}
     above: dict[int | None, list[str]] = {None: []}
     for node in tree.nodes:
-        own = asked.get(node.node) or [node.moderator] * (node.moderator is not None)
-        above[node.node] = [*above[node.parent], *own]  # type: ignore[list-item]
+        own = asked.get(node.node) or ([node.moderator] if node.moderator else [])
+        above[node.node] = [*above[node.parent], *own]
     return {
         frozenset((one, other)) for branch in above.values() for one in branch for other in branch
     }

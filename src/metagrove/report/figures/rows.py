@@ -29,6 +29,7 @@ from metagrove.report.scale import Scale
 
 NOTHING = (math.nan, math.nan, math.nan)
 _GAP, _LEAST_PLOT, _LEAST_LABEL, _WIDEST_TEXT = 7.0, 120.0, 84.0, 72.0
+_NOTES = 240.0
 # The space that each kind of row has beside its lines of text.
 _SPACING = {"effect": 0.8, "point": 3, "summary": 4, "prediction": 2, "heading": 7, "note": 1}
 
@@ -114,7 +115,7 @@ def table_pages(
 ) -> list[Page]:
     """`title` heads the labels. A column that is empty in every row is left out."""
     rows = [row for part in parts for row in part.rows]
-    layout = _lay_out(title, columns, rows)
+    layout = _lay_out(title, columns, rows, any(part.notes for part in parts))
     lines = [[_line(row, layout, len(rows)) for row in part.rows] for part in parts]
     bare = [replace(part, rows=()) for part in parts]
     pieces = list(zip(bare, lines, strict=True))
@@ -123,7 +124,7 @@ def table_pages(
     ]
 
 
-def _lay_out(title: str, columns: Sequence[Column], rows: Sequence[Row]) -> _Layout:
+def _lay_out(title: str, columns: Sequence[Column], rows: Sequence[Row], noted: bool) -> _Layout:
     widths = []
     for at, column in enumerate(columns):
         cells = [(row.cells[at], row.kind == "summary") for row in rows if row.cells]
@@ -139,6 +140,11 @@ def _lay_out(title: str, columns: Sequence[Column], rows: Sequence[Row]) -> _Lay
     spare = WIDTH - taken
     label = max(longest, text_width(title, bold=True)) + 0.5
     label = min(label, max(spare - _LEAST_PLOT, _LEAST_LABEL), max(0.56 * spare, _LEAST_LABEL))
+    if noted:  # they stand under the columns before the plot
+        before = sum(
+            w + _GAP for w, each in zip(widths, columns, strict=True) if w and not each.after
+        )
+        label = max(label, min(_NOTES - before, spare - 1.5 * _LEAST_PLOT))
     plot = max(spare - label, _LEAST_PLOT)
 
     spans, x, start = [], MARGIN + label, 0.0

@@ -1,6 +1,7 @@
 """The specification curve: every specification's estimate, above the options that gave it."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -98,7 +99,7 @@ def _draw(
         estimate, low, high = values[:, these].clip(*curve.get_ylim())
         marks.segments(curve, (x[these], x[these]), (low, high), color, lw=width, alpha=0.45)
         marks.arrowheads(curve, np.tile(x[these], 2), values[1:, these].ravel(), color)
-        style = {"mfc": fill, "mec": color, "mew": min(0.7, size / 4)}
+        style: dict[str, Any] = {"mfc": fill, "mec": color, "mew": min(0.7, size / 4)}
         marks.markers(curve, x[these], estimate, size, label=name, **style)
         ticks = [
             (at, y)
@@ -108,7 +109,8 @@ def _draw(
         ]
         shape = ("o", size) if pitch > 3 else ("|", 6 if same else 3.5)
         style["mew"] = style["mew"] if pitch > 3 else width
-        marks.markers(options, *np.reshape(ticks, (-1, 2)).T, shape[1], shape[0], **style)
+        across, down = np.reshape(ticks, (-1, 2)).T
+        marks.markers(options, across, down, shape[1], shape[0], **style)
     key = {"ncols": 3, "borderpad": 0, "markerscale": SIZE / 2 / size}
     curve.legend(loc="lower right", bbox_to_anchor=(1, 1), **key)
     return canvas.figure

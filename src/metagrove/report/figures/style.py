@@ -51,5 +51,5 @@ _drawing = RLock()
 @contextmanager
 def house_style() -> Iterator[None]:
     """Whatever the user's matplotlibrc says. The settings are global, so threads take turns."""
-    with _drawing, matplotlib.style.context(["default", _SETTINGS]):  # type: ignore[list-item]
+    with _drawing, matplotlib.style.context(["default", _SETTINGS]):
         yield

@@ -82,7 +82,8 @@ def _bounds(group: Subgroup) -> tuple[float | None, float | None]:
 
 
 def tree_plot(tree: TreeResult, scale: Scale) -> list[Page]:
-    nodes, boxes = tree.nodes[:MOST_NODES], []
+    nodes = tree.nodes[:MOST_NODES]
+    boxes: list[_Box] = []
     for node in nodes:
         parent = None if node.parent is None else boxes[node.parent]
         boxes.append(_box(node, parent, tree, scale))

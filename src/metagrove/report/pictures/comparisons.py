@@ -52,7 +52,7 @@ def sensitivity(found: Findings) -> Picture | None:
     if not found.sensitivity:
         return None
     scale, variants = Scale.of(found), found.sensitivity.values()
-    dependent = any(each.k > each.studies for each in [found, *variants])
+    dependent = found.k > found.studies or any(each.k > each.studies for each in variants)
     before = sizes(found.studies, found.k, dependent)
     sets = {scale: [Entry("Main analysis", found.pooled, before, ["", ""], main=True)]}
     for name, variant in found.sensitivity.items():

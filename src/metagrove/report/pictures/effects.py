@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects.observed import observed
+from metagrove.plan.forms import BORROWED, CLUSTERED
 from metagrove.report import words
 from metagrove.report.content import Picture
 from metagrove.report.figures.forest_plot import (
@@ -27,6 +28,7 @@ from metagrove.table import COUNTS, REVERSED
 
 MOST_GROUPS = 40
 _ONE_PAGE = 60  # effects
+_USUAL = "Usual analysis"
 
 
 def forest(found: Findings, paged: bool = True) -> Picture:
@@ -53,14 +55,11 @@ def forest(found: Findings, paged: bool = True) -> Picture:
         else f"Dots are the effects in order of size, and lines their {exact}{scale.level:g}% "
         "confidence intervals (CI)."
     )
-    turned = labelled and REVERSED in effects and effects[REVERSED].any()
     note = words.sentences(
         marks,
         f"About {MOST_DRAWN:,} evenly spaced effects are drawn." * (len(effects) > MOST_DRAWN),
         _pooled_marks(found),
-        "Not estimable: the groups’ counts say nothing about a ratio."
-        * (labelled and not _informative(found).all()),
-        "† The effect’s sign was reversed." * bool(turned),
+        _about_the_rows(found, scale) * labelled,
     )
     grouped = f", by {Labels(found).moderator(by)}" if by else ""
     caption = f"Forest plot of {_evidence(found)}{grouped}."
@@ -111,14 +110,36 @@ def _pooled_marks(found: Findings) -> str:
     if pooled.estimate is None:
         return ""
     bar = pooled.prediction_low is not None and not is_common(pooled)
-    return (
+    return words.sentences(
         "The black diamond and the dashed line are the pooled estimate"
-        f"{', and the bar is where a new study’s true effect may lie' * bar}."
+        f"{', and the bar is where a new study’s true effect may lie' * bar}.",
+        "GLMM, generalised linear mixed model of the counts." * (pooled.method == "GLMM"),
+        "The usual analysis weights each effect by its own estimated variance."
+        * (_USUAL in _other_models(found)),
+    )
+
+
+def _about_the_rows(found: Findings, scale: Scale) -> str:
+    """Why a row's effect may not follow from the numbers beside it."""
+    effects, of_counts = found.effects, found.pooled.method in ("MH", "GLMM")
+    turned = effects[REVERSED].to_numpy() if REVERSED in effects else np.array([False])
+    routes = " ".join(row.route for row in found.accounting.routes)
+    corrected = found.accounting.corrected and scale.record.contrast in ("ratio", "odds ratio")
+    return words.sentences(
+        "Not estimable: the groups’ counts say nothing about a ratio."
+        * (not _informative(found).all()),
+        "A row with a zero count is shown with a continuity correction"
+        f"{', which the model does not use' * of_counts}." * bool(corrected),
+        "A cluster trial’s counts are divided by its design effect."
+        * (CLUSTERED in routes and COUNTS[0] in effects),
+        "Some SDs are borrowed from other rows." * (BORROWED in routes),
+        f"{'Every' if turned.all() else '† This'} effect’s sign is reversed, as the plan asks."
+        * bool(turned.any()),
     )
 
 
 def _other_models(found: Findings) -> dict[str, Interval]:
-    beside = {"Common effect": found.pooled.common, "Usual analysis": found.pooled.usual}
+    beside = {"Common effect": found.pooled.common, _USUAL: found.pooled.usual}
     return {
         name: fit
         for name, fit in beside.items()
@@ -156,10 +177,10 @@ def funnel(found: Findings) -> Picture:
         * (len(effects) < found.k),
         f"{MOST_POINTS:,} evenly spaced effects are drawn." * (len(effects) > MOST_POINTS),
     )
-    sizes = effects["n1"] if by_size else None
-    pages = funnel_plot(
-        effects["yi"], effects["vi"], found.pooled.estimate, scale, filled.points, sizes
-    )
+    yi, sizes = effects["yi"], None
+    if by_size:
+        yi, sizes = scale.record.scale.forward(observed(effects, found.measure)[0]), effects["n1"]
+    pages = funnel_plot(yi, effects["vi"], found.pooled.estimate, scale, filled.points, sizes)
     return Picture(
         "funnel", "Funnel plot." if by_size else "Contour-enhanced funnel plot.", note, pages
     )

@@ -57,6 +57,8 @@ def levels(found: Findings) -> Picture | None:
         "The dashed line and the band are those of all studies.",
         "Each moderator is taken by itself, and its p is not corrected for testing several."
         * (len(found.settings.moderators) > 1),
+        "Rows whose counts say nothing about a ratio are not counted."
+        * bool(found.pooled.weightless),
         f"At most the {MOST_LEVELS} commonest levels of a moderator are shown." * cut,
     )
     pages = estimates_plot("Level", [Estimates(Scale.of(found), entries)], SIZES, ["I²"])
