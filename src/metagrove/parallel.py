@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
 from metagrove.errors import InputError
@@ -18,6 +18,8 @@ _QUIET_SECONDS = 3.0
 # Held around a run of small numpy calls. Two threads inside such runs would pass the GIL to and
 # fro at every call, which takes longer than doing the runs one after the other.
 ONE_AT_A_TIME = threading.Lock()
+
+_worker = threading.local()
 
 
 def thread_count(threads: int | None) -> int:
@@ -38,11 +40,19 @@ def thread_map(
     workers = min(thread_count(threads), len(items))
     if workers <= 1:
         return list(_with_progress(map(work, items), len(items), label))
-    pool = ThreadPoolExecutor(workers)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(workers, "", setattr, (_worker, "abandoned", abandoned))
     try:
         return list(_with_progress(pool.map(work, items), len(items), label))
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+
+
+def stop_if_abandoned() -> None:
+    """End a `thread_map`'s item early once nobody waits for it, as after Ctrl-C."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 def shares(items: Sequence[Item], threads: int | None, most: int) -> list[Sequence[Item]]:
