@@ -121,3 +121,8 @@ def specifications(outcome: Outcome) -> Iterator[dict[str, str]]:
     """Every combination of one option from each choice, the last choice changing fastest."""
     for options in product(*outcome.multiverse.values()) if outcome.multiverse else ():
         yield dict(zip(outcome.multiverse, options, strict=True))
+
+
+def other_outcome(by: list[str]) -> tuple[str, ...]:
+    """How the reasons begin for which an outcome leaves out the rows of the others."""
+    return tuple(f"include: {column} is not " for column in by)

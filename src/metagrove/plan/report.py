@@ -9,6 +9,7 @@ from metagrove.text import fold
 
 Count = Annotated[int, Field(ge=0)]
 Pair = Annotated[Texts, Field(min_length=2, max_length=2)]
+Risks = Annotated[list[Annotated[float, Field(gt=0, lt=1)]], BeforeValidator(as_list)]
 Certainty = Literal["high", "moderate", "low", "very low"]
 
 
@@ -96,12 +97,10 @@ class ReportSettings(Section):
     forest: Forest = Field(default_factory=Forest)
     risk_of_bias: RiskOfBias | None = None
     screening: Screening | None = None
-    # For the summary of findings. None: the median risk of the control groups.
-    assumed_risk: Annotated[
-        list[Annotated[float, Field(gt=0, lt=1)]] | None, BeforeValidator(as_list)
-    ] = None
-    certainty: Certainty | dict[Text, Certainty] | None = None  # one rating, or one by outcome
-    comment: Text | dict[Text, Text] | None = None  # likewise
+    # For the summary of findings, each as one value or by outcome. No risk: the controls' median.
+    assumed_risk: Risks | dict[Text, Risks] | None = None
+    certainty: Certainty | dict[Text, Certainty] | None = None
+    comment: Text | dict[Text, Text] | None = None
 
     def carried(self) -> list[str]:
         """The sheet's columns that the report shows."""

@@ -113,6 +113,12 @@ class Settings(SheetPlan):
 
         return min(self.trees, key=rank, default=None)
 
+    @property
+    def planted_trees(self) -> list[str]:
+        """Those that get a detectable effect. Beside a rule tree, meta-CART's says little."""
+        search = self.trees[self.primary_tree].search if self.primary_tree else None
+        return [name for name, tree in self.trees.items() if tree.search == search]
+
     def resolved(self) -> dict[str, Any]:
         """Every default written out. Claims belong to the manuscript, and come after results."""
         return self.model_dump(mode="json", exclude={"claims"})
@@ -249,7 +255,7 @@ class Review(Outcome):
 
     def outcome(self, change: Change) -> Outcome:
         variants = {key: getattr(self, key) for key in (*_VARIANT_KEYS, "multiverse_trees")}
-        own = {"title": None} | ({"effect": {}} if self.outcomes else {})
+        own: Change = {"title": None} | ({"effect": {}} if self.outcomes else {})
         return Outcome.model_validate(changed(self.written | variants | own, change))
 
     @model_validator(mode="wrap")
@@ -291,7 +297,7 @@ class Review(Outcome):
                     inherited = inner and inner[0] in _VARIANT_KEYS and inner[0] not in change
                     faults.append({**fault, "loc": inner} if inherited else fault)
         if faults:
-            raise ValidationError.from_exception_data("outcomes", faults)  # type: ignore[arg-type]
+            raise ValidationError.from_exception_data("outcomes", faults)
         return self
 
 

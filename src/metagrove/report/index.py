@@ -3,34 +3,27 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from metagrove.report import verdicts, words
-from metagrove.report.content import Block, Document, Paragraph, Section
+from metagrove.report import findings, words
+from metagrove.report.content import Document, Paragraph, Section
 from metagrove.report.page import write_page
-from metagrove.report.sections.summary import detectable, pooled_effect, power_range
-from metagrove.report.words import Result
+from metagrove.results.review import ReviewResults
+from metagrove.results.simulation import SimulationResults
 
 
-def write_index(reviews: Sequence[Result], simulations: Sequence[Result], folder: Path) -> None:
-    of_reviews: list[Block] = [
-        Paragraph(
-            words.sentences(
-                f"{words.evidence(review)}.",
-                pooled_effect(review),
-                verdicts.overall(review["trees"]),
-                detectable(review["trees"]).text,
-            ),
-            lead=review["title"],
-            link=f"{review['name']}/index.html",
-        )
+def write_index(
+    reviews: Sequence[ReviewResults], simulations: Sequence[SimulationResults], folder: Path
+) -> None:
+    of_reviews = [
+        Paragraph(findings.headline(review), review.title, link=f"{review.name}/index.html")
         for review in reviews
     ]
-    of_simulations: list[Block] = [
+    of_simulations = [
         Paragraph(
-            power_range(simulation),
-            lead=simulation["title"] or simulation["name"],
-            link=f"simulations/{simulation['name']}/index.html",
+            findings.power_range(one),
+            one.title or one.name,
+            link=f"simulations/{one.name}/index.html",
         )
-        for simulation in simulations
+        for one in simulations
     ]
     amounts = {"review": len(reviews), "simulation": len(simulations)}
     document = Document(

@@ -1,92 +1,94 @@
 """What a tree's result means, in the same words wherever it is shown."""
 
-from metagrove.report import words
-from metagrove.report.words import Result
+from collections.abc import Callable
+
+from metagrove.report import phrases, words
+from metagrove.report.labels import Labels
+from metagrove.report.scale import Scale
+from metagrove.results.review import Findings
+from metagrove.results.tree import Planted, Split, Subgroup, TreeResult
 
 
-def shown_interval(subgroup: Result) -> tuple[float | None, float | None]:
+def shown_interval(subgroup: Subgroup | Split) -> tuple[float | None, float | None]:
     """The selection-adjusted interval, and the naive one only where that was not computed."""
-    kind = "naive" if subgroup["adjusted_low"] is None else "adjusted"
-    return subgroup[f"{kind}_low"], subgroup[f"{kind}_high"]
+    if subgroup.adjusted_low is None:
+        return subgroup.naive_low, subgroup.naive_high
+    return subgroup.adjusted_low, subgroup.adjusted_high
 
 
-def interval_name(tree: Result) -> str:
-    known = [group for group in tree["subgroups"] if shown_interval(group)[0] is not None]
-    adjusted = {group["adjusted_low"] is not None for group in known}
+def interval_name(tree: TreeResult) -> str:
+    known = [group for group in tree.subgroups if shown_interval(group)[0] is not None]
+    adjusted = {group.adjusted_low is not None for group in known}
     if True in adjusted:
         return "adjusted or naive 95% CI" if False in adjusted else "adjusted 95% CI"
-    return "95% CI" if tree["leaves"] == 1 else "naive 95% CI"
+    return "95% CI" if tree.leaves == 1 else "naive 95% CI"
 
 
-def stands(tree: Result) -> bool:
+def stands(tree: TreeResult) -> bool:
     """Whether it has subgroups that no test has rejected."""
-    return tree["verdict"] in ("supported", "untested")
+    return tree.supported is not False
 
 
-def kind(tree: Result) -> str:
-    settings = tree["settings"]
-    model = "random-effects" if settings["model"] == "random" else "fixed-effect"
-    return f"{model} tree{' with look-ahead' if settings['lookahead'] else ''}"
-
-
-def title(name: str, tree: Result) -> str:
+def title(name: str, tree: TreeResult) -> str:
     """A tree's kind, and its name in the plan where that says more."""
-    obvious = "lookahead" if tree["settings"]["lookahead"] else tree["settings"]["model"]
-    return kind(tree) if name == obvious else f"{kind(tree)} (“{name}”)"
+    settings = tree.settings
+    if settings.search == "rules":
+        kind, obvious = "rule tree", "rules"
+    else:
+        model = "random-effects" if settings.model == "random" else "fixed-effect"
+        kind = f"{model} tree{' with look-ahead' * settings.lookahead}"
+        obvious = "lookahead" if settings.lookahead else settings.model
+    return kind if name == obvious else f"{kind} (“{name}”)"
 
 
-def permutation(tree: Result) -> str:
-    p = tree["p_permutation"]
-    return "no permutation test" if p is None else f"permutation {words.p_equals(p)}"
-
-
-def short_verdict(tree: Result) -> str:
-    return f"{words.capital(tree['verdict'])}: {permutation(tree)}"
-
-
-def finding(name: str, tree: Result) -> str:
-    subject, test = f"The {title(name, tree)}", permutation(tree)
-    if tree["verdict"] == "no split":
-        if tree["p_permutation"] is None:
-            return f"{subject} has no split."
-        if tree["p_permutation"] > tree["settings"]["alpha"]:
-            return f"{subject} has no split ({test})."
+def finding(name: str, tree: TreeResult, label: Callable[[str], str]) -> str:
+    subject, p = f"The {title(name, tree)}", tree.p_permutation
+    test = "" if p is None else f" (permutation {words.p_equals(p)})"
+    if tree.leaves == 1:
+        if p is None or p > tree.settings.alpha or tree.settings.search == "rules":
+            return f"{subject} finds no subgroups{test}."
         return (
             f"{subject} has no split. Its test does suggest that the moderators explain "
-            f"something ({test}), but no subgroups held up in cross-validation."
+            f"something{test}, but no subgroups held up in cross-validation."
         )
-    split = f"{tree['leaves']} subgroups by {words.listing(tree['moderators'])}"
-    if tree["verdict"] == "supported":
-        return f"{subject} is supported ({test}): it forms {split}."
-    if tree["verdict"] == "untested":
+    split = f"{tree.leaves} subgroups by {words.listing(map(label, tree.moderators))}"
+    if tree.splits:
+        tests = words.listing(words.p_equals(each.p) for each in tree.splits)
+        kind = ", which interact" * bool(tree.interaction)
+        each = "its split has" if len(tree.splits) == 1 else "its splits have"
+        return f"{subject} is supported: it forms {split}{kind}, and {each} {tests}."
+    if tree.supported:
+        jointly = " That test is of the tree as a whole, not of each moderator in it."
+        return f"{subject} is supported{test}: it forms {split}.{jointly * (tree.leaves > 2)}"
+    if tree.supported is None:
         return f"{subject} forms {split}, but is untested: no permutation test was run."
     return (
-        f"{subject} is unsupported ({test}): it forms {split}, "
-        "but chance alone could have produced them."
+        f"{subject} is unsupported{test}: it forms {split}, but chance alone could have "
+        "produced them."
     )
 
 
-def steadiness(tree: Result) -> str:
+def steadiness(tree: TreeResult, label: Callable[[str], str]) -> str:
     """How a tree with splits fared in the resamples and without single studies."""
-    stability = tree["stability"]
-    if not stability or tree["leaves"] == 1:
+    stability = tree.stability
+    if not stability or tree.leaves == 1:
         return ""
     parts = []
-    if stability["resamples"]:
-        shares = {row["moderator"]: row["share"] for row in stability["moderators"]}
-        first, *others = tree["moderators"]
+    if stability.resamples:
+        shares = {row.moderator: row.share for row in stability.moderators}
         chosen = [
-            f"{first} was chosen in {words.share(shares.get(first, 0))}",
-            *(f"{name} in {words.share(shares.get(name, 0))}" for name in others),
+            f"{label(name)} {'in' if at else 'was chosen in'} {words.share(shares.get(name, 0))}"
+            for at, name in enumerate(tree.moderators)
         ]
         parts.append(
-            f"Over {words.count(stability['resamples'], 'bootstrap resample')}, "
+            f"Over {words.count(stability.resamples, 'bootstrap resample')}, "
             f"{words.listing(chosen)}; the same tree came back in "
-            f"{words.share(stability['same_tree'])}."
+            f"{words.share(stability.same_tree)}."
         )
-    if rows := stability["left_out"]:
-        changed = sum(bool(row["changed"]) for row in rows)
-        tried = f"{len(rows):,} {'most influential ' * (len(rows) < tree['studies'])}studies"
+    if rows := stability.left_out:
+        changed, units = sum(row.changed for row in rows), tree.clusters or tree.studies
+        noun = "clusters" if tree.clusters else "studies"
+        tried = f"{len(rows):,} {'most influential ' * (len(rows) < units)}{noun}"
         outcome = f"changed the subgroups {words.count(changed, 'time')}"
         parts.append(
             f"Leaving out each of the {tried} in turn "
@@ -95,22 +97,34 @@ def steadiness(tree: Result) -> str:
     return words.sentences(*parts)
 
 
-def ranked(trees: Result) -> list[tuple[str, Result]]:
-    """The trees with the most to say first; random effects before fixed."""
-    order = ["supported", "untested", "unsupported", "no split"]
-    return sorted(
-        trees.items(),
-        key=lambda item: (order.index(item[1]["verdict"]), item[1]["settings"]["model"] == "fixed"),
-    )
+def detectable(found: Findings, tree: TreeResult) -> str:
+    """What a tree that is not supported could have found."""
+    if tree.detectable is None:
+        return ""
+    if not tree.detectable.planted:
+        return tree.detectable.message or ""
+    scale, often = Scale.of(found), f"{words.share(tree.detectable.power)} of the time"
+
+    def size(row: Planted) -> str:
+        kind = "one moderator" if row.kind == "main effect" else "two moderators together"
+        if row.effect is None:
+            return f"more than {phrases.gap(scale, row.largest, found.pooled.estimate)} by {kind}"
+        return f"{phrases.gap(scale, row.effect, found.pooled.estimate)} by {kind}"
+
+    sizes = ", or ".join(map(size, tree.detectable.planted))
+    return f"To be found {often}, it would take about {sizes}.".replace("about more", "more")
 
 
-def overall(trees: Result) -> str:
-    verdicts = {tree["verdict"] for tree in trees.values()}
-    if "supported" in verdicts:
-        supported = [tree for _, tree in ranked(trees) if tree["supported"]]
-        names = list(dict.fromkeys(name for tree in supported for name in tree["moderators"]))
-        noun = "moderator" if len(names) == 1 else "moderators"
-        return f"Supported {noun}: {words.listing(names)}."
-    if "untested" in verdicts:
-        return "The subgroups found are untested."
-    return "No supported moderator." if trees else "No tree was grown."
+def overall(found: Findings) -> str:
+    """The verdict, which rests on the primary tree alone."""
+    tree = found.tree
+    if tree is None:
+        return ""
+    if tree.supported is False:
+        return (
+            "No tree is supported."
+            if len(found.trees) == 1
+            else "The primary tree is not supported."
+        )
+    names = words.listing(map(Labels(found).moderator, tree.moderators))
+    return f"{'Supported' if tree.supported else 'Untested'} subgroups by {names}."

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 Result = Mapping[str, Any]
 MISSING = "–"
@@ -111,11 +111,17 @@ def study_name(label: str) -> str:
     return f"Study {label}" if label.isdigit() else label
 
 
-def evidence(result: Result) -> str:
-    """How much data stands behind a result that has `k` and `studies`."""
-    if result["k"] == result["studies"]:
-        return studies(result["k"])
-    return f"{count(result['k'], 'effect')} from {studies(result['studies'])}"
+class Counted(Protocol):
+    @property
+    def k(self) -> int | None: ...
+    @property
+    def studies(self) -> int | None: ...
+
+
+def evidence(result: Counted) -> str:
+    """How much data stands behind a result."""
+    among = studies(result.studies or 0)
+    return among if result.k == result.studies else f"{count(result.k or 0, 'effect')} from {among}"
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

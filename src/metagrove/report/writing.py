@@ -8,24 +8,12 @@ import pandas as pd
 from metagrove.report.content import Document
 from metagrove.report.figures.cache import saved_pages
 from metagrove.report.page import write_page
-from metagrove.report.sections.review import review_document
-from metagrove.report.sections.simulation import simulation_document
 from metagrove.report.tables import write_csv
 from metagrove.report.word import write_word
-from metagrove.report.words import Result, sentences
+from metagrove.report.words import sentences
 
 _CHARACTERS_NAMED = 12
 _ARROWS = "Arrowheads point to values beyond an axis."
-
-
-def write_review(
-    results: Result, effects: pd.DataFrame, excluded: pd.DataFrame, folder: Path, threads: int = 1
-) -> None:
-    write_document(review_document(results, effects, excluded), folder, threads)
-
-
-def write_simulation(results: Result, folder: Path) -> None:
-    write_document(simulation_document(results), folder, word=False)
 
 
 def write_document(

@@ -9,13 +9,16 @@ from metagrove.errors import InputError
 from metagrove.plan.review import Outcome
 from metagrove.records import FORMAT, Record
 from metagrove.results.base import Number, Result
-from metagrove.results.baseline import Baseline, Estimate
+from metagrove.results.baseline import Baseline, Estimate, Interval
+from metagrove.results.bias import Adjusted
 from metagrove.results.data import DataSummary
 from metagrove.results.registration import Preregistration
 from metagrove.results.tree import TreeResult
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class TreeFinding(Result):
@@ -91,10 +94,50 @@ class Multiverse(Result):
     choices: list[Choice]  # the one that moves the estimate most comes first
 
 
+def same_conclusion(main: Interval, other: Interval | Adjusted, has_null: bool) -> bool | None:
+    """Both intervals lie on one side of no effect, or both hold it.
+
+    A proportion has no such value, so there the other estimate must lie in the main interval.
+    """
+    if main.ci_low is None or main.ci_high is None:
+        return None
+    if other.estimate is None or other.ci_low is None or other.ci_high is None:
+        return None
+    if not has_null:
+        return main.ci_low <= other.estimate <= main.ci_high
+    return (main.ci_low > 0, main.ci_high < 0) == (other.ci_low > 0, other.ci_high < 0)
+
+
+class Absolute(Result):
+    """Group 1's risk where group 2's is `assumed`."""
+
+    assumed: float
+    from_studies: bool
+    risk: Number
+    risk_low: Number
+    risk_high: Number
+
+    @property
+    def differences(self) -> list[float | None]:
+        risks = self.risk, self.risk_low, self.risk_high
+        return [None if risk is None else risk - self.assumed for risk in risks]
+
+
 class Named(Result):
     name: str
     title: str
     plan: Record  # the settings, with every default
+
+    def summary(self) -> str:
+        """The report's Summary, as text."""
+        from metagrove.report.findings import summary_text
+
+        return summary_text(self)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    __str__ = __repr__
 
 
 class Findings(Baseline, DataSummary, Named):
@@ -106,6 +149,9 @@ class Findings(Baseline, DataSummary, Named):
     sensitivity: dict[str, Variant] = {}
     multiverse: Multiverse | None = None
     current_defaults: Variant | None = None  # where a frozen plan pins older ones
+    absolute: list[Absolute] = []
+    certainty: str | None = None  # the authors' own rating, and their comment
+    comment: str | None = None
 
     _tables: "tuple[pd.DataFrame, pd.DataFrame] | None" = PrivateAttr(default=None)
 
@@ -120,6 +166,17 @@ class Findings(Baseline, DataSummary, Named):
     @property
     def excluded(self) -> "pd.DataFrame":
         return self._attached()[1]
+
+    def forest(self, ax: "Axes | None" = None) -> "Figure":
+        """The report's forest plot, on `ax` or in a new figure."""
+        from metagrove.report import figures
+
+        return figures.forest(self, ax)
+
+    def funnel(self, ax: "Axes | None" = None) -> "Figure":
+        from metagrove.report import figures
+
+        return figures.funnel(self, ax)
 
     def _attached(self) -> "tuple[pd.DataFrame, pd.DataFrame]":
         if self._tables is None:

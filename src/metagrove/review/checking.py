@@ -7,13 +7,13 @@ import pandas as pd
 
 from metagrove import models, simulation
 from metagrove.errors import InputError, Problem, did_you_mean
-from metagrove.plan.analyses import Analysis
+from metagrove.plan.analyses import Analysis, other_outcome
 from metagrove.plan.report import ReportSettings
 from metagrove.plan.review import Outcome
 from metagrove.results.data import Check
 from metagrove.review.fitting import tree_job
-from metagrove.review.preparing import Effects, faults_of, other_outcome, refuse, table_of
-from metagrove.table import SHEET, name_rows
+from metagrove.review.preparing import Effects, faults_of, refuse, table_of
+from metagrove.table import SHEET, EffectTable, name_rows
 
 _ROWS_SHOWN = 10
 # On one core: for each, and for each of its rows.
@@ -32,10 +32,11 @@ def check_review(effects: Effects) -> Checked:
     """Raises one InputError with all that a later stage would refuse."""
     work, checked = effects.work, Checked()
     problems: list[Problem] = []
+    tables = [table_of(effects[main], main.settings) for main in effects.mains]
     for analysis in effects.declared:
         if analysis.data_key in effects.items:
             with faults_of(work, analysis.place, problems):
-                _check_analysis(effects, analysis, checked)
+                _check_analysis(effects, analysis, tables, checked)
     for main in effects.mains:
         problems += _judgement_problems(effects[main].effects, main)
     problems += _report_problems(effects)
@@ -48,7 +49,9 @@ def check_review(effects: Effects) -> Checked:
     return checked
 
 
-def _check_analysis(effects: Effects, analysis: Analysis, checked: Checked) -> None:
+def _check_analysis(
+    effects: Effects, analysis: Analysis, others: list[EffectTable], checked: Checked
+) -> None:
     settings, seed = analysis.settings, effects.work.seed
     table, problems = table_of(effects[analysis], settings), []
 
@@ -61,14 +64,14 @@ def _check_analysis(effects: Effects, analysis: Analysis, checked: Checked) -> N
 
     is_main, trees = analysis.role == "main", {}
     try:
-        models.check_baseline(table, settings.baseline, pooled_only=not is_main)
+        models.check_baseline(table, settings.baseline, pooled_only=not is_main, others=others)
     except InputError as error:
         problems += under("baseline", error)
     for name, tree in settings.trees.items():
         try:
             trees[name] = tree_job(table, settings, name, seed).seconds()
-            if is_main and name == settings.primary_tree:
-                trees["(detectable)"] = simulation.detectable_seconds(
+            if is_main and name in settings.planted_trees:
+                trees[f"{name} detectable"] = simulation.detectable_seconds(
                     table, tree, settings.detectable
                 )
         except InputError as error:
@@ -81,7 +84,7 @@ def _check_analysis(effects: Effects, analysis: Analysis, checked: Checked) -> N
         each = usual("specification") + verdict * settings.multiverse_trees
         seconds = {"baseline": usual("baseline"), "report": usual("report")}
         seconds |= {"trees": sum(trees.values()), "multiverse": settings.specifications * each}
-    checked.seconds.update(seconds)  # type: ignore[arg-type]
+    checked.seconds.update(seconds)
     checked.cells = max(checked.cells, effects[analysis].effects.size)
 
 
@@ -108,7 +111,8 @@ def _report_problems(effects: Effects) -> list[Problem]:
         setting = ("reviews", effects.work.name, "report", *keys)
         problems.append(Problem(message, remedy, setting=setting))
 
-    for key, by_outcome in (("certainty", report.certainty), ("comment", report.comment)):
+    for key in ("assumed_risk", "certainty", "comment"):
+        by_outcome = getattr(report, key)
         for name in by_outcome if isinstance(by_outcome, dict) else ():
             if name not in names:
                 fault(f"'{name}' is no outcome.", did_you_mean(name, names), key, name)

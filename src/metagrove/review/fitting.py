@@ -92,7 +92,7 @@ class Growing:
         for at, (main, name) in enumerate(self.trees):
             own = [[parts[at] for parts in step] for step in (searches, follow_ups)]
             tree = self.jobs[at].finish(*own).result()
-            if name == main.settings.primary_tree and not tree.supported:
+            if name in main.settings.planted_trees and not tree.supported:
                 tree = tree.model_copy(update={"detectable": self._detectable(main, name)})
             mains[main.name][name] = tree
         return Trees(mains=mains, variants=self._variants(mains))

@@ -1,12 +1,15 @@
 """A review's results, from those of its stages."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import pandas as pd
 
 from metagrove.measures import MEASURES
 from metagrove.plan.analyses import Analysis
 from metagrove.results.baseline import Estimate
 from metagrove.results.review import (
+    Absolute,
     Findings,
     OneOutcome,
     Provenance,
@@ -14,10 +17,12 @@ from metagrove.results.review import (
     SeveralOutcomes,
     TreeFinding,
     Variant,
+    same_conclusion,
 )
 from metagrove.review.fitting import Baselines, Trees
 from metagrove.review.multiverse import Batch, summarise
 from metagrove.review.preparing import Effects
+from metagrove.table import COUNTS, REVERSED
 
 Judged = TypeVar("Judged", bound=Variant)
 
@@ -35,7 +40,7 @@ def gather(
     }
     title, plan = work.review.title or work.name, work.review.resolved()
     if not work.review.has_outcomes:
-        own = dict(found[work.name]) | {"title": title, "plan": plan}
+        own: dict[str, Any] = dict(found[work.name]) | {"title": title, "plan": plan}
         return OneOutcome(**dict(provenance), **own)
     tables = [effects[main].effects for main in effects.mains]
     return SeveralOutcomes(
@@ -52,20 +57,6 @@ def gather(
             if one.role == "main" and one.outcome not in found
         },
     )
-
-
-def same_conclusion(main: Estimate, other: Estimate, has_null: bool) -> bool | None:
-    """Both intervals lie on one side of no effect, or both hold it.
-
-    A proportion has no such value, so there the other estimate must lie in the main interval.
-    """
-    if main.ci_low is None or main.ci_high is None:
-        return None
-    if other.estimate is None or other.ci_low is None or other.ci_high is None:
-        return None
-    if not has_null:
-        return main.ci_low <= other.estimate <= main.ci_high
-    return (main.ci_low > 0, main.ci_high < 0) == (other.ci_low > 0, other.ci_high < 0)
 
 
 def _findings(
@@ -106,7 +97,35 @@ def _findings(
         primary_tree=settings.primary_tree,
         sensitivity={one.variant: variant(one) for one in variants if one.role == "sensitivity"},
         multiverse=summarise(crossed, settings.measure) if crossed else None,
+        absolute=_absolute(main, effects[main].effects, baseline.pooled),
+        certainty=_of_outcome(settings.report.certainty, main),
+        comment=_of_outcome(settings.report.comment, main),
         current_defaults=next(
             (variant(one) for one in variants if one.role == "current defaults"), None
         ),
     )
+
+
+def _of_outcome(setting: Any, main: Analysis) -> Any:
+    return setting.get(main.outcome) if isinstance(setting, dict) else setting
+
+
+def _absolute(main: Analysis, effects: pd.DataFrame, pooled: Estimate) -> list[Absolute]:
+    measure, assumed = MEASURES[main.settings.measure], main.settings.report.assumed_risk
+    if measure.risk_at is None or pooled.estimate is None:
+        return []
+    risks = given = _of_outcome(assumed, main) or []
+    # A reversed row counts the opposite event, so its risk is not the review's.
+    if not given and measure.counts == "table" and REVERSED in effects:
+        own = effects[~effects[REVERSED]]
+        median = (own[COUNTS[2]] / own[COUNTS[3]]).median()
+        risks = [median] if 0 < median < 1 else []
+    values = {"risk": pooled.estimate, "risk_low": pooled.ci_low, "risk_high": pooled.ci_high}
+    return [
+        Absolute(
+            assumed=risk,
+            from_studies=not given,
+            **{key: None if y is None else measure.risk_at(y, risk) for key, y in values.items()},
+        )
+        for risk in risks
+    ]

@@ -11,6 +11,7 @@ from metagrove.errors import InputError
 from metagrove.parallel import thread_map
 from metagrove.plan.analyses import Analysis, ByValues, Work, outcomes, specifications
 from metagrove.plan.base import explain
+from metagrove.plan.changes import Change
 from metagrove.plan.review import Outcome, Settings
 from metagrove.results.base import Result
 from metagrove.results.review import Choice, Multiverse, OptionSummary, Specification, Variant
@@ -42,7 +43,7 @@ def _fitted(
 ) -> list[Specification]:
     found: dict[int, Variant] = {}
     analyses = []
-    bare = {} if outcome.multiverse_trees else {"trees": {}}
+    bare: Change = {} if outcome.multiverse_trees else {"trees": {}}
     for at, options in enumerate(chosen):
         changes = [outcome.multiverse[choice][option] for choice, option in options.items()]
         try:

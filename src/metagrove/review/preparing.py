@@ -10,7 +10,7 @@ import pandas as pd
 
 from metagrove.effects import ReviewEffects, compute_effects
 from metagrove.errors import InputError, NoRowsLeft, Problem
-from metagrove.plan.analyses import Analysis, ByValues, Work, expand
+from metagrove.plan.analyses import Analysis, ByValues, Work, expand, other_outcome
 from metagrove.plan.review import Outcome, Settings
 from metagrove.sheets import Source, Validated, outcome_values, validate_sheet
 from metagrove.table import OUTCOME, EffectTable, review_table
@@ -111,11 +111,6 @@ def exported(effects: Effects) -> dict[str, pd.DataFrame]:
     if len(by_row := of_all_outcomes("by_row")):
         tables["effects_by_row"] = by_row
     return tables
-
-
-def other_outcome(by: list[str]) -> tuple[str, ...]:
-    """How the reasons begin for which an outcome leaves out the rows of the others."""
-    return tuple(f"include: {column} is not " for column in by)
 
 
 @contextmanager

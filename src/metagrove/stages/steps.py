@@ -123,8 +123,11 @@ def report(
     multiverses: Sequence[Path],
     threads: int,
     output: Path,
+    cache: Path | None = None,
 ) -> None:
-    from metagrove.report import write_review
+    """`cache` is a folder that keeps the figures from one run to the next."""
+    from metagrove.report.sections.review import review_document
+    from metagrove.report.writing import write_document
     from metagrove.review import multiverse
     from metagrove.review.fitting import Baselines, Trees
     from metagrove.review.gathering import gather
@@ -140,30 +143,28 @@ def report(
     write_json(output / "results.json", results)
     for findings, main in zip(results.each_outcome(), computed.mains, strict=True):
         findings.attach(computed[main].effects, computed[main].excluded)
-    first = results.each_outcome()[0]
-    write_review(
-        results.to_dict() | first.to_dict(), first.effects, first.excluded, output, threads
-    )
+    write_document(review_document(results), output, threads, cache=cache)
 
 
 def simulation_report(power: Path, heading: dict[str, Any], output: Path) -> None:
     """`power` is the file with what `simulation.finish` gave."""
-    from metagrove.report import write_simulation
+    from metagrove.report.sections.simulation import simulation_document
+    from metagrove.report.writing import write_document
     from metagrove.results.simulation import SimulationResults
 
     results = SimulationResults.model_validate(read_json(power) | heading)
     write_json(output / "results.json", results)
-    write_simulation(results.to_dict(), output)
+    write_document(simulation_document(results), output, word=False)
 
 
 def index(reviews: Sequence[Path], simulations: Sequence[Path], output: Path) -> None:
     """From their results.json files."""
-    from metagrove.report import write_index
+    from metagrove.report.index import write_index
     from metagrove.results.simulation import SimulationResults
 
     write_index(
-        [review_results(read_json(file)).to_dict() for file in reviews],
-        [SimulationResults.model_validate(read_json(file)).to_dict() for file in simulations],
+        [review_results(read_json(file)) for file in reviews],
+        [SimulationResults.model_validate(read_json(file)) for file in simulations],
         output,
     )
 

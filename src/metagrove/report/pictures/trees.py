@@ -77,4 +77,4 @@ def stability(found: Findings, name: str) -> Picture | None:
 
 
 def _title(name: str, fitted: TreeResult) -> str:
-    return verdicts.title(name, fitted.to_dict())
+    return verdicts.title(name, fitted)

@@ -1,126 +1,135 @@
 """What became of each row of the sheet, and what the coding checks found."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 
-from metagrove.report import words
-from metagrove.report.content import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Section,
-    Table,
-    column,
-    count_column,
-    tabulate,
-    text_column,
-)
-from metagrove.report.sections.provenance import status
-from metagrove.report.words import Result
+from metagrove.effects.observed import observed
+from metagrove.report import pictures, words
+from metagrove.report.content import Heading, Paragraph, Table
+from metagrove.report.labels import Labels
+from metagrove.report.scale import Scale
+from metagrove.report.sections.pooled import Blocks
+from metagrove.report.tabulation import Tabulation, flat
+from metagrove.results.review import Findings
 
-_ROW = column("Row", "row", show=str)
+_ROWS_NAMED = 12
 
 
-def data_section(results: Result, effects: pd.DataFrame, excluded: pd.DataFrame) -> Section:
-    accounting, checks = results["accounting"], results["checks"]
-    raw, left_out = accounting["raw"], accounting["excluded"]
-    fate = (
-        f"{accounting['included']:,} gave an effect size and {left_out:,} "
-        f"{'was' if left_out == 1 else 'were'} left out"
-        if left_out
-        else "each gave an effect size"
-    )
-    rows = [
-        {"outcome": "Included", "detail": route["route"], "rows": route["rows"]}
-        for route in accounting["routes"]
-    ] + [
-        {"outcome": "Left out", "detail": reason["reason"], "rows": reason["rows"]}
-        for reason in accounting["reasons"]
+class _Fate(NamedTuple):
+    outcome: str
+    detail: str
+    rows: int
+    numbers: str
+
+
+def risk_of_bias(found: Findings) -> tuple[Blocks, Blocks]:
+    """For the main text, and for the supplement."""
+    bars, lights = pictures.risk_of_bias_summary(found), pictures.risk_of_bias(found)
+    if bars is None:
+        return [], []
+    return [Paragraph("The risk of bias is as the authors judged it.", see=[bars, lights]), bars], [
+        lights
     ]
-    blocks: list[Block] = [
-        Paragraph(
-            words.sentences(
-                f"Of the sheet’s {words.count(raw, 'row')}, {fate}.",
-                _dependence(results),
-                "Row numbers are those that a spreadsheet shows.",
-            )
-        ),
-        tabulate(
+
+
+def data(found: Findings, other_outcomes: tuple[str, ...]) -> Blocks:
+    """Reasons that start with `other_outcomes` are those of rows that belong elsewhere."""
+    counts, excluded = found.accounting, found.excluded
+    reasons = [one for one in counts.reasons if not one.reason.startswith(other_outcomes)]
+    numbers = excluded.groupby("reason")["row"].apply(list)
+    fates = [_Fate("Included", route.route, route.rows, "") for route in counts.routes]
+    for one in reasons:
+        fate = "Control" if one.reason.startswith("arms: the control") else "Left out"
+        fates.append(_Fate(fate, one.reason, one.rows, _some(numbers[one.reason])))
+    total, left_out = sum(fate.rows for fate in fates), sum(one.rows for one in reasons)
+    whose = "the sheet’s" if total == counts.raw else "this outcome’s"
+    fate = f"{counts.included:,} gave an effect size and {left_out:,} did not"
+    text = words.sentences(
+        f"Of {whose} {words.count(total, 'row')}, "
+        f"{fate if left_out else 'each gave an effect size'}.",
+        f"They were combined into {words.count(found.k, 'effect')}." * bool(counts.merged),
+        "Row numbers are those that a spreadsheet shows.",
+    )
+    own = excluded[~excluded["reason"].str.startswith(other_outcomes)]
+    accounting = (
+        Tabulation(fates)
+        .text("Fate", lambda row: row.outcome)
+        .text("Source of the effect size, or reason", lambda row: row.detail)
+        .numbers("Rows", lambda row: row.rows)
+        .text("Row numbers", lambda row: row.numbers)
+        .table(
             "accounting",
-            f"What became of the sheet’s {words.count(raw, 'row')}.",
-            rows,
-            [
-                text_column("Outcome", "outcome"),
-                text_column("Source of the effect size, or reason", "detail"),
-                count_column("Rows", "rows"),
-            ],
-        ),
-        _effects(results, effects),
-        tabulate(
-            "excluded",
-            "Rows left out.",
-            _records(excluded),
-            [text_column("Row", "row"), text_column("Reason", "reason")],
-            most=5,
-        ),
-        tabulate(
-            "missing",
-            "Included rows that lack a moderator’s value.",
-            [row for row in accounting["missing"] if row["rows"]],
-            [text_column("Moderator", "moderator"), count_column("Rows", "rows")],
-        ),
-        Heading("Coding checks"),
-        Paragraph(
-            "These may be slips in the coding, and are worth comparing with the papers. "
-            "No value was changed."
-            if checks
-            else "The checks found nothing to query."
-        ),
-        tabulate(
+            f"What became of {whose} {words.count(total, 'row')}.",
+            "data/processed has excluded.csv, which lists every row that was left out."
+            * (len(own) > _ROWS_NAMED),
+        )
+    )
+    label = Labels(found).moderator
+    missing = (
+        Tabulation(row for row in counts.missing if row.rows)
+        .text("Moderator", lambda row: label(row.moderator))
+        .numbers("Effects", lambda row: row.rows)
+        .table("missing", "Effects that lack a moderator’s value.")
+    )
+    tables = [accounting, _corrections(found), missing, _effects(found)]
+    return [Paragraph(text), *tables, *_checks(found)]
+
+
+def _some(rows: list[int]) -> str:
+    return words.listing(rows, _ROWS_NAMED)
+
+
+def _corrections(found: Findings) -> Table:
+    return (
+        Tabulation(found.corrections)
+        .text("File", lambda row: row["file"], len({row["file"] for row in found.corrections}) > 1)
+        .text("Row", lambda row: str(row["row"]))
+        .text("Column", lambda row: row["column"])
+        .text("The sheet has", lambda row: row["was"])
+        .text("Read as", lambda row: row["value"])
+        .text("Reason", lambda row: row["reason"])
+        .table("corrections", "Cells that the plan corrects. The sheet itself is untouched.")
+    )
+
+
+def _effects(found: Findings) -> Table:
+    scale = Scale.of(found)
+    table = found.effects[["row", "study", "label", "yi", "vi", "route", "n1", "n2"]]
+    for name, tree in found.trees.items():
+        if tree.leaves > 1:
+            rules = np.array([*(group.rule for group in tree.subgroups), None])
+            table = table.assign(**{f"subgroup_{name}": rules[tree.membership]})
+    familiar = zip(*observed(found.effects, found.measure, scale.level), strict=True)
+    records: Any = table.to_dict("records")
+
+    def effect(values: tuple[float, ...]) -> str:
+        shown = [scale.record.scale.in_units(value) for value in values]
+        return "not estimable" if np.isnan(shown[0]) else scale.with_interval(shown, scale.unit)
+
+    return (
+        Tabulation(zip(records, familiar, strict=True))
+        .text("Study", lambda row: row[0]["label"])
+        .numbers("Row", lambda row: str(row[0]["row"]))
+        .numbers(f"{scale.reader_title} ({scale.ci})", lambda row: effect(row[1]))
+        .text("Source", lambda row: row[0]["route"], len(found.accounting.routes) > 1)
+        .table("effects", "The effect sizes.", record=lambda row: row[0])
+    )
+
+
+def _checks(found: Findings) -> Blocks:
+    if not found.checks:
+        return [Paragraph("The coding checks found nothing to query.")]
+    table = (
+        Tabulation(found.checks)
+        .text("Query", lambda check: check.message)
+        .text("Column", lambda check: check.column)
+        .text("Rows", lambda check: _some(check.rows))
+        .table(
             "checks",
             "Queries about the coding.",
-            [{**check, "rows": ", ".join(map(str, check["rows"]))} for check in checks],
-            [
-                text_column("Query", "message"),
-                text_column("Column", "column"),
-                Column("Rows", _some_rows, numeric=False),
-            ],
-        ),
-    ]
-    return Section("data", "Data", blocks, status(results, "data"))
-
-
-def _dependence(results: Result) -> str:
-    if results["studies"] < results["k"]:
-        return (
-            f"The effects come from {words.studies(results['studies'])}, and every analysis "
-            "allows for the dependence between effects of one study."
+            record=lambda check: flat(check) | {"rows": ", ".join(map(str, check.rows))},
         )
-    if results["plan"]["study"] is None:
-        return "The plan declares every row an independent study."
-    return "Each study has one effect."
-
-
-def _effects(results: Result, effects: pd.DataFrame) -> Table:
-    table = effects[["row", "study", "label", "yi", "vi", "route", "n1", "n2"]]
-    for name, tree in results["trees"].items():
-        if tree["leaves"] > 1:
-            rules = [group["rule"] for group in tree["subgroups"]] + [None]
-            table = table.assign(**{f"subgroup_{name}": [rules[at] for at in tree["membership"]]})
-    return tabulate(
-        "effects",
-        "The effect sizes.",
-        _records(table),
-        [text_column("Study", "label"), _ROW, column("Effect", "yi"), column("Variance", "vi")],
-        most=5,
     )
-
-
-def _records(frame: pd.DataFrame) -> Any:
-    return frame.to_dict("records")
-
-
-def _some_rows(check: Result) -> str:
-    return words.listing(check["rows"].split(", ")) or words.MISSING
+    opening = "These may be slips in the coding, and are worth comparing with the papers."
+    return [Heading("Coding checks"), Paragraph(f"{opening} No value was changed."), table]

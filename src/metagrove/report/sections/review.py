@@ -1,38 +1,87 @@
-"""A review's report, section by section."""
+"""A review's report: the main text as it goes into a paper, and a supplement."""
 
-import pandas as pd
+from functools import partial
 
-from metagrove.report import words
-from metagrove.report.content import Document
-from metagrove.report.scale import Scale
-from metagrove.report.sections.baseline import baseline_section
-from metagrove.report.sections.data import data_section
+from metagrove.plan.analyses import other_outcome
+from metagrove.report import pictures, words
+from metagrove.report.content import Document, Paragraph, Section
+from metagrove.report.sections import (
+    data,
+    moderators,
+    pooled,
+    small_study,
+    summary,
+    trees,
+    variants,
+)
 from metagrove.report.sections.methods import methods_section
-from metagrove.report.sections.provenance import provenance_section
-from metagrove.report.sections.small_study import small_study_section
-from metagrove.report.sections.stability import stability_section
-from metagrove.report.sections.summary import summary_section
-from metagrove.report.sections.trees import trees_section
-from metagrove.report.words import Result
-from metagrove.results.review import OneOutcome
+from metagrove.report.sections.provenance import provenance_section, standing, status
+from metagrove.results.review import Findings, OneOutcome, ReviewResults
 
 
-def review_document(results: Result, effects: pd.DataFrame, excluded: pd.DataFrame) -> Document:
-    found = OneOutcome.model_validate({k: v for k, v in results.items() if k != "outcomes"})
-    found.attach(effects, excluded)
-    results, scale = {**results, "found": found}, Scale.of(found)
-    return Document(
-        results["title"],
-        f"A meta-analysis of {words.evidence(results)}",
-        [
-            summary_section(results),
-            data_section(results, effects, excluded),
-            baseline_section(results, effects, scale),
-            trees_section(results, effects, scale),
-            stability_section(results, effects, scale),
-            small_study_section(results, effects, scale),
-            methods_section(results, scale),
-            provenance_section(results),
-        ],
-        {"Word file": "report.docx", "results.json": "results.json"},
+def review_document(results: ReviewResults) -> Document:
+    each = results.each_outcome()
+    opening = (
+        summary.outcome_summary(results)
+        if isinstance(results, OneOutcome)
+        else summary.overview(results)
     )
+    opening += [
+        summary.summary_of_findings(each),
+        Paragraph(standing(results.preregistration), style="note"),
+    ]
+    flow = pictures.flow(each[0].settings.report.screening)
+    selection = [
+        flow and Paragraph("The search and the screening are as follows.", see=[flow]),
+        flow,
+    ]
+    sections = [
+        Section("summary", "Summary", opening),
+        Section("selection", "Study selection", selection),
+    ]
+    for found in each:
+        sections += _of_outcome(results, found)
+    sections += [methods_section(results), provenance_section(results)]
+    links = {
+        "Word file": "report.docx",
+        "Supplement": "supplement.docx",
+        "results.json": "results.json",
+    }
+    subtitle = f"A meta-analysis of {words.evidence(results)}"
+    return Document(results.title, subtitle, sections, links)
+
+
+def _of_outcome(results: ReviewResults, found: Findings) -> list[Section]:
+    alone = isinstance(results, OneOutcome)
+    section = Section if alone else partial(Section, part=found.title, prefix=found.name)
+    # With several outcomes, the supplement's tables stand in for its figures.
+    figures = alone
+
+    def mark(analysis: str) -> str:
+        return status(results, analysis if alone else f"outcomes.{found.name}")
+
+    both = {
+        ("risk-of-bias", "Risk of bias", ""): data.risk_of_bias(found),
+        ("baseline", "Pooled effect", mark("baseline")): pooled.pooled_effect(found, figures),
+        ("moderators", "Moderators", mark("baseline")): moderators.moderators(found, figures),
+        ("trees", "Trees", mark(f"trees.{found.primary_tree}")): (
+            trees.primary_tree(found),
+            [
+                *trees.overview(found),
+                *(
+                    block
+                    for name in sorted(found.trees, key=lambda name: name != found.primary_tree)
+                    for block in trees.in_full(found, name, mark(f"trees.{name}"), figures)
+                ),
+            ],
+        ),
+        ("sensitivity", "Sensitivity", ""): variants.variants(found),
+        ("small-study", "Small-study effects", mark("baseline")): small_study.small_study(found),
+    }
+    rows = data.data(found, other_outcome(results.plan.get("by", [])))
+    sections = [] if alone else [section("summary", "Summary", summary.outcome_summary(found))]
+    sections.append(section("data", "Data", rows, mark("data"), supplement=True))
+    for (name, title, marked), (main, rest) in both.items():
+        sections.append(section(name, title, main, marked))
+        sections.append(section(name, title, rest, marked * (name != "trees"), supplement=True))
+    return sections

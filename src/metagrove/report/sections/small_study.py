@@ -1,72 +1,64 @@
-"""The funnel plot, Egger's test and trim-and-fill."""
+"""The funnel plot, its test, and the adjustments for publication bias."""
 
-import pandas as pd
-
-from metagrove.report import pictures, words
-from metagrove.report.content import Block, Paragraph, Section, facts
+from metagrove.report import findings, phrases, pictures, words
+from metagrove.report.content import Paragraph, Table
 from metagrove.report.scale import Scale
-from metagrove.report.sections.baseline import t_or_z
-from metagrove.report.words import Result
+from metagrove.report.sections.pooled import Blocks
+from metagrove.report.tabulation import Tabulation, facts, flat
+from metagrove.results.review import Findings
 
 
-def small_study_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
-    egger, filled = results["small_study"]["egger"], results["small_study"]["trim_fill"]
-    messages = dict.fromkeys([egger["message"], filled["message"]])
-    computed = egger["p"] is not None or filled["estimate"] is not None
-    blocks: list[Block] = [
-        Paragraph(words.sentences(_egger(egger), _filled(filled, scale))),
-        Paragraph(words.sentences(*messages), style="note"),
-        Paragraph(
-            "Asymmetry can come from publication bias, but also from heterogeneity or chance, and "
-            "symmetry does not rule bias out. The adjusted estimates are sensitivity analyses, not "
-            "corrections." * computed
-        ),
-        pictures.funnel(results["found"]),
-    ]
-    if computed:
-        blocks.append(_table(egger, filled, scale))
-    return Section("small-study", "Small-study effects", blocks)
-
-
-def _egger(egger: Result) -> str:
-    if egger["p"] is None:
-        return ""
-    outcome = "suggests" if egger["p"] <= 0.05 else "gives no clear sign"
-    return (
-        f"Egger’s test, on the {egger['predictor']}, {outcome} that smaller studies report other "
-        f"effects than larger ones: {t_or_z(egger)}."
-    )
-
-
-def _filled(filled: Result, scale: Scale) -> str:
-    if filled["estimate"] is None:
-        return ""
-    if not filled["filled"]:
-        return "Trim-and-fill imputes no missing study."
-    values = words.estimate(filled["estimate"], filled["ci_low"], filled["ci_high"], "95% CI")
-    return (
-        f"Trim-and-fill imputes {words.studies(filled['filled'])} on the {filled['side']}, and "
-        f"gives a pooled {scale.name} of {values}."
-    )
-
-
-def _table(egger: Result, filled: Result, scale: Scale) -> Block:
-    limit = egger["limit"], egger["limit_low"], egger["limit_high"]
-    values = filled["estimate"], filled["ci_low"], filled["ci_high"]
-    record = {f"egger_{key}": value for key, value in egger.items()}
-    record |= {f"trim_fill_{key}": value for key, value in filled.items()}
+def small_study(found: Findings) -> tuple[Blocks, Blocks]:
+    """For the main text, and for the supplement. An untested funnel belongs in the second."""
+    egger, scale = found.small_study.egger, Scale.of(found)
+    if found.pooled.estimate is None or found.studies < 3:
+        return [], []
+    funnel, adjusted = pictures.funnel(found), _adjusted(found, scale)
+    if egger.p is None and adjusted is None:
+        return [], [Paragraph(egger.message or "", see=[funnel]), funnel]
+    test = phrases.t_or_z(egger.statistic, egger.df, egger.p)
     shown = {
-        "Egger’s slope": words.number(egger["slope"]),
-        "Standard error of the slope": words.number(egger["se"]),
-        "Test of asymmetry": None if egger["p"] is None else t_or_z(egger),
-        "Estimate for an infinitely large study (95% CI)": words.estimate(*limit),
-        "Studies imputed by trim-and-fill": words.plain(filled["filled"]),
-        "Estimate after trim-and-fill (95% CI)": words.estimate(*values),
-        f"{words.capital(scale.back_name)} after trim-and-fill (95% CI)": scale.back_estimate(
-            *values
-        ),
+        "Predictor": egger.predictor,
+        "Model": egger.model or "",
+        "Slope": words.number(egger.slope),
+        "Standard error of the slope": words.number(egger.se),
+        "Test of asymmetry": test,
     }
-    note = "Trim-and-fill uses one mean effect for each study." * bool(filled["aggregated"])
-    return facts(
-        "small_study", "Tests and adjustments for small-study effects.", record, shown, note
+    caption, note = f"{egger.name} of funnel asymmetry.", egger.message or ""
+    statistics = facts("small_study", caption, flat(egger), shown, note) if test else None
+    caution = (
+        "Asymmetry can come from publication bias, but also from heterogeneity or chance, and "
+        "symmetry does not rule bias out. The adjusted estimates are sensitivity analyses, not "
+        "corrections."
+    )
+    main: Blocks = [
+        Paragraph(findings.bias(found), see=[funnel, adjusted]),
+        Paragraph(words.sentences("" if test else egger.message, caution)),
+        funnel,
+        adjusted,
+    ]
+    return main, [statistics]
+
+
+def _adjusted(found: Findings, scale: Scale) -> Table | None:
+    rows = found.small_study.adjustments()
+    if all(row.estimate is None for row in rows):
+        return None
+    return (
+        Tabulation(rows)
+        .text("Method", lambda row: row.name)
+        .numbers(
+            f"Before ({scale.ci})",
+            lambda row: scale.show_estimate(row.start, row.start_low, row.start_high),
+        )
+        .numbers(f"Adjusted ({scale.ci})", lambda row: phrases.estimate(scale, row))
+        .text("Finding", lambda row: words.capital(row.detail or ""))
+        .text("Dependent effects", lambda row: row.dependence)
+        .table(
+            "publication_bias",
+            f"The {scale.reader_name} under adjustments for publication bias.",
+            "Before, the estimate of the method’s own model without the adjustment.",
+            *dict.fromkeys(row.message for row in rows),
+            record=lambda row: phrases.record(scale, row),
+        )
     )

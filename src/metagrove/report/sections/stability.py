@@ -1,198 +1,127 @@
-"""How much the pooled effect and the trees depend on single studies and on choices."""
+"""For the supplement: how a tree was pruned, and how much it depends on studies and choices."""
 
 from collections import Counter
-
-import pandas as pd
+from typing import NamedTuple
 
 from metagrove.report import pictures, verdicts, words
-from metagrove.report.content import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Section,
-    Table,
-    column,
-    count_column,
-    tabulate,
-    text_column,
-)
-from metagrove.report.scale import Scale
-from metagrove.report.words import Result
+from metagrove.report.content import Paragraph, Table
+from metagrove.report.labels import Labels
+from metagrove.report.sections.pooled import Blocks
+from metagrove.report.tabulation import Tabulation, flat
+from metagrove.results.review import Findings
+from metagrove.results.tree import TreeResult
 
-_FEW_ROWS = 8
+_MOST_SIZES = 6
 
 
-def stability_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
-    labels = _study_labels(effects)
-    blocks = _influence(results, labels, scale)
-    for name, tree in verdicts.ranked(results["trees"]):
-        if len(tree["path"]) > 1:
-            blocks.append(Heading(words.capital(verdicts.title(name, tree))))
-            blocks += [
-                *_resamples(name, tree),
-                pictures.stability(results["found"], name),
-                *_choices(name, tree, labels),
-            ]
-    return Section("stability", "Stability", blocks)
+class _Chosen(NamedTuple):
+    moderator: str
+    partner: str | None
+    share: float | None
 
 
-def _study_labels(effects: pd.DataFrame) -> dict[str, str]:
-    """Labels name the studies only if each study has just one. A shared label gets the id too."""
-    pairs = effects[["study", "label"]].drop_duplicates()
-    if pairs["study"].duplicated().any():
-        return {}
-    shared = pairs["label"].duplicated(keep=False)
-    return {
-        study: f"{label} [{study}]" if again else label
-        for study, label, again in zip(pairs["study"], pairs["label"], shared, strict=True)
-    }
-
-
-def _labelled(rows: list[Result], labels: dict[str, str]) -> list[Result]:
-    return [
-        {"label": words.study_name(labels.get(row["study"]) or row["study"]), **row} for row in rows
-    ]
-
-
-def _influence(results: Result, labels: dict[str, str], scale: Scale) -> list[Block]:
-    influence = results["influence"]
-    opening: list[Block] = [
-        Heading("Pooled effect"),
-        Paragraph(influence["message"] or "", style="note"),
-    ]
-    rows = _labelled([row for row in influence["rows"] if row["estimate"] is not None], labels)
-    if not rows:
-        return opening
-    rows.sort(key=lambda row: -float(f"{row['cooks_distance'] or 0:.9g}"))
-    estimates = [row["estimate"] for row in rows]
-    flagged = [row["label"] for row in rows if row["influential"]]
-    text = words.sentences(
-        "Leaving out one study at a time gives pooled estimates from "
-        f"{words.interval(min(estimates), max(estimates))}.",
-        f"Influential: {'; '.join(flagged[:5])}"
-        + (f"; and {len(flagged) - 5} more." if len(flagged) > 5 else ".")
-        if flagged
-        else "No study stands out as influential.",
-    )
-    bounds = "estimate", "ci_low", "ci_high"
-    return [
-        *opening,
-        Paragraph(text),
-        pictures.influence(results["found"]),
-        tabulate(
-            "influence",
-            "Leave-one-study-out analysis, the most influential study first.",
-            [scale.with_back(row, *bounds) for row in rows],
-            [
-                text_column("Study left out", "label"),
-                column("Estimate (95% CI)", *bounds, show=words.estimate),
-                column("τ²", "tau2") if results["pooled"]["method"] != "FE" else None,
-                column("Weight", "weight", show=words.percent),
-                column("Residual", "residual", show=words.statistic),
-                column("Cook’s distance", "cooks_distance"),
-            ],
-            "Estimates and τ² are without the study. Residual, its studentised deleted residual.",
-            most=5,
-        ),
-    ]
-
-
-def _resamples(name: str, tree: Result) -> list[Block]:
-    stability, title = tree["stability"], verdicts.title(name, tree)
-    blocks: list[Block] = [Paragraph(verdicts.steadiness(tree))]
-    if not stability or not stability["resamples"]:
-        return blocks
-    rows = [
-        {"moderator": row["moderator"], "with": None, "share": row["share"]}
-        for row in stability["moderators"]
-    ] + [
-        {"moderator": row["first"], "with": row["second"], "share": row["share"]}
-        for row in stability["pairs"]
-    ]
-    rows.sort(key=lambda row: -row["share"])
-    if tree["leaves"] == 1:
-        blocks.append(
-            Paragraph(
-                "The tree has no split. To show which moderators came nearest, the smallest tree "
-                "with a split was grown in each resample; being chosen is no evidence of an effect."
-            )
+def pruning(found: Findings, name: str, figures: bool) -> Blocks:
+    tree, rule = found.trees[name], Labels(found).rule
+    if len(tree.path) == 1:
+        return [Paragraph("No split was possible, so there was nothing to prune.")]
+    if not tree.path:
+        return []
+    title, chosen = verdicts.title(name, tree), [row.leaves for row in tree.cv].index(tree.leaves)
+    path = (
+        Tabulation(zip(tree.path, tree.cv, strict=True), most=min(max(12, chosen + 3), 30))
+        .text("Split added", lambda row: rule(row[0].split) or "No split")
+        .numbers("Subgroups", lambda row: row[0].leaves)
+        .numbers("Naive Q between", lambda row: words.number(row[0].q_between))
+        .numbers("τ²", lambda row: words.number(row[0].tau2), tree.settings.model == "random")
+        .numbers("Error", lambda row: words.number(row[1].error))
+        .numbers("SE", lambda row: words.number(row[1].se))
+        .numbers("Votes", lambda row: row[1].votes)
+        .table(
+            f"path_{name}",
+            f"The {title} before pruning, size by size.",
+            "Error, the relative cross-validation error, and SE, its standard error, are means "
+            "over the cross-validations.",
+            "τ² is the DerSimonian–Laird estimate within the subgroups, and so need not equal the "
+            "pooled model’s." * (tree.settings.model == "random"),
+            record=lambda row: flat(row[1]) | flat(row[0]),
         )
-    table = tabulate(
-        f"resamples_{name}",
-        f"Moderators chosen in {words.count(stability['resamples'], 'resample')} by the {title}.",
-        rows,
-        [
-            text_column("Moderator", "moderator"),
-            text_column("On one branch with", "with"),
-            column("Resamples", "share", show=words.share),
-        ],
-        most=_FEW_ROWS,
     )
-    return [*blocks, table]
-
-
-def _choices(name: str, tree: Result, labels: dict[str, str]) -> list[Block]:
-    title = verdicts.title(name, tree)
-    left_out = _labelled(tree["stability"]["left_out"] if tree["stability"] else [], labels)
-    left_out.sort(key=lambda row: -(row["moved"] or 0))
-    changing = tabulate(
-        f"left_out_{name}",
-        f"Single studies whose omission changes the {title}.",
-        [row for row in left_out if row["changed"] and tree["leaves"] > 1],
-        [
-            text_column("Study left out", "label"),
-            text_column("Moderators chosen without it", "moderators"),
-            column("Effects moved", "moved", show=words.share),
-        ],
-        "Effects moved, the share of the other effects that change subgroup. The tree was regrown "
-        "to the same size each time.",
-        most=_FEW_ROWS,
+    runners_up = (
+        Tabulation(tree.runners_up, most=12)
+        .text("Within", lambda row: rule(row.within))
+        .text("Split", lambda row: rule(row.split))
+        .numbers("Q", lambda row: words.statistic(row.q_between))
+        .text("Runner-up", lambda row: rule(row.runner_up or ""))
+        .numbers("Its Q", lambda row: words.statistic(row.runner_up_q_between))
+        .numbers("Agreement", lambda row: words.share(row.agreement))
+        .table(
+            f"runners_up_{name}",
+            f"The runner-up at each split of the {title}.",
+            "The runner-up is the best split on another moderator. A similar Q between subgroups "
+            "is a near tie. A high agreement, the share of effects that both sort alike, means "
+            "that the two moderators are confounded.",
+        )
     )
-    runners_up = tabulate(
-        f"runners_up_{name}",
-        f"The runner-up at each split of the {title}.",
-        tree["runners_up"],
-        [
-            text_column("Within", "within"),
-            text_column("Split", "split"),
-            column("Q", "q_between", show=words.statistic),
-            text_column("Runner-up", "runner_up"),
-            column("Its Q", "runner_up_q_between", show=words.statistic),
-            column("Agreement", "agreement", show=words.share),
-        ],
-        "The runner-up is the best split on another moderator. A similar Q between subgroups is a "
-        "near tie. A high agreement, the share of effects that both sort alike, means that the "
-        "two moderators are confounded.",
-        most=12,
-    )
-    return [runners_up, changing, _c_grid(name, tree)]
+    picture = pictures.pruning(found, name) if figures else None
+    return [picture, path, _c_grid(name, tree), runners_up]
 
 
-def _c_grid(name: str, tree: Result) -> Table:
+def _c_grid(name: str, tree: TreeResult) -> Table:
     """The votes, with a column for each of the sizes that got most."""
-    rows: dict[float, dict[str, float]] = {}
+    votes = Counter({(vote.c, vote.leaves): vote.votes for vote in tree.c_grid})
+    chosen = {vote.c: vote.leaves for vote in tree.c_grid if vote.chosen}
     totals: Counter[int] = Counter()
-    for vote in tree["c_grid"]:
-        row = rows.setdefault(vote["c"], {"c": vote["c"]})
-        row[f"votes_{vote['leaves']}"] = vote["votes"]
-        totals[vote["leaves"]] += vote["votes"]
-        if vote["chosen"]:
-            row["chosen"] = vote["leaves"]
-    zeros = {f"votes_{size}": 0 for size in sorted(totals)}
-    chosen = {vote["leaves"] for vote in tree["c_grid"] if vote["chosen"]}
-    sizes = sorted(sorted(totals, key=lambda size: (size not in chosen, -totals[size]))[:6])
-    return tabulate(
+    for vote in tree.c_grid:
+        totals[vote.leaves] += vote.votes
+    ranked = sorted(totals, key=lambda size: (size not in chosen.values(), -totals[size]))
+    columns = Tabulation(chosen).text("c", words.plain).numbers("Subgroups chosen", chosen.get)
+    for size in sorted(ranked[:_MOST_SIZES]):
+        columns.numbers(f"Votes for {size}", lambda c: votes[c, size])  # noqa: B023
+    return columns.table(
         f"c_grid_{name}",
         f"The number of subgroups in the {verdicts.title(name, tree)} under other values of c.",
-        [{"c": c, "chosen": None, **zeros, **row} for c, row in rows.items()],
-        [
-            Column("c", lambda row: words.plain(row["c"]), numeric=False),
-            count_column("Subgroups chosen", "chosen"),
-            *(count_column(f"Votes for {size}", f"votes_{size}") for size in sizes),
-        ],
-        words.sentences(
-            f"A larger c prunes harder; the tree uses c = {words.plain(tree['settings']['c'])}.",
-            "Sizes with few votes are not shown." * (len(totals) > len(sizes)),
+        f"A larger c prunes harder; the tree uses c = {words.plain(tree.settings.c)}.",
+        "Sizes with few votes are not shown." * (len(totals) > _MOST_SIZES),
+        record=lambda c: (
+            {"c": c, "chosen": chosen[c]} | {f"votes_{n}": votes[c, n] for n in sorted(totals)}
         ),
     )
+
+
+def resampling(found: Findings, name: str, figures: bool) -> Blocks:
+    tree, labels = found.trees[name], Labels(found)
+    stability, title = tree.stability, verdicts.title(name, tree)
+    if not stability or stability.leaves == 1:
+        return []
+    rows = [_Chosen(row.moderator, None, row.share) for row in stability.moderators]
+    rows += [_Chosen(row.first, row.second, row.share) for row in stability.pairs]
+    resamples = (
+        Tabulation(sorted(rows, key=lambda row: -(row.share or 0)) * bool(stability.resamples), 12)
+        .text("Moderator", lambda row: labels.moderator(row.moderator))
+        .text("On one branch with", lambda row: labels.moderator(row.partner or ""))
+        .numbers("Resamples", lambda row: words.share(row.share))
+        .table(
+            f"resamples_{name}",
+            f"Moderators chosen in {words.count(stability.resamples, 'resample')} by the {title}.",
+            "The tree has no split. To show which moderators came nearest, the smallest tree with "
+            "a split was grown in each resample; being chosen is no evidence of an effect."
+            * (tree.leaves == 1),
+            record=lambda row: {"moderator": row[0], "with": row.partner, "share": row.share},
+        )
+    )
+    changing = (
+        Tabulation((row for row in stability.left_out if row.changed and tree.leaves > 1), 12)
+        .text("Left out", lambda row: labels.study(row.study))
+        .text("Moderators chosen without it", lambda row: row.moderators)
+        .numbers("Effects moved", lambda row: words.share(row.moved))
+        .table(
+            f"left_out_{name}",
+            f"Single {'clusters' if tree.clusters else 'studies'} whose omission changes the "
+            f"{title}.",
+            "Effects moved, the share of the other effects that change subgroup. The tree was "
+            "regrown to the same size each time.",
+            record=lambda row: {"label": labels.study(row.study), **flat(row)},
+        )
+    )
+    picture = pictures.stability(found, name) if figures and tree.leaves > 1 else None
+    return [picture, resamples, changing]

@@ -1,117 +1,154 @@
-"""The few plain sentences that open a report, and that the index repeats."""
+"""The Summary: the whole analysis in a few plain paragraphs."""
 
-from metagrove.report import verdicts, words
-from metagrove.report.content import Block, Paragraph, Section
+from collections.abc import Sequence
+
+from metagrove.report import findings, phrases, pictures, verdicts, words
+from metagrove.report.content import Block, Paragraph, Table
+from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.provenance import standing
-from metagrove.report.words import Result
+from metagrove.report.tabulation import Tabulation, flat
+from metagrove.results.review import Absolute, Findings, SeveralOutcomes
 
 _MOST_IN_WORDS = 4
+_NO_RISK: Sequence[Absolute | None] = [None]
 
 
-def summary_section(results: Result) -> Section:
-    trees = results["trees"]
-    opening = f"This review covers {words.evidence(results)}."
-    blocks: list[Block] = [
-        Paragraph(words.sentences(opening, pooled_effect(results), _spread(results)))
-    ]
-    if trees:
-        ranked = verdicts.ranked(trees)
-        findings = words.sentences(*(verdicts.finding(*entry) for entry in ranked))
-        name, first = ranked[0]
-        blocks.append(Paragraph(findings, lead=verdicts.overall(trees)))
-        if verdicts.stands(first):
-            several = sum(map(verdicts.stands, trees.values())) > 1
-            about = f"the {verdicts.title(name, first) if several else 'tree'}"
-            if first["supported"] and first["leaves"] <= _MOST_IN_WORDS:
-                blocks += _subgroups(first, about, Scale(results["measure"]))
-            if steadiness := verdicts.steadiness(first):
-                blocks.append(Paragraph(steadiness, lead=f"Stability of {about}."))
-        else:
-            blocks.append(detectable(trees))
-        blocks.append(
-            Paragraph(
-                "The trees are exploratory: they suggest subgroups for new studies to test, and "
-                "do not show that a moderator causes a difference."
-            )
-        )
-    cautions = [standing(results["preregistration"])]
-    if results["checks"]:
-        amount = words.count(len(results["checks"]), "query", "queries")
-        cautions.append(f"The coding checks raised {amount} about the sheet; see “Data”.")
-    blocks.append(Paragraph(words.sentences(*cautions), style="note"))
-    return Section("summary", "Summary", blocks)
+def outcome_summary(found: Findings) -> list[Block | None]:
+    blocks: list[Block | None] = []
+    for lead, text in findings.paragraphs(found).items():
+        blocks.append(Paragraph(text, lead))
+        if lead == findings.SEARCH and found.tree and verdicts.stands(found.tree):
+            blocks += [*_subgroups(found), pictures.tree(found, found.primary_tree or "")]
+    return blocks
 
 
-def detectable(trees: Result) -> Paragraph:
-    """Where no tree stands, what one could have found; a random-effects tree for choice."""
-    known = [(name, tree) for name, tree in trees.items() if tree["detectable"]]
-    if not known or any(map(verdicts.stands, trees.values())):
-        return Paragraph("")
-    name, tree = min(known, key=lambda entry: entry[1]["settings"]["model"] == "fixed")
-    lead = f"What the {verdicts.title(name, tree)} could have found."
-    return Paragraph(tree["detectable"]["summary"], lead)
-
-
-def _subgroups(tree: Result, about: str, scale: Scale) -> list[Block]:
-    show = scale.back_estimate if scale.back_name else words.estimate
-    opening = (
-        f"The {scale.back_name or scale.name} in each, with its {verdicts.interval_name(tree)}:"
-    )
-    items = [
+def _subgroups(found: Findings) -> list[Paragraph]:
+    tree, scale, labels = found.tree, Scale.of(found), Labels(found)
+    if not (tree and tree.supported and tree.leaves <= _MOST_IN_WORDS):
+        return []
+    name, kind = words.capital(phrases.noun(scale)), verdicts.interval_name(tree)
+    return [
         Paragraph(
-            f"{show(group['estimate'], *verdicts.shown_interval(group))} where {group['rule']}",
+            f"{name} {scale.show_estimate(one.estimate, *verdicts.shown_interval(one), kind)} "
+            f"where {labels.rule(one.rule)} ({words.studies(one.studies)})",
             style="item",
         )
-        for group in tree["subgroups"]
+        for one in tree.subgroups
     ]
-    return [Paragraph(opening, lead=f"Subgroups of {about}."), *items]
 
 
-def pooled_effect(results: Result) -> str:
-    pooled, scale = results["pooled"], Scale(results["measure"])
-    if pooled["estimate"] is None:
-        return words.sentences("No pooled effect could be estimated.", pooled["message"])
-    values = pooled["estimate"], pooled["ci_low"], pooled["ci_high"], "95% CI"
-    whose = "The pooled" if results["studies"] > 1 else "That study’s"
-    text = f"{whose} {scale.name} is {words.estimate(*values)}"
-    if scale.back_name:
-        article = "an" if scale.back_name[0] in "aeiou" else "a"
-        text += f", which is {article} {scale.back_name} of {scale.back_estimate(*values)}"
-    return f"{text}."
+def overview(results: SeveralOutcomes) -> list[Block | None]:
+    each = results.each_outcome()
+    table, picture = _outcomes(each), pictures.outcomes(each)
+    empty = [f"“{name}”" for name in results.without_effects]
+    text = words.sentences(
+        f"No row gives an effect for {words.listing(empty)}." * bool(empty),
+        "No correction is made for testing several outcomes." * (len(each) > 1),
+    )
+    covered = Paragraph(f"This review covers {findings.headline(results)}", see=[table, picture])
+    return [covered, Paragraph(text), table, picture]
 
 
-def _spread(results: Result) -> str:
-    pooled, scale = results["pooled"], Scale(results["measure"])
-    if results["studies"] < 2 or pooled["estimate"] is None:
-        return ""
-    if pooled["method"] == "FE":
-        return "This fixed-effect estimate assumes that all studies share one true effect."
-    if results["studies"] < 5:
-        return "So few studies say little about how much the true effects vary."
-    if pooled["prediction_low"] is None:
-        return ""
-    ends = [pooled["prediction_low"], pooled["prediction_high"]]
-    low, high = map(scale.back, ends) if scale.back_name else ends
-    on = f"{scale.back_name} " if scale.back_name else "effect "
+def _outcomes(each: list[Findings]) -> Table:
+    def robust(found: Findings) -> str:
+        same = [one.same_conclusion for one in found.sensitivity.values()]
+        judged = [one for one in same if one is not None]
+        return f"{sum(judged)} of {len(judged)}" * bool(judged)
+
+    def tree(found: Findings) -> str:
+        if not found.tree:
+            return ""
+        label = Labels(found).moderator
+        return ", ".join(map(label, found.tree.moderators)) if found.tree.supported else "none"
+
     return (
-        f"Heterogeneity (I²) is {words.percent(pooled['i2'])}, and a new study’s true {on}is "
-        f"expected to lie between {words.number(low)} and {words.number(high)} "
-        "(95% prediction interval)."
+        Tabulation(each, most=len(each))
+        .text("Outcome", lambda found: found.title)
+        .numbers("Studies", lambda found: found.studies)
+        .numbers("Effects", lambda found: found.k, any(one.k > one.studies for one in each))
+        .text("Measure", lambda found: Scale.of(found).record.short)
+        .numbers(_interval_header(each), _pooled)
+        .numbers("p", lambda one: words.p_value(one.pooled.p) * (Scale.of(one).null is not None))
+        .numbers("I²", lambda found: None if found.pooled.i2 is None else f"{found.pooled.i2:.0f}%")
+        .text("Subgroups by", tree)
+        .numbers("Holds in", robust)
+        .table(
+            "outcomes",
+            "The pooled effect of each outcome.",
+            _measures(each),
+            "Subgroups by: the moderators of the primary tree, where it is supported."
+            * any(found.tree for found in each),
+            "Holds in: the sensitivity analyses that keep the conclusion." * any(map(robust, each)),
+            record=lambda found: (
+                {"outcome": found.name, "measure": found.measure} | flat(found.pooled)
+            ),
+        )
     )
 
 
-def power_range(simulation: Result) -> str:
-    cells = simulation["cells"]
-    powers = [cell["power"] for cell in cells if cell["power"] is not None]
-    if not powers:
-        return "No simulated review could be fitted."
-    what = {
-        "pooled": "The test of the pooled effect is significant",
-        "coefficient": f"The test of {simulation['settings']['coefficient']} is significant",
-        "tree": "A tree is supported",
-    }[simulation["target"]]
-    least, most = (words.percent(100 * power) for power in (min(powers), max(powers)))
-    if len(cells) == 1:
-        return f"{what} in {most} of the simulated reviews."
-    return f"{what} in {least} to {most} of the simulated reviews, over {len(cells):,} designs."
+def summary_of_findings(each: list[Findings]) -> Table | None:
+    """Only where there is an absolute effect or a rating to show."""
+    if not any(found.absolute or found.certainty for found in each):
+        return None
+    rows = [(found, risk) for found in each for risk in found.absolute or _NO_RISK]
+    groups = each[0].settings.report.groups or ["group 1", "group 2"]
+
+    def per_1000(*risks: float | None) -> str:
+        value, *bounds = (None if risk is None else 1000 * risk for risk in risks)
+        decimals = 1 if max(abs(1000 * (risk or 0)) for risk in risks) < 10 else 0
+        inside = " to ".join(words.number(bound, decimals) for bound in bounds)
+        return words.number(value, decimals) + f" ({inside})" * bool(bounds)
+
+    def people(found: Findings) -> str:
+        count = f"{round(found.participants):,}" if found.participants else words.MISSING
+        return f"{count} ({found.studies:,})"
+
+    return (
+        Tabulation(rows, most=len(rows))
+        .text("Outcome", lambda row: row[0].title)
+        .numbers("Participants (studies)", lambda row: people(row[0]))
+        .numbers(_interval_header(each), lambda r: f"{Scale.of(r[0]).record.short} {_pooled(r[0])}")
+        .numbers(f"Risk with {groups[1]}", lambda row: row[1] and per_1000(row[1].assumed))
+        .numbers(
+            f"Risk with {groups[0]}",
+            lambda row: row[1] and per_1000(row[1].risk, row[1].risk_low, row[1].risk_high),
+        )
+        .numbers("Difference", lambda row: row[1] and per_1000(*row[1].differences))
+        .text("Certainty", lambda row: words.capital(row[0].certainty or ""))
+        .text("Comment", lambda row: row[0].comment)
+        .table(
+            "summary_of_findings",
+            "Summary of findings.",
+            _measures(each),
+            f"Risks are per 1,000. That with {groups[0]} follows from the assumed risk with "
+            f"{groups[1]} and the pooled effect." * any(found.absolute for found in each),
+            f"Unless the plan gives one, the assumed risk is the median of the studies’ "
+            f"risks with {groups[1]}."
+            * any(risk.from_studies for found in each for risk in found.absolute),
+            "Certainty is the authors’ own rating." * any(found.certainty for found in each),
+            record=lambda row: {
+                "outcome": row[0].name,
+                "participants": row[0].participants,
+                "studies": row[0].studies,
+                **(flat(row[1]) if row[1] else {}),
+                "certainty": row[0].certainty,
+            },
+        )
+    )
+
+
+def _pooled(found: Findings) -> str:
+    if found.pooled.estimate is None:
+        return "not estimable"
+    return phrases.estimate(Scale.of(found), found.pooled)
+
+
+def _interval_header(each: list[Findings]) -> str:
+    kinds = {Scale.of(found).ci for found in each}
+    return f"Estimate ({kinds.pop() if len(kinds) == 1 else 'CI'})"
+
+
+def _measures(each: list[Findings]) -> str:
+    scales = [Scale.of(found) for found in each]
+    names = {scale.record.short: phrases.noun(scale) for scale in scales}
+    return f"CI, confidence interval; {'; '.join(f'{k}, {v}' for k, v in names.items())}."

@@ -1,235 +1,193 @@
-"""Each tree: its verdict, its subgroups, and how it was pruned."""
+"""The primary tree's splits and subgroups, and in the supplement every tree in full."""
 
-import pandas as pd
-
-from metagrove.report import pictures, verdicts, words
-from metagrove.report.content import (
-    Block,
-    Column,
-    Heading,
-    Paragraph,
-    Section,
-    Table,
-    column,
-    count_column,
-    tabulate,
-    text_column,
-)
+from metagrove.report import phrases, pictures, verdicts, words
+from metagrove.report.content import Heading, Paragraph, Table
+from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.provenance import status
-from metagrove.report.sections.references import estimator_name
-from metagrove.report.words import Result
+from metagrove.report.sections import stability
+from metagrove.report.sections.pooled import Blocks
+from metagrove.report.tabulation import Tabulation, flat
+from metagrove.results.review import Findings
+from metagrove.results.tree import Planted, Replay, Split, TreeResult
 
 
-def trees_section(results: Result, effects: pd.DataFrame, scale: Scale) -> Section:
-    trees = verdicts.ranked(results["trees"])
-    blocks: list[Block | None] = [*_overview(results, trees)] if trees else []
-    for name, tree in trees:
-        heading = words.capital(verdicts.title(name, tree))
-        blocks += [Heading(heading, status(results, f"trees.{name}")), *_findings(name, tree)]
-        blocks += [pictures.tree(results["found"], name), _subgroups(name, tree, scale)]
-        blocks.append(pictures.pruning(results["found"], name))
-        blocks += _pruning(name, tree)
-        blocks += _detectable(name, tree)
-    return Section("trees", "Trees", blocks)
-
-
-def _overview(results: Result, trees: list[tuple[str, Result]]) -> list[Block]:
-    keys = "verdict", "p_permutation", "leaves", "q_between", "df", "p_naive", "tau2"
-    rows = [
-        {"tree": name, "kind": verdicts.title(name, tree), **{key: tree[key] for key in keys}}
-        for name, tree in trees
-    ]
-    pooled = results["pooled"]
-    compared = ""
-    if pooled["method"] != "FE" and pooled["tau2"] is not None:
-        compared = (
-            f"A tree’s τ² need not equal the baseline’s ({words.number(pooled['tau2'])}). The "
-            "baseline’s is the variation among all true effects, estimated by "
-            f"{estimator_name(pooled['method'])}. A random-effects tree’s is what remains within "
-            "its subgroups, always estimated by the DerSimonian–Laird method, and a fixed-effect "
-            "tree sets it to 0. So even a tree with no split can give another estimate than the "
-            "baseline."
-        )
-
+def primary_tree(found: Findings) -> Blocks:
+    """For the main text, where it has subgroups that stand. Its picture is in the Summary."""
+    tree, name, labels = found.tree, found.primary_tree or "", Labels(found)
+    if tree is None or not verdicts.stands(tree):
+        return []
+    table = _splits(found, name) if tree.splits else _subgroups(found, name)
+    finding = verdicts.finding(name, tree, labels.moderator)
     return [
-        Paragraph(
-            "A tree divides the studies by their moderators into subgroups whose effects differ, "
-            "and cross-validation prunes the splits that do not help to predict other studies. "
-            "Such a search finds differences even in noise. So a tree counts as supported only "
-            "when it survives pruning and also passes a permutation test, which repeats the "
-            "search on data in which the moderators explain nothing."
-        ),
-        tabulate(
+        Paragraph(finding, see=[table]),
+        table,
+        Paragraph(words.sentences(verdicts.steadiness(tree, labels.moderator), _cautions(tree))),
+    ]
+
+
+def overview(found: Findings) -> Blocks:
+    rows = sorted(found.trees.items(), key=lambda row: row[0] != found.primary_tree)
+    if len(rows) < 2:
+        return []
+    naive = any(tree.p_naive is not None for _, tree in rows)
+    table = (
+        Tabulation(rows)
+        .text(
+            "Tree",
+            lambda row: (
+                words.capital(verdicts.title(*row)) + " (primary)" * (row[0] == found.primary_tree)
+            ),
+        )
+        .text("Verdict", lambda row: row[1].verdict)
+        .numbers("Permutation p", lambda row: words.p_value(row[1].p_permutation))
+        .numbers("Subgroups", lambda row: row[1].leaves)
+        .numbers("Naive Q between", lambda r: words.number(r[1].q_between) * (r[1].leaves > 1))
+        .numbers("Naive p", lambda row: words.p_value(row[1].p_naive))
+        .table(
             "trees",
             "The trees and their tests.",
-            rows,
-            [
-                Column("Tree", lambda row: words.capital(row["kind"]), numeric=False),
-                text_column("Verdict", "verdict"),
-                column("Permutation p", "p_permutation", show=words.p_value),
-                count_column("Subgroups", "leaves"),
-                column("τ²", "tau2"),
-                _if_split(column("Naive Q between", "q_between")),
-                _if_split(column("Naive p", "p_naive", show=words.p_value)),
-            ],
-            words.sentences(
-                "Report the permutation p.",
-                "The naive Q test ignores that the data chose the subgroups, so its p is too "
-                "small; it serves only for comparison with published work."
-                * any(row["leaves"] > 1 for row in rows),
-                "No correction is made for growing several trees." * (len(rows) > 1),
-            ),
-        ),
-        Paragraph(compared),
-    ]
-
-
-def _if_split(shown: Column) -> Column:
-    return Column(shown.header, lambda row: shown.cell(row) if row["leaves"] > 1 else words.MISSING)
-
-
-def _findings(name: str, tree: Result) -> list[Block]:
-    spread = tree["heterogeneity"]
-    if tree["leaves"] > 1:
-        detail = (
-            f"The naive test gives Q({tree['df']}) = {words.number(tree['q_between'])} between "
-            f"the subgroups, {words.p_equals(tree['p_naive'])}."
+            "The verdict rests on the primary tree alone, so the others need no correction.",
+            "The naive Q test ignores that the data chose the subgroups, so its p is too small; "
+            "it serves only for comparison with published work." * naive,
+            record=lambda row: {"tree": row[0], **flat(row[1])},
         )
-    else:
-        detail = "What remains is the ordinary meta-analysis below."
-        if spread["p"] is not None:
-            caveat = ", taking the effects as independent," * tree["dependent"]
-            detail += (
-                f" The test of heterogeneity{caveat} gives Q({spread['df']:,}) = "
-                f"{words.number(spread['q'])}, {words.p_equals(spread['p'])}."
-            )
-    dropped = words.count(len(tree["dropped"]), "row")
-    cautions = words.sentences(
-        "These subgroups are no evidence of a moderator, whatever the naive test says."
-        * (tree["verdict"] == "unsupported"),
-        f"The plan has this tree leave out {dropped} with a missing moderator value."
-        * bool(tree["dropped"]),
-        f"The tree reached the limit of {words.count(tree['settings']['max_splits'], 'split')}; "
-        "a higher max_splits might give more subgroups." * bool(tree["reached_max_splits"]),
     )
-    blocks: list[Block] = [
-        Paragraph(words.sentences(verdicts.finding(name, tree), detail)),
-        Paragraph(cautions, style="note"),
+    return [table]
+
+
+def in_full(found: Findings, name: str, status: str, figures: bool) -> Blocks:
+    """All of a tree that the main text does not show."""
+    tree, labels = found.trees[name], Labels(found)
+    in_main = name == found.primary_tree and verdicts.stands(tree)
+    text = words.sentences(
+        verdicts.finding(name, tree, labels.moderator),
+        "These subgroups are no evidence of a moderator." * (tree.verdict == "unsupported"),
+        "" if in_main else _cautions(tree),
+        "" if in_main else verdicts.steadiness(tree, labels.moderator),
+    )
+    return [
+        Heading(words.capital(verdicts.title(name, tree)), status),
+        Paragraph(text),
+        Paragraph(_replay(tree.replay), "Replay of an R analysis.") if tree.replay else None,
+        pictures.tree(found, name) if figures and not in_main else None,
+        None if in_main else _splits(found, name),
+        None if in_main and not tree.splits else _subgroups(found, name),
+        _detectable(found, name),
+        *stability.pruning(found, name, figures),
+        *stability.resampling(found, name, figures),
     ]
-    if tree["detectable"]:
-        blocks.append(Paragraph(tree["detectable"]["summary"], lead="What it could have found."))
-    if tree["replay"]:
-        blocks.append(Paragraph(_replay(tree["replay"]), lead="Replay of an R analysis."))
-    return blocks
 
 
-def _replay(replay: Result) -> str:
+def _cautions(tree: TreeResult) -> str:
+    dropped = words.count(len(tree.dropped), "row")
+    return words.sentences(
+        f"The plan has this tree leave out {dropped} with a missing moderator value."
+        * bool(tree.dropped),
+        f"The tree reached the limit of {words.count(tree.settings.max_splits, 'split')}; a "
+        "higher max_splits might give more subgroups." * tree.reached_max_splits,
+    )
+
+
+def _replay(replay: Replay) -> str:
     def size(leaves: int) -> str:
         return "no split" if leaves == 1 else f"{leaves} subgroups"
 
     outcome = (
         "so this was the usual outcome"
-        if replay["leaves"] == replay["usual_leaves"]
-        else f"and the usual outcome is {size(replay['usual_leaves'])}, so this result depends "
-        "on its seed"
+        if replay.leaves == replay.usual_leaves
+        else f"and the usual outcome is {size(replay.usual_leaves)}, so this result depends on "
+        "its seed"
     )
     return (
-        f"The folds that R’s metacart deals after set.seed({replay['r_seed']}), with the "
-        f"{replay['r_sampler']} sampler, give {size(replay['leaves'])}. Of other sets of folds, "
-        f"{words.share(replay['share'])} give the same, {outcome}."
+        f"The folds that R’s metacart deals after set.seed({replay.r_seed}), with the "
+        f"{replay.r_sampler} sampler, give {size(replay.leaves)}. Of other sets of folds, "
+        f"{words.share(replay.share)} give the same, {outcome}."
     )
 
 
-def _subgroups(name: str, tree: Result, scale: Scale) -> Table:
-    split, kind = tree["leaves"] > 1, verdicts.interval_name(tree)
-    keys = "estimate", "adjusted_low", "adjusted_high", "naive_low", "naive_high"
+def _splits(found: Findings, name: str) -> Table:
+    tree, scale, labels = found.trees[name], Scale.of(found), Labels(found)
+    gap, kind = phrases.contrast_name(scale), verdicts.interval_name(tree)
 
-    def back(group: Result) -> str:
-        return scale.back_estimate(group["estimate"], *verdicts.shown_interval(group))
+    def shares(split: Split) -> str:
+        return "; ".join(f"{labels.moderator(m)} {words.share(s)}" for m, s in split.shares.items())
 
-    # With no split nothing is selected, but a fixed-effect interval still gains heterogeneity.
-    both = split or tree["settings"]["model"] == "fixed" or "adjusted" not in kind
-    note = words.sentences(
-        f"Estimates are of the {scale.name}. SE, standard error; CI, confidence interval.",
-        "Adjusted intervals allow for the data having chosen the subgroups; naive ones do not."
-        * (split and "adjusted" in kind),
-        "The adjusted interval allows for heterogeneity, which the naive fixed-effect one ignores."
-        * (tree["settings"]["model"] == "fixed" and "adjusted" in kind),
-        "Standard errors are cluster-robust, and a study can have effects in several subgroups."
-        * (split and tree["dependent"]),
-    )
-    return tabulate(
-        f"subgroups_{name}",
-        f"{'Subgroups' if split else 'The one group'} of the {verdicts.title(name, tree)}.",
-        [scale.with_back(group, *keys) for group in tree["subgroups"]],
-        [
-            text_column("Subgroup", "rule"),
-            count_column("Studies", "studies"),
-            count_column("Effects", "k") if tree["dependent"] else None,
-            column("Estimate", "estimate", *keys[3:], show=_beside),
-            column("SE", "se"),
-            column("Adjusted 95% CI" if both else "95% CI", *keys[1:3], show=words.interval),
-            column("Naive 95% CI", *keys[3:], show=words.interval) if both else None,
-            Column(f"{words.capital(scale.back_name)} ({kind})", back),
-        ],
-        note,
-    )
-
-
-def _beside(value: float, low: float | None, high: float | None) -> str:
-    return words.number(value, words.decimals_for(value, low, high))
-
-
-def _pruning(name: str, tree: Result) -> list[Block]:
-    title, settings = verdicts.title(name, tree), tree["settings"]
-    if len(tree["path"]) == 1:
-        return [Paragraph("No split was possible, so there was nothing to prune.")]
-    votes = {row["leaves"]: row["votes"] for row in tree["cv"]}
-    return [
-        tabulate(
-            f"path_{name}",
-            f"The {title} before pruning, size by size.",
-            [{**cv, **step} for step, cv in zip(tree["path"], tree["cv"], strict=True)],
-            [
-                Column("Split added", lambda row: row["split"] or "None", numeric=False),
-                count_column("Subgroups", "leaves"),
-                column("Naive Q between", "q_between"),
-                column("τ²", "tau2") if settings["model"] == "random" else None,
-                column("Error", "error"),
-                column("SE", "se"),
-                count_column("Votes", "votes"),
-            ],
-            "Error, the relative cross-validation error, and SE, its standard error, are means "
-            "over the cross-validations.",
-            most=min(max(8, list(votes).index(tree["leaves"]) + 3), 30),
-        ),
-    ]
-
-
-def _detectable(name: str, tree: Result) -> list[Block]:
-    found = tree["detectable"]
-    if not found:
-        return []
-
-    def difference(row: Result) -> str:
-        largest = words.number(row["largest"])
-        if row["effect"] is None:
-            return f"more than {largest}"
-        high = f"more than {largest}" if row["high"] is None else words.number(row["high"])
-        return f"{words.number(row['effect'])} ({words.number(row['low'])} to {high})"
-
-    return [
-        tabulate(
-            f"detectable_{name}",
-            f"The smallest difference between subgroups that the {verdicts.title(name, tree)} "
-            f"would detect {words.share(found['power'])} of the time.",
-            found["planted"],
-            [
-                Column("Planted effect", lambda row: words.capital(row["kind"]), numeric=False),
-                Column("Difference (95% interval)", difference),
-                count_column("Simulations", "simulations"),
-            ],
-            found["method"] or "",
+    return (
+        Tabulation(tree.splits)
+        .text("Within", lambda split: labels.rule(split.within), len(tree.splits) > 1)
+        .text("Question", lambda split: labels.rule(split.question))
+        .numbers("p", lambda split: words.p_value(split.p))
+        .numbers(
+            f"{words.capital(gap)} ({kind})",
+            lambda one: phrases.contrast(scale, one.difference, *verdicts.shown_interval(one)),
         )
-    ]
+        .numbers("Shrunken", lambda split: phrases.contrast(scale, split.shrunken))
+        .text("Shares", shares)
+        .table(
+            f"splits_{name}",
+            f"The splits of the {verdicts.title(name, tree)}.",
+            f"The {gap} is that of the effects which meet the question against the others. The "
+            "search favours large ones, so the shrunken value is the better guess. A moderator’s "
+            "share is the part of the evidence that involves it: under 70%, its condition is "
+            "often mistaken. Each p allows for the whole search.",
+            record=lambda split: flat(split) | {"shares": shares(split)},
+        )
+    )
+
+
+def _subgroups(found: Findings, name: str) -> Table | None:
+    """A tree with no split has none: the review has one pooled estimate."""
+    tree, scale, labels = found.trees[name], Scale.of(found), Labels(found)
+    if tree.leaves == 1:
+        return None
+    kind = verdicts.interval_name(tree)
+    adjusted = "adjusted" in kind
+    return (
+        Tabulation(tree.subgroups)
+        .text("Subgroup", lambda one: labels.rule(one.rule))
+        .numbers("Studies", lambda one: one.studies)
+        .numbers("Effects", lambda one: one.k, tree.k > tree.studies)
+        .numbers(
+            f"{scale.reader_title} ({kind})",
+            lambda one: scale.show_estimate(one.estimate, *verdicts.shown_interval(one)),
+        )
+        .numbers("Naive 95% CI", lambda g: scale.show_interval(g.naive_low, g.naive_high), adjusted)
+        .table(
+            f"subgroups_{name}",
+            f"Subgroups of the {verdicts.title(name, tree)}.",
+            "CI, confidence interval.",
+            "Adjusted intervals allow for the data having chosen the subgroups; naive ones do not."
+            if adjusted
+            else "Naive intervals ignore that the data chose the subgroups, and are too narrow.",
+            "The adjusted interval also allows for heterogeneity."
+            * (adjusted and tree.settings.model == "fixed"),
+            "A study can have effects in several subgroups." * (tree.k > tree.studies),
+            record=lambda one: phrases.record(scale, one),
+        )
+    )
+
+
+def _detectable(found: Findings, name: str) -> Table | None:
+    tree, scale = found.trees[name], Scale.of(found)
+    if not tree.detectable:
+        return None
+
+    def size(row: Planted) -> str:
+        largest = phrases.contrast(scale, row.largest)
+        if row.effect is None:
+            return f"more than {largest}"
+        low, effect, high = (phrases.contrast(scale, at) for at in (row.low, row.effect, row.high))
+        return f"{effect} ({low} to {f'more than {largest}' if row.high is None else high})"
+
+    return (
+        Tabulation(tree.detectable.planted)
+        .text("Planted effect", lambda row: words.capital(row.kind))
+        .text(f"{words.capital(phrases.contrast_name(scale))} (95% simulation interval)", size)
+        .numbers("Simulations", lambda row: row.simulations)
+        .table(
+            f"detectable_{name}",
+            f"The smallest gap between subgroups that the {verdicts.title(name, tree)} would "
+            f"detect {words.share(tree.detectable.power)} of the time.",
+            tree.detectable.method,
+        )
+    )

@@ -1,0 +1,298 @@
+"""An outcome's findings in sentences, for the Summary, the index and the console."""
+
+from collections.abc import Callable
+
+from metagrove.report import phrases, verdicts, words
+from metagrove.report.labels import Labels
+from metagrove.report.phrases import ALPHA
+from metagrove.report.scale import Scale
+from metagrove.results.baseline import ModeratorTest
+from metagrove.results.review import (
+    Findings,
+    OneOutcome,
+    ReviewResults,
+    SeveralOutcomes,
+    same_conclusion,
+)
+from metagrove.results.simulation import SimulationResults
+
+FEW_STUDIES, FEW_FOR_FUNNELS, FEW_FOR_TREES = 5, 10, 20
+SEARCH = "Search for subgroups."
+_HIGH_I2, _DOMINANT_WEIGHT = 75, 50
+
+
+def headline(results: ReviewResults) -> str:
+    """The whole review in one line."""
+    if isinstance(results, OneOutcome):
+        scale, tree = Scale.of(results), verdicts.overall(results)
+        pooled = f"{phrases.noun(scale)} {phrases.estimate(scale, results.pooled, True)}"
+        effect = "not estimable" if results.pooled.estimate is None else pooled
+        return words.sentences(f"{words.evidence(results)}; {effect}.", tree)
+    each = results.each_outcome()
+    signed = [found for found in each if Scale.of(found).null is not None]
+    clear, trees = sum(map(_excludes_null, signed)), [found.tree for found in each if found.tree]
+    parts = [
+        f"{words.count(len(each), 'outcome')} from {words.studies(results.studies)}",
+        f"the interval excludes no effect for {clear or 'none'}" * bool(signed),
+        f"a tree is supported for {sum(bool(t.supported) for t in trees) or 'none'}" * bool(trees),
+    ]
+    return f"{'; '.join(filter(None, parts))}."
+
+
+def paragraphs(found: Findings) -> dict[str, str]:
+    """The Summary, by each paragraph's lead."""
+    said = {
+        "Evidence.": evidence(found),
+        "Effect.": effect(found),
+        "Heterogeneity.": heterogeneity(found),
+        "Planned moderator tests.": moderator_tests(found),
+        SEARCH: primary_tree(found),
+        "Sensitivity and bias.": words.sentences(
+            sensitivity(found), multiverse(found), bias(found)
+        ),
+        "Limits.": limits(found),
+    }
+    return {lead: text for lead, text in said.items() if text}
+
+
+def summary_text(results: Findings | SeveralOutcomes) -> str:
+    if isinstance(results, Findings):
+        return "\n".join(f"{lead} {text}" for lead, text in paragraphs(results).items())
+    lines = (f"{one.title}: {evidence(one)} {effect(one)}" for one in results.each_outcome())
+    return "\n".join([headline(results), *lines])
+
+
+def _excludes_null(found: Findings) -> bool:
+    low, high = found.pooled.ci_low, found.pooled.ci_high
+    return low is not None and high is not None and (low > 0 or high < 0)
+
+
+def evidence(found: Findings) -> str:
+    people = ""
+    if found.participants:
+        least = "at least " * (found.accounting.included > found.studies)
+        people = f", with {least}{round(found.participants):,} participants"
+    clusters = found.pooled.clusters and f" in {words.count(found.pooled.clusters, 'cluster')}"
+    return f"{words.capital(words.evidence(found))}{clusters or ''}{people}."
+
+
+def effect(found: Findings) -> str:
+    pooled, scale = found.pooled, Scale.of(found)
+    if pooled.estimate is None:
+        return words.sentences(f"The {scale.reader_name} is not estimable.", pooled.message)
+    whose = "The pooled" if (pooled.studies or 0) > 1 else "The one informative study’s"
+    whose = "That study’s" if found.studies == 1 else whose
+    groups = found.settings.report.groups
+    between = f" of {groups[0]} against {groups[1]}" if groups else ""
+    test = (
+        f", {words.p_equals(pooled.p)}" if scale.null is not None and pooled.p is not None else ""
+    )
+    common = phrases.estimate(scale, pooled.common, True)
+    return words.sentences(
+        f"{whose} {scale.reader_name}{between} is {phrases.estimate(scale, pooled, True)}{test}.",
+        f"If all studies share one true effect, it is {common}." * bool(pooled.common),
+        f"{words.capital(_weightless(found))} no weight." * bool(pooled.weightless),
+    )
+
+
+def _weightless(found: Findings) -> str:
+    count, noun = found.pooled.weightless, "comparison" if found.k > found.studies else "trial"
+    has = "has" if count == 1 else "have"
+    return f"{words.count(count, noun)} with the same outcome for every participant {has}"
+
+
+def heterogeneity(found: Findings) -> str:
+    pooled, scale = found.pooled, Scale.of(found)
+    if (pooled.studies or 0) < 2 or pooled.estimate is None:
+        return ""
+    i2 = "" if pooled.i2 is None else f"I² is {pooled.i2:.0f}%."
+    if phrases.is_common(pooled):
+        return words.sentences(i2, "The estimate assumes that all studies share one true effect.")
+    if (pooled.studies or 0) < FEW_STUDIES:
+        return words.sentences(i2, "So few studies say little about how much true effects vary.")
+    if pooled.prediction_low is None:
+        return i2
+    ends = scale.show_interval(pooled.prediction_low, pooled.prediction_high)
+    return words.sentences(
+        i2,
+        f"A new study’s true {phrases.noun(scale)} is expected to lie from {ends} "
+        f"({scale.level:g}% prediction interval).",
+    )
+
+
+def moderator_tests(found: Findings) -> str:
+    tests, label = found.regression.tests, Labels(found).rule
+    alone = [test for test in tests if test.alone_p_holm is not None]
+    if not alone:
+        planned = found.settings.moderators and found.settings.baseline.moderators != []
+        return "No moderator could be tested with these studies." * bool(planned)
+
+    def passing(p: Callable[[ModeratorTest], float | None]) -> list[str]:
+        pairs = ((test, p(test)) for test in tests)
+        return [
+            f"{label(test.moderator)} ({words.p_equals(value)})"
+            for test, value in pairs
+            if value is not None and value <= ALPHA
+        ]
+
+    first, second = passing(lambda t: t.alone_p_holm), passing(lambda t: t.adjusted_p_holm)
+    untested = [label(test.moderator) for test in tests if test.alone_p_holm is None]
+    rest = f"{words.listing(untested)} could not be tested." * bool(untested)
+    if len(alone) == 1:
+        verb = "differs" if first else "does not clearly differ"
+        test = f"{label(alone[0].moderator)} ({words.p_equals(alone[0].alone_p_holm)})"
+        return words.sentences(f"The effect {verb} by {test}.", words.capital(rest))
+    how = f"Of {len(alone)} moderators, each tested alone with Holm’s correction,"
+    adjusted = ""
+    if second or (first and any(test.adjusted_p is not None for test in tests)):
+        adjusted = f"Adjusted for the others, {_are_significant(second)}."
+    return words.sentences(f"{how} {_are_significant(first)}.", adjusted, words.capital(rest))
+
+
+def _are_significant(names: list[str]) -> str:
+    return f"{words.listing(names) or 'none'} {'are' if len(names) > 1 else 'is'} significant"
+
+
+def primary_tree(found: Findings) -> str:
+    tree, label = found.tree, Labels(found).moderator
+    if tree is None or found.primary_tree is None:
+        return ""
+    tests = found.regression.tests
+    planned = any(test.alone_p_holm is not None and test.alone_p_holm <= ALPHA for test in tests)
+    others = [
+        f"the {verdicts.title(name, other)}"
+        for name, other in found.trees.items()
+        if other.supported and not tree.supported
+    ]
+    return words.sentences(
+        verdicts.finding(found.primary_tree, tree, label),
+        *(note for split in tree.splits for note in map(Labels(found).rule, split.notes)),
+        "A tree searches far more subgroups than the planned tests, and so needs stronger evidence."
+        * (planned and not verdicts.stands(tree)),
+        f"{words.capital(words.listing(others))} {'do' if len(others) > 1 else 'does'} find "
+        "subgroups, but the verdict rests on the primary tree alone." * bool(others),
+        "" if verdicts.stands(tree) else verdicts.detectable(found, tree),
+    )
+
+
+def sensitivity(found: Findings) -> str:
+    variants = {name.replace("_", " "): one for name, one in found.sensitivity.items()}
+    judged = {name: one for name, one in variants.items() if one.same_conclusion is not None}
+    changing = [f"“{name}”" for name, one in judged.items() if not one.same_conclusion]
+    unfitted = [f"“{name}”" for name, one in variants.items() if not one.is_fitted]
+    broken = [
+        f"“{name}”"
+        for name, one in variants.items()
+        if any(tree.holds is False for tree in one.trees.values())
+    ]
+    count = words.count(len(judged), "sensitivity analysis", "sensitivity analyses")
+    kept = f"The conclusion holds in {'the' if len(judged) == 1 else 'all'} {count}."
+    changed = f"The conclusion changes in {len(changing)} of {count}: {words.listing(changing)}."
+    return words.sentences(
+        (changed if changing else kept.replace("all 2 ", "both ").replace("the 1 ", "the "))
+        * bool(judged),
+        f"{words.listing(unfitted)} could not be estimated." * bool(unfitted),
+        f"The tree’s finding differs under {words.listing(broken)}." * bool(broken),
+    )
+
+
+def multiverse(found: Findings) -> str:
+    crossed, scale = found.multiverse, Scale.of(found)
+    if crossed is None:
+        return ""
+    total = len(crossed.specifications)
+    if not crossed.fitted:
+        return f"None of the {total:,} specifications of the multiverse could be fitted."
+    first = crossed.choices[0]
+    return words.sentences(
+        f"Across {words.count(crossed.fitted, 'specification')}, the estimate runs from "
+        f"{scale.show_interval(crossed.low, crossed.high)}"
+        + (
+            "."
+            if crossed.same_conclusion is None
+            else f", and {words.share(crossed.same_conclusion)} keep the conclusion."
+        ),
+        f"The choice of “{first.choice}” moves it most."
+        * bool(len(crossed.choices) > 1 and first.spread),
+        f"The tree’s finding holds in {words.share(crossed.tree_holds)}."
+        * (crossed.tree_holds is not None),
+        f"{total - crossed.fitted:,} more could not be fitted." * (crossed.fitted < total),
+    )
+
+
+def bias(found: Findings) -> str:
+    egger, scale = found.small_study.egger, Scale.of(found)
+    test = ""
+    if egger.p is not None:
+        sign = "suggests" if egger.p <= ALPHA else "gives no clear sign"
+        test = (
+            f"{egger.name} {sign} that smaller studies report other effects than larger ones "
+            f"({words.p_equals(egger.p)})."
+        )
+    held = {
+        row.name: (row, same_conclusion(found.pooled, row, scale.null is not None))
+        for row in found.small_study.adjustments()
+        if row.estimate is not None
+    }
+    changing = [
+        f"{name} gives {phrases.estimate(scale, row, True)}"
+        for name, (row, same) in held.items()
+        if same is False
+    ]
+    if changing:
+        adjusted = f"Adjusting for publication bias changes the conclusion: {'; '.join(changing)}."
+    else:
+        adjusted = "No adjustment for publication bias changes the conclusion." * bool(held)
+    return words.sentences(test, adjusted)
+
+
+def limits(found: Findings) -> str:
+    pooled, studies, scale = found.pooled, found.studies, Scale.of(found)
+    heaviest = max(found.influence.rows, key=lambda row: row.weight or 0, default=None)
+    dominant = ""
+    if heaviest and (heaviest.weight or 0) > _DOMINANT_WEIGHT:
+        name = Labels(found).study(heaviest.study)
+        dominant = f"One study, {name}, has {heaviest.weight:.0f}% of the weight."
+    pivotal = [
+        Labels(found).study(row.study)
+        for row in found.influence.rows
+        if scale.null is not None and same_conclusion(pooled, row, True) is False
+    ]
+    without = f"without any one of {len(pivotal)} studies"
+    without = f"without {' or '.join(pivotal)}" if len(pivotal) <= 3 else without
+    unfit = [
+        "to test for publication bias"
+        * (found.small_study.egger.p is None)
+        * (studies < FEW_FOR_FUNNELS),
+        "for a tree to find any but very large differences"
+        * bool(found.tree and not found.tree.supported and studies < FEW_FOR_TREES),
+    ]
+    few = f"{words.capital(words.studies(studies))} {'is' if studies == 1 else 'are'} too few"
+    return words.sentences(
+        f"{few} {', or '.join(filter(None, unfit))}." * any(unfit),
+        dominant,
+        f"The conclusion changes {without}." * bool(pivotal),
+        "The effects vary so much that their mean says little about any one setting."
+        * ((pooled.i2 or 0) >= _HIGH_I2 and studies >= FEW_STUDIES),
+        pooled.message if pooled.estimate is not None else "",
+        "Trees are exploratory: they suggest subgroups for new studies to test, and do not show "
+        "that a moderator causes a difference." * bool(found.tree and verdicts.stands(found.tree)),
+        f"The coding checks raised {words.count(len(found.checks), 'query', 'queries')} about "
+        "the sheet." * bool(found.checks),
+    )
+
+
+def power_range(simulation: SimulationResults) -> str:
+    powers = [cell.power for cell in simulation.cells if cell.power is not None]
+    if not powers:
+        return "No simulated review could be fitted."
+    what = {
+        "pooled": "The test of the pooled effect is significant",
+        "coefficient": f"The test of {simulation.design.coefficient} is significant",
+        "tree": "A tree is supported",
+    }[simulation.target]
+    least, most = (words.percent(100 * power) for power in (min(powers), max(powers)))
+    if len(simulation.cells) == 1:
+        return f"{what} in {most} of the simulated reviews."
+    designs = f"{len(simulation.cells):,} designs"
+    return f"{what} in {least} to {most} of the simulated reviews, over {designs}."

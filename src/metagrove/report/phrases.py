@@ -1,0 +1,124 @@
+"""Estimates, tests and models in the same words wherever they are shown."""
+
+import math
+from typing import Any, Protocol
+
+from metagrove.report import words
+from metagrove.report.scale import Scale
+from metagrove.report.tabulation import flat
+from metagrove.results.baseline import Estimate, FitStatistics
+
+ALPHA = 0.05
+_ESTIMATORS = {
+    "REML": "restricted maximum likelihood",
+    "ML": "maximum likelihood",
+    "DL": "DerSimonian–Laird",
+    "PM": "Paule–Mandel",
+    "HE": "Hedges",
+    "HS": "Hunter–Schmidt",
+    "SJ": "Sidik–Jonkman",
+}
+_OTHER_MODELS = {
+    "FE": "common-effect model",
+    "MH": "Mantel–Haenszel common-effect model",
+    "GLMM": "random-effects model of the counts (GLMM)",
+}
+_TESTS = {
+    "adhoc": "Knapp–Hartung intervals, never narrower than z intervals",
+    "knha": "Knapp–Hartung intervals",
+    "z": "z intervals",
+    "CR2": "cluster-robust (CR2) intervals",
+}
+_ON_THE_SCALE = ["estimate"] + [
+    f"{kind}_{end}" for kind in ("ci", "prediction", "adjusted", "naive") for end in ("low", "high")
+]
+
+
+class Bounded(Protocol):
+    @property
+    def estimate(self) -> float | None: ...
+    @property
+    def ci_low(self) -> float | None: ...
+    @property
+    def ci_high(self) -> float | None: ...
+
+
+def estimate(scale: Scale, row: Bounded | None, named: bool = False) -> str:
+    """On the reader's scale. With `named`, the brackets say what kind of interval they hold."""
+    if row is None:
+        return words.MISSING
+    return scale.show_estimate(row.estimate, row.ci_low, row.ci_high, scale.ci * named)
+
+
+def noun(scale: Scale) -> str:
+    """The reader's name for the measure, without any remark in brackets."""
+    return scale.reader_name.partition(" (")[0]
+
+
+def record(scale: Scale, row: Any) -> dict[str, Any]:
+    """A row of a CSV file, with its estimates on the familiar scale too."""
+    values = flat(row)
+    return scale.with_back(values, *(key for key in _ON_THE_SCALE if key in values))
+
+
+def is_common(fit: Estimate | FitStatistics) -> bool:
+    return fit.method in ("FE", "MH")
+
+
+def model(fit: Estimate | FitStatistics) -> str:
+    """Such as "three-level random-effects model (restricted maximum likelihood)"."""
+    if fit.method in _OTHER_MODELS:
+        return _OTHER_MODELS[fit.method]
+    levels = 2 + ((fit.k or 0) > (fit.studies or 0)) + bool(getattr(fit, "clusters", None))
+    nested = {2: "", 3: "three-level ", 4: "four-level "}[levels]
+    return f"{nested}random-effects model ({_ESTIMATORS.get(fit.method or '', fit.method)})"
+
+
+def model_and_test(fit: Estimate | FitStatistics) -> str:
+    return f"a {model(fit)} with {_TESTS.get(fit.test or '', f'{fit.test} intervals')}"
+
+
+def joint_test(name: str, value: float | None, df: float | None, df2: float | None = None) -> str:
+    if value is None:
+        return words.MISSING
+    if df2 is None:
+        return f"{name}({words.degrees(df)}) = {words.statistic(value)}"
+    return f"F({words.degrees(df)}, {words.degrees(df2)}) = {words.statistic(value)}"
+
+
+def t_or_z(statistic: float | None, df: float | None, p: float | None) -> str:
+    if p is None:
+        return ""
+    if statistic is None:
+        return words.p_equals(p)
+    name = "z" if df is None else f"t({words.degrees(df)})"
+    return f"{name} = {words.statistic(statistic)}, {words.p_equals(p)}"
+
+
+def contrast_name(scale: Scale) -> str:
+    """What the gap between two subgroups is called."""
+    if scale.record.scale.log_axis:
+        return "ratio"
+    return f"difference in {scale.name}" if scale.back_name else "difference"
+
+
+def contrast(scale: Scale, value: float | None, *bounds: float | None, kind: str = "") -> str:
+    """A gap between two subgroups: of ratios and rates their ratio, and otherwise a difference."""
+    low, high = bounds or (None, None)
+    if scale.record.scale.log_axis:
+        return Scale("RR").show_estimate(value, low, high, kind)
+    return Scale("GEN").show_estimate(value, low, high, kind)
+
+
+def gap(scale: Scale, size: float, around: float | None) -> str:
+    """A difference of this size on the analysed scale, as a reader would picture it."""
+    if scale.record.scale.log_axis:
+        return f"a {_two_digits(math.exp(min(size, 700)))}-fold difference"
+    if around is None or not (scale.back_name or scale.unit):
+        return f"a difference of {_two_digits(size)}"
+    low, high = scale.printed(scale.shown([around - size / 2, around + size / 2]), scale.unit)
+    return f"a difference like that between {low} and {high}"
+
+
+def _two_digits(value: float) -> str:
+    return words.plain(float(f"{value:.{3 if 1 < value < 1.5 else 2}g}"))
