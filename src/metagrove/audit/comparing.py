@@ -51,7 +51,9 @@ def _close(stored: float, fresh: float, name: str) -> bool:
 
 
 def _json(stored: bytes, fresh: bytes) -> Iterator[str]:
-    return _values(json.loads(stored, object_pairs_hook=_no_repeats), json.loads(fresh), ())
+    found = _values(json.loads(stored, object_pairs_hook=_no_repeats), json.loads(fresh), ())
+    # An earlier release's file lacks many keys, which must not hide a number that differs.
+    return iter(sorted(found, key=lambda difference: difference.endswith(" is missing")))
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -138,7 +138,13 @@ def _printed_versions(verdict: Verdict, folder: Path, run: Record) -> dict[str, 
             continue  # the comparison of outputs names it
     claimed = {name: str((stored or [{}])[0].get(name)) for name in ours}
     printed = ours | {name: text for name, text in claimed.items() if _VERSION.fullmatch(text)}
-    if other := [f"{n} {printed[n]} (here {ours[n]})" for n in ours if printed[n] != ours[n]]:
+    if printed["metagrove"] != ours["metagrove"]:
+        verdict.notes.append(
+            f"metagrove {printed['metagrove']} wrote these results, and each release lays out its "
+            "files in its own way. Audit with that release, or have the review run again with this "
+            "one, which keeps to a frozen plan's defaults."
+        )
+    elif other := [f"{n} {printed[n]} (here {ours[n]})" for n in ours if printed[n] != ours[n]]:
         verdict.notes.append(
             f"The results name other versions: {', '.join(other)}. "
             "To rule them out as the cause of a difference, install them and audit again."

@@ -40,7 +40,8 @@ def small_studies(t: Told) -> Iterator[str]:
     unit, units = ("cluster", "clusters") if t.plan.cluster else ("study", "studies")
     fewest = _FEWEST_FOR_EGGER if usual else FEWEST_STUDIES
     if t.found and (t.found.pooled.clusters or t.found.pooled.studies or 0) < fewest:
-        yield f"With fewer than {fewest} informative {units}, small-study effects were not tested."
+        which = f"{units} with an event" if t.found.pooled.weightless else units
+        yield f"As there were fewer than {fewest} {which}, small-study effects were not tested."
         return
     contours = "contour-enhanced funnel plot (Peters et al., 2008)"
     tools = [f"a {contours if t.measure.signed else 'funnel plot'}"]
@@ -58,7 +59,7 @@ def small_studies(t: Told) -> Iterator[str]:
     if used:
         possible = t(", as far as the data allow them", "") * (len(used) > 1)
         yield (
-            f"As a sensitivity analysis, the estimate {t.was} adjusted by "
+            f"To gauge their impact, the estimate {t.was} adjusted by "
             f"{listing((_ADJUSTMENTS[key] for key in used), ALL)}{possible}."
         )
     if used and may_depend(t):

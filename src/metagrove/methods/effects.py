@@ -2,22 +2,15 @@
 
 from collections.abc import Iterator
 
+from metagrove.methods.pooling import pools_counts_uncorrected
 from metagrove.methods.preparation import group
-from metagrove.methods.settings import ALL, names, quoted
+from metagrove.methods.settings import ALL, is_number, measure_words, names, quoted
 from metagrove.methods.voice import Told
 from metagrove.plan.forms import BORROWED, CLUSTERED, STATISTICS
 from metagrove.plan.reading import CONTROL_ARM
 from metagrove.plan.ways import Way
 from metagrove.report.words import listing, plain
 
-_CITED = {
-    "SMD": "Hedges, 1981",
-    "SMDH": "Bonett, 2009",
-    "ROM": "Hedges et al., 1999",
-    "SMCR": "Becker, 1988",
-    "PETO": "Yusuf et al., 1985",
-    "PFT": "Freeman & Tukey, 1950",
-}
 # What a study reported, by the kind of its form.
 _REPORTED = {
     "given": "effect sizes as coded",
@@ -56,13 +49,11 @@ def measure(t: Told) -> Iterator[str]:
         return
     ready_made = all(way.form.kind in ("given", "estimate") for way in ways)
     name = (ready_made and record.coded_words) or record.words
-    if (cited := _CITED.get(record.name)) and not ready_made:
+    if (cited := record.cited) and not ready_made:
         name = f"{name[:-1]}; {cited})" if name.endswith(")") else f"{name} ({cited})"
-    name = name.replace("'", "’")
-    article = "" if name.startswith("Fisher’s") else "the "
     shown = f", shown as the {record.shown_words}" if record.back_words else ""
     inverse = " at the harmonic mean sample size (Miller, 1978)" if record.scale_at else ""
-    yield f"The effect measure {t.was} {article}{name}{shown}{inverse}."
+    yield f"The effect measure {t.was} {measure_words(name)}{shown}{inverse}."
     yield _direction(t, ways)
 
 
@@ -118,7 +109,7 @@ def combining(t: Told) -> Iterator[str]:
     if plan.aggregate and (counted is None or counted.merged):
         differing = (
             f"; a moderator that {t('differs', 'differed')} among them {t.was} averaged if "
-            "numeric, and else made a level of its own"
+            "numeric, given its median level if ordinal, and else called mixed"
         )
         yield (
             f"The effects within {group(t, plan.aggregate.within)} {t.were} combined into one by "
@@ -175,10 +166,10 @@ def _direction(t: Told, ways: list[Way]) -> str:
     else:
         return ""
     if record.scale.log_axis or record.scale.origin:
-        return f"Ratios {t.were} taken as {first} over {second}."
+        return f"Ratios {t.were} computed as {first} divided by {second}."
     if record.scale.kind == "correlation":
         return f"A positive correlation {t('will mean', 'meant')} higher values for {first}."
-    return f"Differences {t.were} taken as {first} minus {second}."
+    return f"Differences {t.were} computed as {first} minus {second}."
 
 
 def _zero_cells(t: Told, ways: list[Way]) -> Iterator[str]:
@@ -196,14 +187,16 @@ def _zero_cells(t: Told, ways: list[Way]) -> Iterator[str]:
         return
     tables = _TABLES[effect.to or "only0"].format(has=t("has", "had"))
     cells = "event counts" if counted[0].form.source in ("rate", "rates") else "cells"
-    added = f"{plain(effect.add)} {t.was} added to the {cells} of {tables}"
+    added = (
+        f"A continuity correction of {plain(effect.add)} {t.was} added to the {cells} of {tables}"
+    )
     added += t.tally(corrected or 0, "table")
-    if t.found and t.found.pooled.method in ("MH", "GLMM"):
-        yield f"For single studies’ effect sizes, but not in pooling, {added}."
+    if pools_counts_uncorrected(t):
+        yield f"{added}, for single studies’ effect sizes but not in pooling."
     elif corrects == {"variance"} and not effect.to:
-        yield f"For the sampling variance alone, {added}."
+        yield f"{added}, for the sampling variance alone."
     else:
-        yield f"As a continuity correction, {added}."
+        yield f"{added}."
 
 
 def _conversions(t: Told, way: Way) -> Iterator[str]:
@@ -275,4 +268,4 @@ def _design_effect(way: Way) -> str:
 
 
 def _number_or_column(text: str) -> str:
-    return text if text.lstrip("-").replace(".", "", 1).isdecimal() else quoted(text)
+    return text if is_number(text) else quoted(text)

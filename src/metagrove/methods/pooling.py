@@ -46,6 +46,15 @@ def may_depend(t: Told) -> bool:
     return bool(t.plan.study or t.plan.cluster) and _method(t) in DEPENDENT_METHODS
 
 
+def pools_counts_uncorrected(t: Told) -> bool:
+    """Whether a table with a zero cell enters the pooled estimate as it is."""
+    if _method(t) in ("MH", "GLMM") or t.plan.effect.variance == "pooled":
+        return t.measure.counts is not None
+    if t.found:
+        return t.measure.counts is not None and t.found.pooled.usual is not None
+    return t.measure.counts is not None and _by_rule(t) and t.plan.effect.to in (None, "only0")
+
+
 def model(t: Told) -> Iterator[str]:
     fit, effect, method = t.found and t.found.pooled, t.plan.effect, _method(t)
     if fit and fit.estimate is None:
@@ -58,12 +67,18 @@ def model(t: Told) -> Iterator[str]:
     if _by_rule(t):
         rule = rule_words(t.measure, effect.variance)
         yield f"The model {t.was} chosen by this rule: {rule[0].lower()}{rule[1:]}"
-    if fit or not _by_rule(t):
-        yield _fitted(t, method)
     if fit and fit.reason and t.alone:
         yield fit.reason
     elif fit and fit.usual and method != "GLMM":
         yield "By the rule, each variance was taken at the pooled effect."
+    named = _by_rule(t) and (method == "GLMM" and t.alone if fit else glmm_name(t.measure))
+    if named:
+        yield (
+            f"The model for counts (Stijnen et al., 2010) {t.was} fitted by maximum likelihood, "
+            "without a continuity correction."
+        )
+    elif fit or not _by_rule(t):
+        yield _fitted(t, method)
     if effect.variance == "pooled" and method not in ("MH", "GLMM"):
         yield f"Sampling variances {t.were} taken at the pooled effect, not at each study’s own."
     if fit and "Firth" in (fit.message or ""):
@@ -73,7 +88,8 @@ def model(t: Told) -> Iterator[str]:
     if fit.common if fit else method not in COMMON_METHODS:
         units = "clusters" if t.plan.cluster else "studies"
         yield (
-            f"With fewer than {FEW_STUDIES} {units}, the common-effect estimate {t.was} given too."
+            f"{t('If there are', 'As there were')} fewer than {FEW_STUDIES} {units}, the "
+            f"common-effect estimate {t.was} given too."
         )
 
 
@@ -114,18 +130,15 @@ def heterogeneity(t: Told) -> Iterator[str]:
     fit, random = t.found and t.found.pooled, _method(t) not in COMMON_METHODS
     described = ["Cochran’s Q"] * (fit is None or fit.qe is not None)
     described += ["I² (Higgins & Thompson, 2002)"] * (fit is None or fit.i2 is not None)
-    if random and fit is None:
-        described.append("τ² with its confidence interval")
-    elif random and fit and fit.tau2_high is not None:
-        profiled = fit.dependent or fit.method == "GLMM"
-        kind = (
-            "profile-likelihood interval" if profiled else "Q-profile interval (Viechtbauer, 2007)"
-        )
-        described.append(f"τ² with its {kind}")
+    described += ["τ²"] * random
     if random and (fit is None or fit.prediction_low is not None):
         described.append(f"a {plain(t.plan.baseline.level)}% prediction interval")
     if described:
         yield f"Heterogeneity {t.was} described by {listing(described)}."
+    if random and fit and fit.tau2_high is not None:
+        profiled = fit.dependent or fit.method == "GLMM"
+        kind = "its profile likelihood" if profiled else "the Q-profile method (Viechtbauer, 2007)"
+        yield f"The interval of τ² came from {kind}."
 
 
 def regressions(t: Told) -> Iterator[str]:
@@ -253,7 +266,7 @@ def _levels_and_curves(t: Told) -> Iterator[str]:
         )
     if numeric:
         each = "each of " * (len(numeric) > 1)
-        yield f"A line {t.was} fitted along {each}{t.moderators(numeric)}."
+        yield f"A regression line {t.was} fitted on {each}{t.moderators(numeric)}."
 
 
 def _terms(t: Told, settings: RegressionSettings) -> list[str]:

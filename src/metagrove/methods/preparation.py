@@ -65,7 +65,7 @@ def independence(t: Told) -> Iterator[str]:
     elif t.found and t.found.k == t.found.studies:
         yield "Each study gave one effect, and the studies were taken as independent."
     else:
-        yield f"Different studies {t.were} taken as independent, and one study’s effects as not."
+        yield f"Studies {t.were} taken as independent, and effects from one study as dependent."
 
 
 def _table(file: str | None, sheet: str | None) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-_AUTHOR = re.compile(r"([A-Z][\w’-]+), [A-Z]\.")
+_AUTHOR = re.compile(r"(\w[\w’-]+), [A-Z]\.")
 
 
 @cache

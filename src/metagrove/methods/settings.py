@@ -9,9 +9,17 @@ from metagrove.measures import MEASURES
 from metagrove.plan.conditions import Condition
 from metagrove.plan.defaults import Place
 from metagrove.plan.effect import Roles
+from metagrove.plan.forms import CONVERTED
 from metagrove.report.words import listing, plain
 
 ALL = 10**6  # a list in the Methods is never cut short
+
+
+def measure_words(words: str) -> str:
+    """With its article, which a person's name does not take."""
+    words = words.replace("'", "’")
+    return words if words.startswith("Fisher’s") else f"the {words}"
+
 
 MODELS = {
     "REML": "restricted maximum likelihood",
@@ -84,7 +92,7 @@ _VALUES: dict[str, Mapping[Any, str]] = {
         "adhoc": "Knapp–Hartung, never narrower than z",
         "z": "the normal distribution",
     },
-    "measure": {name: f"the {measure.words}" for name, measure in MEASURES.items()},
+    "measure": {name: measure_words(measure.words) for name, measure in MEASURES.items()},
     "model": {"random": "random effects", "fixed": "fixed effect"},
     "search": {"cart": "meta-CART", "rules": "the rule search"},
     "folds": {"loo": "one for each study"},
@@ -160,8 +168,8 @@ def value(key: str, setting: Any) -> str:
         return _VALUES[key][setting]
     if setting is None or setting in ([], {}):
         return "none"
-    if isinstance(setting, bool):
-        return "on" if setting else "off"
+    if isinstance(setting, bool) or setting in ("true", "false"):  # a variant keeps them as text
+        return "on" if setting in (True, "true") else "off"
     if isinstance(setting, int | float):
         return plain(setting)
     if isinstance(setting, list):
@@ -175,7 +183,11 @@ def value(key: str, setting: Any) -> str:
         if list(given) in (["column"], ["type"], ["values"]):
             return value("", *given.values())
         return ", ".join(f"{name} {value(name, part)}" for name, part in given.items())
-    return setting if setting.replace(".", "", 1).isdecimal() else quoted(setting)
+    return setting if is_number(setting) else quoted(setting)
+
+
+def is_number(text: str) -> bool:
+    return text.removeprefix("-").replace(".", "", 1).isdecimal()
 
 
 def rows_where(conditions: Mapping[str, Any], verb: str = "was") -> str:
@@ -214,6 +226,17 @@ def _departures(change: Mapping[str, Any], place: Place, verb: str) -> Iterator[
             yield "with every row taken as independent"
         elif inner == ("trees",) and not setting:
             yield "without trees"
+        elif inner == ("baseline", "method") and setting in MODELS:
+            yield f"by {MODELS[setting]}"
+        elif inner == ("effect", "measure") and str(setting).upper() in MEASURES:
+            yield f"with {value(key, setting.upper())} as the measure"
+        elif inner == ("effect", "leave_out") and setting:
+            routes = [setting] if isinstance(setting, str) else setting
+            yield (
+                "without converted effects"
+                if routes == [CONVERTED]
+                else f"without effects from {names(routes)}"
+            )
         elif setting is None and key not in _VALUES:
             yield (
                 f"without {noun(inner)}"
