@@ -15,7 +15,7 @@ from metagrove.models.model import NotFitted
 from metagrove.models.moderators import coefficients_of, moderator_tests
 from metagrove.models.regression import MetaRegression
 from metagrove.models.subgroups import curves_of, levels_of
-from metagrove.plan.baseline import COMMON_METHODS, BaselineSettings, RegressionSettings
+from metagrove.plan.baseline import COMMON_METHODS, FEW_STUDIES, BaselineSettings, RegressionSettings
 from metagrove.results.baseline import (
     Baseline,
     Estimate,
@@ -31,7 +31,6 @@ from metagrove.table import EffectTable
 
 Variance = Literal["own", "pooled"] | None
 
-FEW_STUDIES = 5  # with fewer, tau2 is all but unknown
 
 
 def pool(table: EffectTable, settings: BaselineSettings, variance: Variance = None) -> Estimate:

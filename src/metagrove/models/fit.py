@@ -69,6 +69,11 @@ class Fit(Model):
     def likelihood(self) -> Multilevel:
         return Multilevel(self.rows, self.y, self.x, self.settings.rho, self.method == "REML")
 
+    @property
+    def basis(self) -> Floats:
+        """Of the design, one row an effect, orthonormal under the inverse covariance."""
+        return self.x.T @ self._axes
+
     @cached_property
     def spare_units(self) -> int:
         """The units, less the coefficients that only comparisons between units inform."""
@@ -118,7 +123,10 @@ class Fit(Model):
     def _guard(self) -> inference.Guard | None:
         if self.settings.robust == "plain":
             return None
-        return inference.choose_guard(self.settings.test, len(self.x), max(self.spare_units, 1))
+        test, p = self.settings.test, len(self.x)
+        exposure = heterogeneity.exposure(self) if test == "adhoc" and p > 1 else None
+        model_df = max(self.spare_units, 1) if self.rows.dependent else self.residual_df
+        return inference.Guard(model_df, inference.floored_df(test, p), exposure)
 
     @cached_property
     def _scale_and_df(self) -> tuple[float, float]:
@@ -137,9 +145,12 @@ class Fit(Model):
     def errors(self, contrasts: Floats) -> Errors:
         axes = contrasts @ self._axes
         se = np.sqrt((axes**2).sum(axis=1))
-        if self.test != "CR2":
-            return Errors(se * np.sqrt(self.scale), se, np.full(len(se), self._scale_and_df[1]))
-        scale, df = inference.robust_scale(self.sandwich, axes / se[:, None], self._guard)
+        axes /= se[:, None]
+        if self.test == "CR2":
+            scale, df = inference.robust_scale(self.sandwich, axes, self._guard)
+        else:
+            scale = inference.guarded_scale(*self._scale_and_df, axes, self._guard)
+            df = np.full(len(se), self._scale_and_df[1])
         return Errors(se * np.sqrt(scale), se, df)
 
     def joint_test(self, contrasts: Floats) -> JointTest:
@@ -147,7 +158,7 @@ class Fit(Model):
         distance = np.linalg.solve(lengths.T, contrasts @ self.estimate)
         if self.test == "CR2":
             return inference.robust_test(self.sandwich, axes, distance, self._guard)
-        return inference.model_test(distance, *self._scale_and_df)
+        return inference.model_test(*self._scale_and_df, axes, distance, self._guard)
 
     def heterogeneity(self) -> Heterogeneity:
         return heterogeneity.describe(self)
@@ -174,7 +185,7 @@ def prepare_robust(models: Iterable[Model]) -> None:
             alike[len(fit.x), *fit.likelihood.covariance.signs.tolist()].append(fit)
     for fits in alike.values():
         model = Covariance.joined([fit.likelihood.covariance.at(fit.variances) for fit in fits])
-        basis = np.concatenate([fit.x.T @ fit._axes for fit in fits])
+        basis = np.concatenate([fit.basis for fit in fits])
         ends = np.cumsum([0, *(len(fit.y) for fit in fits)]).tolist()
         firsts = [end + fit.rows.unit_starts[:-1] for fit, end in zip(fits, ends, strict=False)]
         adjusted = robust.adjusted_weights(model, basis, np.concatenate([*firsts, ends[-1:]]))

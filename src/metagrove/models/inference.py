@@ -1,27 +1,58 @@
 """Standard errors and tests, as multiples of the model-based ones.
 
-A robust variance comes from the residuals of the units that inform a contrast. One unit leaves
-none, and a few may agree by chance. So a guarded test takes from the model what the residuals
-cannot show, and with few degrees of freedom claims no more than the model-based z test does.
+An axis is a contrast of length 1 in the model's orthonormal basis. A robust variance comes from
+the residuals of the units that inform it: one unit leaves none, and a few may agree by chance.
+So a guarded test takes from the model what the residuals cannot show, and has floors.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from metagrove.models.model import ALPHA, RELIABLE_DF, JointTest, critical_value
+from metagrove.models.model import ALPHA, JointTest, critical_value
 from metagrove.models.robust import Sandwich
+from metagrove.plan.baseline import RELIABLE_DF
 from metagrove.table import Floats
 
 NO_RESIDUALS = 1e-10  # their length, in standard errors
 _LONE = 1e-6  # the share of a variance that no residual shows, from which it is not rounding
+_DOUBT = 3.5  # found by simulation
 _Z = critical_value(np.inf)
 
 
-class Guard(NamedTuple):
+@dataclass(frozen=True)
+class Guard:
+    """Each floor is a variance whose z interval the 95% interval must cover."""
+
     model_df: int  # of the model-based variances
-    floored_df: float  # with fewer, a test is held to the z test
+    floored_df: float  # a robust test with fewer has the model's variance as its floor
+    exposure: Floats | None  # of the large units, if any, to the error of tau2
+
+    def doubt(self, axes: Floats) -> Floats:
+        """The floor of each row of `axes`, from a tau2 that the data cannot tell from 0.
+
+        Among small studies such a tau2 can be far more than the variance of a few large ones.
+        Where that variance has 2 to 4 degrees of freedom, the floor nearly gives their t interval.
+        """
+        if self.exposure is None:
+            return np.zeros(len(axes))
+        error = ((axes @ self.exposure.T) ** 2).sum(axis=1)  # of the variance, as its share
+        return _DOUBT * error * np.minimum(error, 1)
+
+    def lifted(self, covariance: Floats, axes: Floats, df: float) -> Floats:
+        """The covariance of the columns of `axes`, raised to the floors of its exposed directions."""
+        if self.exposure is None:
+            return covariance
+        exposed = self.exposure @ axes
+        turns = np.linalg.eigh(exposed.T @ exposed)[1]
+        floors = _as_t(self.doubt((axes @ turns).T), df)
+        lacking = np.maximum(floors - (turns * (covariance @ turns)).sum(axis=0), 0)
+        return covariance + (turns * lacking) @ turns.T
+
+
+def _as_t(variance: Floats, df: Floats | float) -> Floats:
+    return variance * (_Z / critical_value(df)) ** 2
 
 
 def choose_test(method: str | None, test: str, dependent: bool) -> str:
@@ -29,9 +60,9 @@ def choose_test(method: str | None, test: str, dependent: bool) -> str:
     return "CR2" if dependent and (test != "z" or method == "FE") else test
 
 
-def choose_guard(test: str, coefficients: int, model_df: int) -> Guard:
+def floored_df(test: str, coefficients: int) -> float:
     """Under `knha`, as in Knapp and Hartung's own test, an interval may be narrower than z's."""
-    return Guard(model_df, 0 if test == "knha" else np.inf if coefficients == 1 else RELIABLE_DF)
+    return 0 if test == "knha" else np.inf if coefficients == 1 else RELIABLE_DF
 
 
 def model_scale(test: str, residual_length: Floats, residual_df: Floats) -> tuple[Floats, Floats]:
@@ -42,26 +73,36 @@ def model_scale(test: str, residual_length: Floats, residual_df: Floats) -> tupl
     return scale if test == "knha" else np.maximum(scale, 1), residual_df
 
 
+def guarded_scale(scale: float, df: float, axes: Floats, guard: Guard | None) -> Floats:
+    """That multiplier for each row of `axes`."""
+    return np.maximum(scale, _as_t(guard.doubt(axes), df) if guard else np.zeros(len(axes)))
+
+
 def robust_scale(sandwich: Sandwich, axes: Floats, guard: Guard | None) -> tuple[Floats, Floats]:
-    """The same for each row of `axes`, by CR2 and Satterthwaite. NaN: too few units."""
+    """The same by CR2, with Satterthwaite's degrees of freedom. NaN: too few units."""
     variance, expected, spread = sandwich.moments(axes)
     df = expected**2 / np.where(expected > _LONE, spread, np.nan)
     if guard is not None:
         if (lone := expected < 1 - _LONE).any():
             unseen = 1 - expected[lone]
-            variance[lone] = np.maximum(variance[lone] + unseen, 1)
             df[lone] = np.minimum(1 / (spread[lone] + unseen**2 / guard.model_df), guard.model_df)
+            floor = np.maximum(_as_t(guard.doubt(axes[lone]), df[lone]), 1)
+            variance[lone] = np.maximum(variance[lone] + unseen, floor)
         if (few := df < guard.floored_df).any():
-            variance[few] = np.maximum(variance[few], (_Z / critical_value(df[few])) ** 2)
+            variance[few] = np.maximum(variance[few], _as_t(np.ones(1), df[few]))
     return np.where(np.isnan(df) | (variance < NO_RESIDUALS**2), np.nan, variance), df
 
 
-def model_test(distance: Floats, scale: float, df: float) -> JointTest:
-    """`distance` holds independent contrasts, in model-based standard errors."""
-    q, squares = len(distance), distance @ distance
+def model_test(
+    scale: float, df: float, axes: Floats, distance: Floats, guard: Guard | None
+) -> JointTest:
+    """Of the columns of `axes`, whose estimates are `distance`."""
+    q, covariance = len(distance), scale * np.eye(len(distance))
+    covariance = guard.lifted(covariance, axes, df) if guard else covariance
+    squares = distance @ np.linalg.solve(covariance, distance)
     if np.isinf(df):
         return JointTest(squares, df, special.chdtrc(q, squares))
-    return JointTest(squares / (q * scale), df, special.fdtrc(q, df, squares / (q * scale)))
+    return JointTest(squares / q, df, special.fdtrc(q, df, squares / q))
 
 
 def robust_test(
@@ -72,7 +113,7 @@ def robust_test(
     covariance, (seen, turns) = scores.T @ scores, np.linalg.eigh(sandwich.expectation(axes))
     most_squares, most_df = np.inf, np.inf
     if guard is not None and seen[0] < 1 - _LONE:
-        covariance += (turns * (1 - seen)) @ turns.T
+        covariance = guard.lifted(covariance + (turns * (1 - seen)) @ turns.T, axes, guard.model_df)
         spread = sandwich.total_variance(axes) + 2 * ((1 - seen) ** 2).sum() / guard.model_df
         most_squares, most_df = distance @ distance, guard.model_df
     elif seen[0] > _LONE:

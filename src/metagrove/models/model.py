@@ -10,7 +10,6 @@ from metagrove.models.rows import Rows
 from metagrove.table import Floats
 
 ALPHA = 0.05
-RELIABLE_DF = 4  # of a robust test (Tipton 2015)
 
 
 class NotFitted(InputError):

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from metagrove.models.design import Term, model_terms, term_name
 from metagrove.models.fitter import Fitted, Fitter, entry
-from metagrove.models.model import RELIABLE_DF, JointTest, Model, NotFitted
-from metagrove.plan.baseline import RegressionSettings
+from metagrove.models.model import JointTest, Model, NotFitted
+from metagrove.plan.baseline import RELIABLE_DF, RegressionSettings
 from metagrove.results.baseline import Coefficient
 from metagrove.table import Floats
 

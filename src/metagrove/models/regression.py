@@ -15,12 +15,13 @@ from metagrove.models.choice import choose
 from metagrove.models.design import listing, model_terms
 from metagrove.models.fitter import Fitter
 from metagrove.models.influence import leave_one_out
-from metagrove.models.model import RELIABLE_DF, JointTest, NotFitted
+from metagrove.models.model import JointTest, NotFitted
 from metagrove.models.new_rows import UNSEEN, new_values
 from metagrove.models.studies import shrunken_effects
 from metagrove.models.subgroups import curves_of, levels_of
 from metagrove.plan.baseline import (
     DEFAULT_METHOD,
+    RELIABLE_DF,
     BaselineSettings,
     LinearMethod,
     RegressionSettings,

@@ -14,6 +14,8 @@ Robust = Literal["guarded", "plain"]
 
 DEFAULT_METHOD: LinearMethod = "REML"
 DEFAULT_TEST: Test = "adhoc"
+FEW_STUDIES = 5  # with fewer, the common-effect result is shown as well
+RELIABLE_DF = 4  # of a robust test (Tipton 2015)
 COMMON_METHODS = ("FE", "MH")  # without a variance of true effects
 # The moment estimators have no multilevel form.
 DEPENDENT_METHODS = ("REML", "ML", "FE", "MH", "GLMM")
