@@ -33,6 +33,8 @@ def test_sorting_changes_no_bit(data):
     shuffled = data.sample(frac=1, random_state=1)
     before, after = baseline(data), baseline(shuffled)
     assert after.pop("weights") == np.array(before.pop("weights"))[shuffled.index].tolist()
+    for result in (before, after):
+        result["study_means"].sort(key=lambda row: row["study"])
     assert after == before
 
 

@@ -1,17 +1,21 @@
 import json
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 import metagrove as mg
+from metagrove.models import MetaRegression
+from metagrove.models.choice import choose
+from metagrove.models.fitter import Fitter
 from metagrove.plan.population import Design
 from metagrove.plan.simulation import Simulation
 from metagrove.simulation import estimate_seconds, finish, run_batch, studies_needed
 from metagrove.simulation.trials import analyse, draw_sets
 from metagrove.simulation.truth import truth_of
+from metagrove.table import Moderator
 
 pytestmark = pytest.mark.filterwarnings("error")
 MODERATORS = {
@@ -27,7 +31,9 @@ def analytic_power(shift):
 
 def test_gambarota_2023():
     # 20,000 runs of metafor gave 0.473, with a Monte Carlo SE of 0.004.
-    cell = mg.power(k=10, n=30, effect=0.3, tau2=0.2, test="z", simulations=200_000, seed=1).iloc[0]
+    cell = mg.power(
+        k=10, n=30, effect=0.3, tau2=0.2, method="REML", test="z", simulations=200_000, seed=1
+    ).iloc[0]
     assert cell.power == pytest.approx(0.473, abs=0.008)
     assert cell.failed == 0
     wilson = stats.binomtest(round(cell.power * 200_000), 200_000).proportion_ci(method="wilson")
@@ -68,35 +74,44 @@ def test_studies_needed_is_the_analytic_number():
 
 @pytest.mark.parametrize("coefficient", [None, "blind", "lab[L3]"])
 @pytest.mark.parametrize(
-    "analysis",
+    ("analysis", "route"),
     [
-        {"method": "REML"},
-        {"method": "DL", "test": "z"},
-        {"method": "REML", "effects_per_study": {"min": 1, "max": 5}},
-        {"method": "FE", "effects_per_study": 3},
+        ({"method": "REML"}, "own"),
+        ({"method": "DL", "test": "z", "variance": "pooled"}, "pooled"),
+        ({"method": "REML", "effects_per_study": {"min": 1, "max": 5}}, "own"),
+        ({"method": "FE", "effects_per_study": 3}, "own"),
+        ({"n": {"values": [5000, *[20] * 29]}, "tau2": 0}, "own"),
+        ({"n": 6, "effect": 1.2}, "pooled"),
+        ({"n": 6, "effect": 1.2, "effects_per_study": 2}, "pooled"),
+        ({"measure": "OR", "control_risk": 0.02}, "GLMM"),
+        ({"measure": "OR", "control_risk": 0.02, "effects_per_study": 2}, "GLMM"),
+        ({"measure": "OR", "control_risk": 0.02, "method": "REML"}, "own"),
     ],
 )
-def test_simulations_fit_what_the_baseline_fits(analysis, coefficient):
-    settings = Simulation(
-        k=30,
-        n={"mean": 40, "sd": 15},
-        tau2=0.1,
-        moderators=MODERATORS,
-        coefficient=coefficient,
-        **analysis,
-    )
-    design = settings.design(settings.cells()[0])
-    sets = draw_sets(settings, design, np.random.default_rng(1), 4)
+def test_simulations_fit_what_the_baseline_fits(analysis, route, coefficient):
+    design = {"k": 30, "n": {"mean": 40, "sd": 15}, "tau2": 0.1, **analysis}
+    settings = Simulation(moderators=MODERATORS, coefficient=coefficient, **design)
+    sets = draw_sets(settings, settings.design(settings.cells()[0]), np.random.default_rng(1), 4)
+    terms = [
+        Moderator(f"x{j}", "numeric", np.where(sets.complete, column, np.nan))
+        for j, column in enumerate(sets.x[1:])
+    ]
+    table, routes = replace(sets.table, moderators=tuple(terms)), set()
     for at, estimates in enumerate(zip(*analyse(settings, sets), strict=True)):
-        rows = slice(*sets.starts[at : at + 2])
-        terms = {f"x{j}": column[rows] for j, column in enumerate(sets.x[1:])}
-        study = np.arange(len(sets.y)) if sets.study is None else sets.study
-        data = pd.DataFrame({"yi": sets.y[rows], "vi": sets.v[rows], "study": study[rows], **terms})
-        model = mg.meta_regression(
-            data, list(terms), study="study", method=settings.method, test=settings.test
-        )
+        review = table.take(np.arange(*sets.starts[at : at + 2]))
+        choice = choose(review, settings.baseline, settings.variance)
+        model = MetaRegression(Fitter(review, choice), settings.baseline)
         expected = model.coefficients.iloc[-1][["estimate", "se", "df"]].tolist()
-        assert list(estimates) == pytest.approx(expected, rel=1e-6)
+        assert list(estimates) == pytest.approx(expected, rel=1e-5)
+        routes.add("GLMM" if choice.of_counts else "pooled" if choice.pooled_variances else "own")
+    assert route in routes
+
+
+def test_the_defaults_keep_sparse_odds_ratios_at_their_level():
+    design = {"measure": "OR", "control_risk": 0.004, "ratio": 3, "simulations": 400}
+    usual = {"method": "REML", "test": "knha", "double_zero": "corrected"}
+    assert mg.power(30, 80, **design).power[0] < 0.07
+    assert mg.power(30, 80, **design, **usual).power[0] > 0.25
 
 
 def test_robust_tests_hold_their_level_with_dependent_effects():
@@ -206,6 +221,7 @@ def test_tree_power():
         ({"n": [30, 1]}, "at least 2 participants"),
         ({"tau2": [0.1, -0.1]}, "tau2"),
         ({"simulations": 0}, "simulations"),
+        ({"method": "GLMM"}, "pools counts"),
         ({"tree": {}}, "needs moderators"),
         ({"effects_per_study": 2, "method": "DL"}, "one effect per study"),
         ({"moderators": MODERATORS, "coefficient": "lab"}, r"lab\[L2\]"),

@@ -9,7 +9,7 @@ import metagrove as mg
 from metagrove.plan.population import Design
 from metagrove.simulation import coding_sheet, simulate_participants
 from metagrove.simulation.draws import draw_studies
-from metagrove.simulation.summaries import observe_effects
+from metagrove.simulation.summaries import observed_table
 
 ROLES = {
     "SMD": ["m1i", "sd1i", "n1i", "m2i", "sd2i", "n2i"],
@@ -19,7 +19,8 @@ ROLES = {
 
 
 def effects_of(sheet, measure):
-    return mg.effect_sizes(sheet, measure, **{role: role for role in ROLES[measure]})
+    corrected = {"to": "only0"} if measure == "OR" else {}  # double zeros get a number too
+    return mg.effect_sizes(sheet, measure, **corrected, **{role: role for role in ROLES[measure]})
 
 
 def summarise(people, measure, k, outcomes):
@@ -50,7 +51,7 @@ def test_summaries_are_distributed_as_from_participants(measure, outcomes):
     random, checked = np.random.default_rng(3), Design(k=k, **design)
     for quick in (
         mg.simulate_studies(k=k, seed=2, **design).yi,
-        observe_effects(checked, draw_studies(checked, random), random)[0],
+        observed_table(checked, draw_studies(checked, random), random).y,
     ):
         first, second = (np.round(np.reshape(np.array(y), (k, outcomes)), 9) for y in (slow, quick))
         assert stats.ks_2samp(first[:, 0], second[:, 0]).pvalue > 0.001

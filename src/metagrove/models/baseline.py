@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from metagrove.effects.pooled import weightless
 from metagrove.errors import InputError
 from metagrove.models.bias import not_examined, small_study
 from metagrove.models.checking import check_baseline
@@ -14,8 +15,14 @@ from metagrove.models.influence import leave_one_out
 from metagrove.models.model import NotFitted
 from metagrove.models.moderators import coefficients_of, moderator_tests
 from metagrove.models.regression import MetaRegression
+from metagrove.models.studies import study_means
 from metagrove.models.subgroups import curves_of, levels_of
-from metagrove.plan.baseline import COMMON_METHODS, FEW_STUDIES, BaselineSettings, RegressionSettings
+from metagrove.plan.baseline import (
+    COMMON_METHODS,
+    FEW_STUDIES,
+    BaselineSettings,
+    RegressionSettings,
+)
 from metagrove.results.baseline import (
     Baseline,
     Estimate,
@@ -26,11 +33,11 @@ from metagrove.results.baseline import (
     Pooled,
     Reference,
     Regression,
+    StudyMean,
 )
 from metagrove.table import EffectTable
 
 Variance = Literal["own", "pooled"] | None
-
 
 
 def pool(table: EffectTable, settings: BaselineSettings, variance: Variance = None) -> Estimate:
@@ -57,6 +64,8 @@ def _estimate(table: EffectTable, choice: Choice) -> Estimate:
         tau2=model.tau2,
         i2=model.heterogeneity().i2,
         message=model.message,
+        model=choice.model_name,
+        pooled_variances=choice.pooled_variances,
     )
 
 
@@ -71,14 +80,14 @@ def run_baseline(
     check_baseline(table, settings, pooled_only=True)
     try:
         fitter = Fitter(table, choose(table, settings, variance))
-        pooled = pooled_result(fitter)
+        pooled = MetaRegression(fitter, RegressionSettings(moderators=[])).pooled_result()
     except NotFitted as error:
         return _nothing(table, settings, error)
     influence = leave_one_out(fitter)
     influence["rows"] = [LeftOut(**row | {"study": str(row["study"])}) for row in influence["rows"]]
     by_level = [levels_of(fitter, m) for m in table.moderators if m.kind != "numeric"]
     return Baseline(
-        pooled=pooled,
+        pooled=pooled.model_copy(update=_beside(fitter)),
         regression=_regression(fitter, settings),
         influence=Influence(**influence),
         small_study=small_study(fitter.choice, fitter.pooled),
@@ -91,14 +100,17 @@ def run_baseline(
         levels=[level for levels, _ in by_level for level in levels],
         level_tests=[test for _, test in by_level],
         curves=[c for m in table.moderators if m.kind == "numeric" for c in curves_of(fitter, m)],
-        weights=_weights(fitter),
+        weights=fitter.weights(),
+        study_means=_study_means(fitter),
     )
 
 
 def _nothing(table: EffectTable, settings: BaselineSettings, error: NotFitted) -> Baseline:
     message, level = str(error), settings.level
     return Baseline(
-        pooled=Pooled(**_not_estimable(table, error), level=level),
+        pooled=Pooled(
+            **_not_estimable(table, error), level=level, weightless=int(weightless(table).sum())
+        ),
         regression=Regression(message=message, level=level),
         influence=Influence(studies=len(table.study_names), refitted=0, message=message),
         small_study=not_examined(message),
@@ -106,25 +118,28 @@ def _nothing(table: EffectTable, settings: BaselineSettings, error: NotFitted) -
     )
 
 
-def pooled_result(fitter: Fitter) -> Pooled:
+def _beside(fitter: Fitter) -> dict[str, Any]:
+    """What the rule decided, and the results that a reader should see next to the pooled one."""
     table, choice = fitter.table, fitter.choice
-    model = MetaRegression(fitter, RegressionSettings(moderators=[]))
-    few = 1 < model.fit.rows.units < FEW_STUDIES and model.method not in COMMON_METHODS
-    return Pooled(
-        **model.coefficients.iloc[0].to_dict(),
-        **_attributes(model, *FitStatistics.model_fields, "prediction_low", "prediction_high"),
-        reason=choice.reason,
-        weightless=len(table.y) - model.k,
-        usual=choice.usual and _estimate(table, choice.usual),
-        common=_estimate(table, choice.common()) if few else None,
-    )
+    few = 1 < fitter.rows.units < FEW_STUDIES and fitter.pooled.method not in COMMON_METHODS
+    return {
+        "model": choice.model_name,
+        "pooled_variances": choice.pooled_variances,
+        "reason": choice.reason,
+        "weightless": len(table.y) - len(fitter.rows.y),
+        "usual": choice.usual and _estimate(table, choice.usual),
+        "common": _estimate(table, choice.common()) if few else None,
+    }
 
 
-def _weights(fitter: Fitter) -> list[float]:
-    shares = fitter.pooled.weights()
-    if shares is None:
+def _study_means(fitter: Fitter) -> list[StudyMean]:
+    """Of the effects as they are shown, in the table's order."""
+    rows, names = fitter.rows, fitter.table.study_names
+    if not rows.repeated:
         return []
-    return np.bincount(fitter.rows.index, 100 * shares, len(fitter.table.y)).tolist()
+    means = study_means(rows, fitter.settings.rho, 0, fitter.pooled.within)
+    studies = zip(rows.study[rows.starts[:-1]], np.diff(rows.starts), *means, strict=True)
+    return [StudyMean(study=str(names[at]), k=k, yi=y, vi=v) for at, k, y, v in sorted(studies)]
 
 
 def _regression(fitter: Fitter, terms: RegressionSettings) -> Regression:
@@ -137,13 +152,9 @@ def _regression(fitter: Fitter, terms: RegressionSettings) -> Regression:
         alone = [ModeratorTest(**test) for test in moderator_tests(fitter, terms, None)]
         return Regression(message=str(error), level=level, tests=alone)
     return Regression(
-        **_attributes(model, *FitStatistics.model_fields),
-        **_attributes(model, "qm", "qm_df", "qm_df2", "qm_p", "r2", "dropped"),
+        **model.attributes(*FitStatistics.model_fields),
+        **model.attributes("qm", "qm_df", "qm_df2", "qm_p", "r2", "dropped"),
         reference=[Reference(moderator=name, level=at) for name, at in model.reference.items()],
         coefficients=coefficients_of(fitter, model.fitted),
         tests=[ModeratorTest(**test) for test in moderator_tests(fitter, terms, model.fitted)],
     )
-
-
-def _attributes(model: MetaRegression, *names: str) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in names}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from metagrove.errors import InputError, Problem, did_you_mean
+from metagrove.models.choice import method_problems
 from metagrove.models.design import level_position, listing
 from metagrove.plan.baseline import DEPENDENT_METHODS, BaselineSettings
 from metagrove.table import EffectTable
@@ -25,8 +26,8 @@ def check_baseline(
             need = "independent studies, but some share a cluster"
         if need:
             message = f"The method {settings.method} needs {need}."
-            problems.append(Problem(message, "Use REML, ML or FE."))
-    if problems:
+            problems.append(Problem(message, "Use REML, ML or FE.", setting=("baseline", "method")))
+    if problems := problems + method_problems(table, settings):
         raise InputError(problems)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from metagrove.models import heterogeneity, inference, robust
 from metagrove.models.covariance import Covariance
 from metagrove.models.estimators import Multilevel, fit_many, fit_one, orthonormal_basis
-from metagrove.models.inference import choose_test as choose_test
+from metagrove.models.inference import choose_test
 from metagrove.models.model import ALPHA as ALPHA
 from metagrove.models.model import Criteria, Errors, Heterogeneity, JointTest, Model, NotFitted
 from metagrove.models.model import critical_value as critical_value
@@ -124,9 +124,18 @@ class Fit(Model):
         if self.settings.robust == "plain":
             return None
         test, p = self.settings.test, len(self.x)
-        exposure = heterogeneity.exposure(self) if test == "adhoc" and p > 1 else None
+        exposure = self._exposure() if _doubts(self.settings, p) else None
         model_df = max(self.spare_units, 1) if self.rows.dependent else self.residual_df
         return inference.Guard(model_df, inference.floored_df(test, p), exposure)
+
+    def _exposure(self) -> Floats | None:
+        if self.rows.dependent:
+            solved = self.likelihood.covariance.at(self.variances).solve(self.x.T)
+            sums = np.add.reduceat(solved, self.rows.unit_starts[:-1])
+        else:
+            sums = (self.x / (self.rows.v + self.tau2)).T
+        exposure = inference.exposures(sums, np.array([0, len(sums)]), self.factor[None])
+        return exposure[large] if (large := exposure.any(axis=1)).any() else None
 
     @cached_property
     def _scale_and_df(self) -> tuple[float, float]:
@@ -149,8 +158,8 @@ class Fit(Model):
         if self.test == "CR2":
             scale, df = inference.robust_scale(self.sandwich, axes, self._guard)
         else:
-            scale = inference.guarded_scale(*self._scale_and_df, axes, self._guard)
-            df = np.full(len(se), self._scale_and_df[1])
+            scale, df = (np.full(len(se), value) for value in self._scale_and_df)
+            scale = inference.floored(scale, df, self._guard.doubt(axes)) if self._guard else scale
         return Errors(se * np.sqrt(scale), se, df)
 
     def joint_test(self, contrasts: Floats) -> JointTest:
@@ -175,6 +184,11 @@ class Fit(Model):
 
     def criteria(self) -> Criteria:
         return heterogeneity.criteria(self)
+
+
+def _doubts(settings: BaselineSettings, coefficients: int) -> bool:
+    """Whether tests allow for a tau2 that only the large studies could show."""
+    return settings.test == "adhoc" and settings.robust == "guarded" and coefficients > 1
 
 
 def prepare_robust(models: Iterable[Model]) -> None:
@@ -210,4 +224,9 @@ def last_coefficients(
     usable = np.isfinite(tau2 + diagonal[:, -1]) & (spare > 0) & (diagonal[:, -2] > 0)
     se = 1 / np.where(usable, diagonal[:, -2], np.nan)
     scale, df = inference.model_scale(settings.test, diagonal[:, -1], np.maximum(spare, 1.0))
+    if _doubts(settings, len(x)):
+        sums = (x / (v + tau2.repeat(np.diff(starts)))).T
+        exposed = inference.exposures(sums, starts, factors)[:, -1] ** 2
+        error = np.bincount(np.arange(len(se)).repeat(np.diff(starts)), exposed, len(se))
+        scale = inference.floored(scale, df, inference.doubt_floor(error))
     return factors[:, -2, -1] * se, se * np.sqrt(scale), df

@@ -69,6 +69,12 @@ class Fitter:
         means["prediction_low"], means["prediction_high"] = self.choice.interval(estimate, margin)
         return means
 
+    def weights(self) -> list[float]:
+        """Each of the table's rows in the pooled estimate, in percent; none if it is no mean."""
+        if (shares := self.pooled.weights()) is None:
+            return []
+        return np.bincount(self.rows.index, 100 * shares, len(self.table.y)).tolist()
+
 
 def entry(columns: Mapping[str, Floats], at: int, names: Collection[str]) -> dict[str, Any]:
     """One row of those columns that are among `names`."""

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from metagrove.models.fit import Fit
 
 _LOG_TWO_PI = float(np.log(2 * np.pi))
-_LARGE = 4  # times the median weight
 _FARTHEST = 60  # a profile that is still flat at this log of a variance has no upper limit
 
 
@@ -59,23 +58,6 @@ def tau2_standard_error(fit: "Fit") -> float:
     basis, _ = orthonormal_basis(fit.x, used)
     scale = {"DL": 1 / _free(basis).dot(used), "HS": 1 / used.sum(), "HE": 1 / df, "SJ": start / df}
     return scale[method] * np.sqrt(2 * _trace_of_square(basis, used / weights))
-
-
-def exposure(fit: "Fit") -> Floats | None:
-    """Each large unit's weight in each coordinate, times the root of tau2's standard error.
-
-    That error is REML's, of the variance between units when any others are known.
-    """
-    columns = np.column_stack([fit.x[0], fit.basis])
-    if fit.rows.dependent:
-        solved = fit.likelihood.covariance.at(fit.variances).solve(columns)
-        sums = np.add.reduceat(solved, fit.rows.unit_starts[:-1])
-    else:
-        sums = columns / (fit.rows.v + fit.tau2)[:, None]
-    weights, parts = sums[:, 0], sums[:, 1:]
-    if not (large := weights > _LARGE * np.sort(weights)[(len(weights) - 1) // 2]).any():
-        return None
-    return parts[large] * (2 / _trace_of_square(parts.T / np.sqrt(weights), weights)) ** 0.25
 
 
 def _trace_of_square(basis: Floats, diagonal: Floats) -> float:

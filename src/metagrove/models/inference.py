@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from metagrove.models.kernels.sandwich import expose
 from metagrove.models.model import ALPHA, JointTest, critical_value
 from metagrove.models.robust import Sandwich
 from metagrove.plan.baseline import RELIABLE_DF
-from metagrove.table import Floats
+from metagrove.table import Floats, Integers
 
 NO_RESIDUALS = 1e-10  # their length, in standard errors
 _LONE = 1e-6  # the share of a variance that no residual shows, from which it is not rounding
@@ -30,18 +31,13 @@ class Guard:
     exposure: Floats | None  # of the large units, if any, to the error of tau2
 
     def doubt(self, axes: Floats) -> Floats:
-        """The floor of each row of `axes`, from a tau2 that the data cannot tell from 0.
-
-        Among small studies such a tau2 can be far more than the variance of a few large ones.
-        Where that variance has 2 to 4 degrees of freedom, the floor nearly gives their t interval.
-        """
+        """The floor of each row of `axes`."""
         if self.exposure is None:
             return np.zeros(len(axes))
-        error = ((axes @ self.exposure.T) ** 2).sum(axis=1)  # of the variance, as its share
-        return _DOUBT * error * np.minimum(error, 1)
+        return doubt_floor(((axes @ self.exposure.T) ** 2).sum(axis=1))
 
     def lifted(self, covariance: Floats, axes: Floats, df: float) -> Floats:
-        """The covariance of the columns of `axes`, raised to the floors of its exposed directions."""
+        """The covariance of the columns of `axes`, raised to its exposed directions' floors."""
         if self.exposure is None:
             return covariance
         exposed = self.exposure @ axes
@@ -49,6 +45,22 @@ class Guard:
         floors = _as_t(self.doubt((axes @ turns).T), df)
         lacking = np.maximum(floors - (turns * (covariance @ turns)).sum(axis=0), 0)
         return covariance + (turns * lacking) @ turns.T
+
+
+def exposures(sums: Floats, starts: Integers, factors: Floats) -> Floats:
+    """From each unit's sums of V^-1 X, for the problems that begin at `starts`."""
+    sums = np.array(sums, order="C")
+    expose(sums, starts, factors, np.empty((sums.shape[1],) * 2))
+    return sums
+
+
+def doubt_floor(error: Floats) -> Floats:
+    """Of a variance to which tau2, through the large units, gives this relative standard error.
+
+    Small studies cannot tell from 0 a tau2 that is far more than the variance of a few large ones.
+    Where that variance has 2 to 4 degrees of freedom, the floor nearly gives their t interval.
+    """
+    return _DOUBT * error * np.minimum(error, 1)
 
 
 def _as_t(variance: Floats, df: Floats | float) -> Floats:
@@ -73,9 +85,11 @@ def model_scale(test: str, residual_length: Floats, residual_df: Floats) -> tupl
     return scale if test == "knha" else np.maximum(scale, 1), residual_df
 
 
-def guarded_scale(scale: float, df: float, axes: Floats, guard: Guard | None) -> Floats:
-    """That multiplier for each row of `axes`."""
-    return np.maximum(scale, _as_t(guard.doubt(axes), df) if guard else np.zeros(len(axes)))
+def floored(scale: Floats, df: Floats, floor: Floats) -> Floats:
+    """The multipliers, raised until each 95% interval covers its floor's z interval."""
+    scale, needed = scale.copy(), floor > scale
+    scale[needed] = np.maximum(scale[needed], _as_t(floor[needed], df[needed]))
+    return scale
 
 
 def robust_scale(sandwich: Sandwich, axes: Floats, guard: Guard | None) -> tuple[Floats, Floats]:
@@ -86,10 +100,10 @@ def robust_scale(sandwich: Sandwich, axes: Floats, guard: Guard | None) -> tuple
         if (lone := expected < 1 - _LONE).any():
             unseen = 1 - expected[lone]
             df[lone] = np.minimum(1 / (spread[lone] + unseen**2 / guard.model_df), guard.model_df)
-            floor = np.maximum(_as_t(guard.doubt(axes[lone]), df[lone]), 1)
-            variance[lone] = np.maximum(variance[lone] + unseen, floor)
-        if (few := df < guard.floored_df).any():
-            variance[few] = np.maximum(variance[few], _as_t(np.ones(1), df[few]))
+            variance[lone] = np.maximum(variance[lone] + unseen, 1)
+        variance = floored(
+            variance, df, np.maximum(lone * guard.doubt(axes), df < guard.floored_df)
+        )
     return np.where(np.isnan(df) | (variance < NO_RESIDUALS**2), np.nan, variance), df
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,19 @@ from metagrove.plan.baseline import (
 )
 from metagrove.plan.tree import DEFAULT_RHO
 from metagrove.results.base import Result
-from metagrove.results.baseline import CurvePoint, Level, LevelTest, ModeratorTest
+from metagrove.results.baseline import (
+    CurvePoint,
+    FitStatistics,
+    Level,
+    LevelTest,
+    ModeratorTest,
+    Pooled,
+)
 from metagrove.table import Columns, effect_table, level_name, name_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _TESTS = {
     "adhoc": "Knapp-Hartung (ad hoc)",
@@ -189,6 +200,32 @@ class MetaRegression:
         if self._terms:
             raise InputError("Influence is computed for the pooled estimate. Give no moderators.")
         return pd.DataFrame(leave_one_out(self._fitter)["rows"])
+
+    def forest(self, ax: "Axes | None" = None, measure: str = "GEN") -> "Figure":
+        """All effects, above their pooled estimate without moderators. `measure` sets the scale."""
+        from metagrove.report.figures import forest_of
+
+        pooled = MetaRegression(self._fitter, RegressionSettings(moderators=[])).pooled_result()
+        return forest_of(self._effects(), pooled, measure, self._fitter.weights(), ax)
+
+    def funnel(self, ax: "Axes | None" = None, measure: str = "GEN") -> "Figure":
+        """All effects against their standard errors, about the same estimate."""
+        from metagrove.report.figures import funnel_of
+
+        return funnel_of(self._effects(), float(self._fitter.pooled.estimate[0]), measure, ax)
+
+    def _effects(self) -> pd.DataFrame:
+        table = self._fitter.table
+        labels = [level_name(table.study_names[study]) for study in table.study.tolist()]
+        return pd.DataFrame({"label": labels, "yi": table.y, "vi": table.v})
+
+    def attributes(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    def pooled_result(self) -> Pooled:
+        """Of a model without moderators."""
+        names = *FitStatistics.model_fields, "prediction_low", "prediction_high"
+        return Pooled(**self.coefficients.iloc[0].to_dict(), **self.attributes(*names))
 
     def summary(self) -> str:
         return f"{self._heading()}\n\n{self.coefficients.to_string(float_format='{:.4f}'.format)}"

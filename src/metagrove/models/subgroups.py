@@ -6,69 +6,70 @@ import numpy as np
 from scipy import special
 
 from metagrove.models.design import MAX_COEFFICIENTS
-from metagrove.models.fit import prepare_robust
 from metagrove.models.fitter import Fitted, Fitter, entry
-from metagrove.models.model import JointTest, Model, NotFitted
+from metagrove.models.model import JointTest, NotFitted
 from metagrove.models.moderators import caveat, coefficients_of, sentences
 from metagrove.models.rows import Rows
+from metagrove.plan.baseline import COMMON_METHODS
 from metagrove.results.baseline import Curve, CurvePoint, Level, LevelTest
 from metagrove.table import Floats, Moderator
 
 _CURVE_POINTS = 41
-_BORROWED = "One study cannot show its own tau2, so it takes the common one."
+_BORROWED = "One study or cluster cannot show its own τ², so it takes the common one."
+_SHARED = "The levels share studies or clusters, so their test takes the common τ²."
 
 
 def levels_of(fitter: Fitter, moderator: Moderator) -> tuple[list[Level], LevelTest]:
     """Each level that occurs, and the test that they do not differ."""
-    name, values = moderator.name, moderator.values[fitter.rows.index]
-    present = np.unique(values[~np.isnan(values)])
+    name, values, settings = moderator.name, moderator.values[fitter.rows.index], fitter.settings
+    present = np.unique(moderator.values[~np.isnan(moderator.values)])
     if len(present) > MAX_COEFFICIENTS:
         message = f"{name} has more than {MAX_COEFFICIENTS} levels. Merge some to compare them."
         return [], LevelTest(moderator=name, message=message)
-    parts = [fitter.rows.where(values == at) for at in present]
-    notes: list[str | None] = []
-    common = None
+    common, notes = None, []
     try:
-        common = fitter.regression([(moderator,)], fitter.settings.reference)
+        common = fitter.regression([(moderator,)], settings.reference)
     except NotFitted as error:
-        if fitter.settings.method != "MH" or len(parts) < 2:  # MH compares only separate fits
+        if settings.method != "MH" or len(present) < 2:  # MH compares separate fits anyway
             notes.append(str(error))
-    separate = common is None or fitter.settings.subgroup_tau2 == "separate"
+    separate = common is None or settings.subgroup_tau2 == "separate"
+    shared = None if common is None else _at(fitter, common, moderator, present)
 
-    own = [_own_model(fitter, part) for part in parts]
-    if separate:
-        prepare_robust(model for model in own if not isinstance(model, str))
-    shared = {} if common is None else _at(fitter, common, moderator, present)
     levels = []
-    for at, (part, model) in enumerate(zip(parts, own, strict=True)):
-        found = {} if isinstance(model, str) else _spread(model)
-        if common is not None and (not separate or part.units == 1 or part.clusters == 1):
-            found |= {**entry(shared, at, Level.model_fields), "tau2": common.model.tau2}
-            found["message"] = _BORROWED if separate else None
-        elif isinstance(model, str):
-            found["message"] = model
-        else:
-            found |= {**entry(fitter.means(model), 0, Level.model_fields), "message": model.message}
-        if np.isnan(found.get("estimate", 0)) and isinstance(model, str):
-            found["message"] = model
-        label = moderator.levels[int(present[at])]
-        levels.append(
-            Level(moderator=name, level=label, k=len(part.y), studies=part.studies, **found)
-        )
+    for at, position in enumerate(present):
+        rows = fitter.rows.where(values == position)
+        found: dict[str, Any] = {"k": len(rows.y), "studies": rows.studies}
+        try:
+            own = fitter.choice.fit(rows)
+            spread = own.heterogeneity()
+            found |= {
+                "i2": spread.i2,
+                "qe": spread.qe,
+                "qe_df": len(rows.y) - 1,
+                "qe_p": spread.qe_p,
+            }
+            if common and shared and (not separate or 1 in (rows.studies, rows.clusters)):
+                found |= entry(shared, at, Level.model_fields)
+                found |= {"tau2": common.model.tau2, "message": _BORROWED if separate else None}
+            else:
+                found |= entry(fitter.means(own), 0, Level.model_fields)
+                found |= {"tau2": own.tau2, "message": own.message}
+        except NotFitted as error:
+            found["message"] = str(error)
+        levels.append(Level(moderator=name, level=moderator.levels[int(position)], **found))
 
-    test, df = JointTest(), len(parts) - 1
     known = fitter.rows.where(~np.isnan(values))
-    if separate and _are_independent(known, values[~np.isnan(values)]) and df > 0:
-        usable = [level for level in levels if level.se]
-        # Without a tau2 for it, a lone study's interval says nothing of its level.
-        if common is None and fitter.settings.method not in ("FE", "MH"):
-            usable = [level for level in usable if level.studies > 1]
+    test, df = JointTest(), 0
+    if separate and _are_independent(known, values[~np.isnan(values)]):
+        # With no tau2 to borrow, one study's interval says nothing of its level.
+        fewest = 1 if common or settings.method in COMMON_METHODS else 2
+        usable = [level for level in levels if level.se and level.studies >= fewest]
         test, df = _welch(usable), len(usable) - 1
     elif common is not None:
-        test = common.model.joint_test(common.matrix.contrasts(name))
-        notes.append(caveat(common.model, test, name))
-        if separate:
-            notes.append("The levels share studies or clusters, so the test has a common tau2.")
+        test, df = common.model.joint_test(common.matrix.contrasts(name)), len(common.model.x) - 1
+        notes += filter(None, [caveat(common.model, test, name), _SHARED if separate else None])
+    elif not notes:
+        notes.append("The levels share studies or clusters, so separate fits cannot be compared.")
     return levels, LevelTest(
         moderator=name,
         subgroup_tau2="separate" if separate else "common",
@@ -77,18 +78,6 @@ def levels_of(fitter: Fitter, moderator: Moderator) -> tuple[list[Level], LevelT
         message=sentences(notes),
         **test._asdict(),
     )
-
-
-def _own_model(fitter: Fitter, rows: Rows) -> Model | str:
-    try:
-        return fitter.choice.fit(rows)
-    except NotFitted as error:
-        return str(error)
-
-
-def _spread(model: Model) -> dict[str, Any]:
-    spread, df = model.heterogeneity(), len(model.rows.y) - 1
-    return {"tau2": spread.tau2, "i2": spread.i2, "qe": spread.qe, "qe_df": df, "qe_p": spread.qe_p}
 
 
 def _at(fitter: Fitter, fitted: Fitted, moderator: Moderator, values: Floats) -> dict[str, Floats]:

@@ -10,6 +10,7 @@ from metagrove.plan.tree import DEFAULT_RHO, Rho
 LinearMethod = Literal["REML", "ML", "DL", "PM", "HE", "HS", "SJ", "FE"]
 Method = Literal[LinearMethod, "MH", "GLMM"]
 Test = Literal["adhoc", "knha", "z"]
+DoubleZero = Literal["weightless", "corrected"]
 Robust = Literal["guarded", "plain"]
 
 DEFAULT_METHOD: LinearMethod = "REML"
@@ -53,7 +54,7 @@ class BaselineSettings(RegressionSettings):
     level: float = 95
     subgroup_tau2: Literal["common", "separate"] = "common"
     models: dict[str, RegressionSettings] = Field(default={})
-    double_zero: Literal["weightless", "corrected"] = "weightless"
+    double_zero: DoubleZero = "weightless"
     small_study: Literal["size", "egger"] = "size"
 
     @model_validator(mode="before")

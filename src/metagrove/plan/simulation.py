@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from metagrove.errors import did_you_mean
 from metagrove.plan.base import Section
 from metagrove.plan.baseline import (
-    DEFAULT_METHOD,
     DEFAULT_TEST,
     DEPENDENT_METHODS,
     BaselineSettings,
+    DoubleZero,
     Method,
     Robust,
     Test,
@@ -48,9 +48,11 @@ class Simulation(Population):
     effect: Annotated[list[Effect], *_Grid] = Field(default=[0.0])
     tau2: Annotated[list[Variance], *_Grid] = Field(default=[0.0])
     strength: Annotated[list[Effect], *_Grid] = Field(default=[1.0])
-    method: Method = DEFAULT_METHOD
+    method: Method | None = None  # None: the baseline's rule
     test: Test = DEFAULT_TEST
     robust: Robust = "guarded"
+    variance: Literal["own", "pooled"] | None = None
+    double_zero: DoubleZero = "weightless"
     alpha: float = Field(default=0.05, gt=0, lt=1)
     coefficient: str | None = None
     tree: TreeSettings | None = None
@@ -68,9 +70,8 @@ class Simulation(Population):
     @property
     def baseline(self) -> BaselineSettings:
         """How each simulated review is analysed."""
-        return BaselineSettings(
-            method=self.method, test=self.test, robust=self.robust, rho=self.rho
-        )
+        names = ("method", "test", "robust", "rho", "double_zero")
+        return BaselineSettings(**{name: getattr(self, name) for name in names})
 
     def cells(self) -> list[dict[str, Any]]:
         """Each combination of the grid's values, with `k` changing fastest."""
@@ -110,9 +111,13 @@ class Simulation(Population):
                 faults.append("a tree needs moderators; declare some")
             if self.tree.permutations == 0:
                 faults.append("a tree is supported by its permutation test; raise permutations")
-        elif self.dependent and self.method not in DEPENDENT_METHODS:
+        elif self.dependent and self.method not in (None, *DEPENDENT_METHODS):
             faults.append(f"{self.method} needs one effect per study; use REML, ML or FE")
+        if self.method in ("MH", "GLMM") and self.measure != "OR":
+            faults.append(f"{self.method} pools counts; use the measure OR, or another method")
         if self.coefficient is not None:
+            if self.method == "MH":
+                faults.append("MH takes no moderators; leave out method or coefficient")
             terms = self.coefficient_names()
             if self.coefficient not in terms:
                 faults.append(

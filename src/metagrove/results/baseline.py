@@ -28,6 +28,8 @@ class Estimate(Tested):
     tau2: Number = None
     i2: Number = None
     message: str | None = None
+    model: str | None = None  # which GLMM
+    pooled_variances: bool = False  # each was taken at the pooled effect
 
 
 class FitStatistics(Result):
@@ -190,6 +192,15 @@ class LeftOut(Interval):
     influential: bool = False
 
 
+class StudyMean(Result):
+    """A study's effects as one, with the variance within it but not that between studies."""
+
+    study: str
+    k: int
+    yi: float
+    vi: float
+
+
 class Influence(Result):
     studies: int
     refitted: int
@@ -207,3 +218,4 @@ class Baseline(Result):
     level_tests: list[LevelTest] = []
     curves: list[Curve] = []
     weights: list[float] = []  # in percent, for each row of the effects; none in a GLMM
+    study_means: list[StudyMean] = []  # where some study has several effects

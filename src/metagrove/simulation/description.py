@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+from metagrove.measures import MEASURES
 from metagrove.models.inference import choose_test
+from metagrove.plan.baseline import DEFAULT_METHOD
+from metagrove.plan.pooling_rule import glmm_name
 from metagrove.plan.population import Condition, SimulatedModerator, Subgroup
 from metagrove.plan.simulation import Simulation
 
@@ -101,6 +104,11 @@ def _condition(name: str, condition: Condition) -> str:
 
 def _analysis(settings: Simulation) -> str:
     if (tree := settings.tree) is not None:
+        if tree.search == "rules":
+            return (
+                "Each was analysed by a rule tree, which counted as supported when a split passed "
+                f"its test ({tree.permutations} rearrangements, α = {tree.alpha:g})."
+            )
         model = "random-effects" if tree.model == "random" else "fixed-effect"
         return (
             f"Each was analysed by a {model} meta-CART tree{' with look-ahead' * tree.lookahead}, "
@@ -108,13 +116,22 @@ def _analysis(settings: Simulation) -> str:
             f"of cross-validation) and a permutation test ({tree.permutations} permutations, "
             f"α = {tree.alpha:g})."
         )
-    model = f"{'three-level' if settings.dependent else 'random-effects'} model ({settings.method})"
-    model = "fixed-effect model" if settings.method == "FE" else model
+    method, measure = settings.method or DEFAULT_METHOD, MEASURES[settings.measure]
+    model = f"{'three-level' if settings.dependent else 'random-effects'} model ({method})"
+    others = {"FE": "fixed-effect", "MH": "Mantel-Haenszel", "GLMM": glmm_name(measure)}
+    model = f"{others[method]} model" if method in others else model
     target = "the pooled effect"
     if settings.coefficient is not None:
         target = f"the coefficient of {settings.coefficient}, adjusted for any other moderators"
-    test = _TESTS[choose_test(settings.method, settings.test, settings.dependent)]
+    test = _TESTS[choose_test(method, settings.test, settings.dependent)]
+    rule = ""
+    if settings.method is None and settings.measure == "OR":
+        rule = f" Sparse counts were pooled in a {glmm_name(measure)} model, as in a real review."
+    elif settings.method is None and settings.variance is None and measure.variance_at:
+        rule = " As in a real review, variances that would bias it were taken at the pooled effect."
+    if settings.variance == "pooled" and method not in ("MH", "GLMM"):
+        rule += " Each variance was taken at the pooled effect."
     return (
         f"Each was analysed by a {model}, with a two-sided {test} (α = {settings.alpha:g}) "
-        f"of {target}."
+        f"of {target}.{rule}"
     )

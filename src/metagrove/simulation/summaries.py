@@ -3,17 +3,18 @@
 The effects of one study are outcomes of the same participants, which correlate by `rho`.
 """
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, logit
 
-from metagrove.effects import formulas
-from metagrove.plan.effect import Effect
+from metagrove.measures import MEASURES, formulas
 from metagrove.plan.population import Design
 from metagrove.simulation.draws import Layout, Studies, Values
-from metagrove.table import Floats
-
-_ZERO_CELLS = {name: Effect.model_fields[name].default for name in ("add", "to")}
+from metagrove.table import Counts, EffectTable, Floats
 
 
 def observe(design: Design, studies: Studies, random: Generator) -> dict[str, Values]:
@@ -31,8 +32,7 @@ def observe(design: Design, studies: Studies, random: Generator) -> dict[str, Va
         a = _events(layout, studies.n1, treated_risk(design, studies), rho, random)
         c = _events(layout, studies.n2, np.full(layout.rows, design.control_risk), rho, random)
         reported = {"ai": a, "bi": n1 - a, "ci": c, "di": n2 - c}
-        extra = formulas.zero_cell_addend(*reported.values(), **_ZERO_CELLS)
-        yi, vi = formulas.log_odds_ratio(*(cell + extra for cell in reported.values()))
+        yi, vi = MEASURES["OR"].from_counts(a, n1, c, n2)
     else:
         # Bartlett's decomposition: the outcome's length along the predictor, and across it.
         predictor = layout.spread(np.sqrt(random.chisquare(studies.n1 - 1, layout.studies)))
@@ -44,16 +44,35 @@ def observe(design: Design, studies: Studies, random: Generator) -> dict[str, Va
     return {"yi": yi, "vi": vi, **reported}
 
 
-def observe_effects(design: Design, studies: Studies, random: Generator) -> tuple[Floats, Floats]:
-    """`yi` and `vi` alone. For an SMD that takes half the draws: one difference, one pooled SD."""
-    if design.measure != "SMD":
-        reported = observe(design, studies, random)
-        return reported["yi"], reported["vi"]
-    layout, df = studies.layout, studies.n1 + studies.n2 - 2
+def observed_table(design: Design, studies: Studies, random: Generator) -> EffectTable:
+    """Without moderators. An SMD takes half the draws here: one difference, and one pooled SD."""
+    layout = studies.layout
     n1, n2 = layout.spread(studies.n1), layout.spread(studies.n2)
-    error = correlated_normal(layout, design.rho, random) * formulas.d_per_t(n1, n2)
-    variance = _sum_of_squares(layout, df, design.rho, random) / layout.spread(df)
-    return formulas.hedges_g((studies.true_effect + error) / np.sqrt(variance), n1, n2)
+    if design.measure == "SMD":
+        df = studies.n1 + studies.n2 - 2
+        error = correlated_normal(layout, design.rho, random) * formulas.d_per_t(n1, n2)
+        variance = _sum_of_squares(layout, df, design.rho, random) / layout.spread(df)
+        y, v = formulas.hedges_g((studies.true_effect + error) / np.sqrt(variance), n1, n2)
+        reported = {"yi": y, "vi": v}
+    else:
+        reported = observe(design, studies, random)
+    study = layout.spread(np.arange(layout.studies))
+    table = EffectTable(reported["yi"], reported["vi"], study, range(layout.studies), ())
+    return with_origin(table, design.measure, {**reported, "n1": n1, "n2": n2})
+
+
+def with_origin(table: EffectTable, measure: str, reported: Mapping[str, Any]) -> EffectTable:
+    """With the sizes and counts that a review would know, and that its default rule reads."""
+
+    def column(values: Any) -> Floats:
+        return np.broadcast_to(np.asarray(values, dtype=np.float64), len(table.y))
+
+    n1, n2 = column(reported["n1"]), column(np.nan if measure == "ZCOR" else reported["n2"])
+    counts = None
+    if measure == "OR":
+        kept = np.zeros(len(table.y), np.bool_)
+        counts = Counts(column(reported["ai"]), n1, column(reported["ci"]), n2, kept)
+    return replace(table, measure=measure, n1=n1, n2=n2, counts=counts)
 
 
 def treated_risk(design: Design, studies: Studies) -> Floats:

@@ -7,19 +7,22 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from metagrove.effects.pooled import at_pooled_effect
 from metagrove.errors import InputError
+from metagrove.models.choice import Choice
+from metagrove.models.departures import departures
 from metagrove.models.design import Coding, independent_columns
 from metagrove.models.fit import Fit, last_coefficients, prepare_robust
 from metagrove.models.inference import choose_test
-from metagrove.models.model import NotFitted, critical_value
+from metagrove.models.model import Model, NotFitted, critical_value
 from metagrove.models.rows import Rows
 from metagrove.plan.population import Design
 from metagrove.plan.simulation import Simulation
 from metagrove.simulation.draws import Studies, draw_studies
 from metagrove.simulation.studies import studies_table
-from metagrove.simulation.summaries import observe_effects
+from metagrove.simulation.summaries import observed_table, with_origin
 from metagrove.simulation.truth import Truth
-from metagrove.table import Floats, Integers, Moderator, effect_table
+from metagrove.table import EffectTable, Floats, Integers, Moderator, effect_table
 from metagrove.trees import tree_job
 
 # What the entries of a block's tally sum up.
@@ -28,13 +31,16 @@ TREE_TALLY = ("failed", "rejected", "recovered", "found", "false_claim", "leaves
 
 
 class Sets(NamedTuple):
-    """The usable rows of many meta-analyses. The coefficient of interest is the last of `x`."""
+    """Many reviews in one table. The coefficient of interest is the last of `x`."""
 
-    y: Floats
-    v: Floats
+    table: EffectTable
     x: Floats
-    starts: Integers  # of the meta-analyses
-    study: Integers | None  # None: independent rows
+    complete: NDArray[np.bool_]  # one value for all rows, or one for each
+    starts: Integers  # of the reviews
+
+    @property
+    def review(self) -> Integers:
+        return np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
 
 
 class Estimates(NamedTuple):
@@ -67,17 +73,10 @@ def model_trials(
 
 def draw_sets(settings: Simulation, design: Design, random: Generator, count: int) -> Sets:
     studies = draw_studies(design, random, count)
-    y, v = observe_effects(design, studies, random)
-    (x, complete), layout = _model_matrix(settings, studies), studies.layout
-    starts = np.arange(0, layout.studies + 1, design.k)
-    study = None
-    if design.dependent:
-        starts, study = layout.starts[starts], layout.spread(np.arange(layout.studies))
-    if not complete.all():
-        starts = np.concatenate([[0], np.cumsum(complete)])[starts]
-        y, v, x = y[complete], v[complete], x[:, complete]
-        study = None if study is None else study[complete]
-    return Sets(y, v, x, starts, study)
+    table = observed_table(design, studies, random)
+    starts = np.arange(0, studies.layout.studies + 1, design.k)
+    starts = studies.layout.starts[starts] if design.dependent else starts
+    return Sets(table, *_model_matrix(settings, studies), starts)
 
 
 def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, NDArray[np.bool_]]:
@@ -96,22 +95,41 @@ def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, NDArr
 
 def analyse(settings: Simulation, sets: Sets) -> Estimates:
     """A level that a set happens to lack is left out; if it is the one tested, the fit fails."""
-    baseline = settings.baseline
-    if sets.study is None:
-        return Estimates(*last_coefficients(sets.y, sets.v, sets.x, sets.starts, baseline))
-    found, fits = np.full((3, len(sets.starts) - 1), np.nan), {}
-    everything = Rows(sets.y, sets.v, sets.study, np.arange(len(sets.y)))
-    for at, span in enumerate(map(slice, sets.starts[:-1], sets.starts[1:])):
-        rows, x = everything.where(span), sets.x[:, span]
-        kept = independent_columns(x)[0] if len(x) > 1 else np.ones(1, np.bool_)
-        if kept[-1] and kept.sum() < rows.studies and np.isfinite(rows.y).all():
+    table, baseline, count = sets.table, settings.baseline, len(sets.starts) - 1
+    usable, of_counts = sets.complete, np.full(count, settings.method in ("MH", "GLMM"))
+    pooled = ~of_counts & (settings.variance == "pooled")
+    if settings.method is None:
+        pooled, of_counts, *_ = departures(table, sets.review, baseline, settings.variance)
+    if table.counts is not None:
+        usable = usable & ~Choice(table, baseline).weightless
+    y, v, x, starts, index = table.y, table.v, sets.x, sets.starts, np.arange(len(table.y))
+    if pooled.any():
+        review = sets.review
+        at_pooled = at_pooled_effect(table, np.where(usable, review, count))
+        y, v = np.where(pooled[review], at_pooled, [y, v])
+    rows = Rows(y, v, table.study, index)
+    if not usable.all():
+        rows, x, starts = rows.where(usable), x[:, usable], np.append(0, usable.cumsum())[starts]
+
+    found, one_by_one = np.full((3, count), np.nan), of_counts | settings.dependent
+    if not one_by_one.all():
+        found[:] = last_coefficients(rows.y, rows.v, x, starts, baseline)
+        found[:, one_by_one] = np.nan
+    counted = Choice(table, baseline.model_copy(update={"method": settings.method or "GLMM"}))
+    models: dict[int, Model] = {}
+    for at in np.flatnonzero(one_by_one).tolist():
+        span = slice(starts[at], starts[at + 1])
+        own, terms = rows.where(span), x[:, span]
+        kept = independent_columns(terms)[0] if len(x) > 1 else np.ones(1, np.bool_)
+        if kept[-1] and kept.sum() < own.studies and np.isfinite(own.y).all():
             with suppress(NotFitted):
-                fits[at] = Fit(rows, x[kept], baseline)
-    if choose_test(baseline.method, baseline.test, dependent=True) == "CR2":
-        prepare_robust(fits.values())
-    for at, fit in fits.items():
-        se, _, df = fit.errors(np.eye(len(fit.x))[-1:])
-        found[:, at] = fit.estimate[-1], se[0], df[0]
+                terms = terms[kept]
+                models[at] = counted.fit(own, terms) if of_counts[at] else Fit(own, terms, baseline)
+    if choose_test(baseline.method, baseline.test, settings.dependent) == "CR2":
+        prepare_robust(models.values())
+    for at, model in models.items():
+        se, _, df = model.errors(np.eye(len(model.x))[-1:])
+        found[:, at] = model.estimate[-1], se[0], df[0]
     return Estimates(*found)
 
 
@@ -125,7 +143,8 @@ def tree_trials(
         data, seed = studies_table(design, random), int(random.integers(2**32))
         try:
             table = effect_table(data, list(design.moderators), "yi", "vi", "study")
-            verdict = tree_job(table, tree, settings.baseline, seed=seed).verdict()
+            table = with_origin(table, design.measure, data)
+            verdict = tree_job(table, tree, settings.baseline, seed, settings.variance).verdict()
         except InputError:  # such as no complete row
             tally[0] += 1
             continue

@@ -1,7 +1,33 @@
-"""The robust variance of single contrasts, and its moments under the working model."""
+"""Sums over the independent units that tests need, in time linear in their number."""
 
-from metagrove.jit import kernel
+import numpy as np
+
+from metagrove.jit import helper, kernel
 from metagrove.models.kernels.least_squares import Floats, Integers, dot
+
+_LARGE = 4  # times the geometric mean of the weights
+
+
+@helper
+def _clear(products: Floats) -> None:
+    for a in range(len(products)):
+        for b in range(a + 1):
+            products[a, b] = 0.0
+
+
+@helper
+def _pair(part: Floats, products: Floats) -> float:
+    """Twice the squared products of `part` with the earlier ones, which it then joins.
+
+    Unlike the square of a total, this has no part of high leverage to subtract again.
+    """
+    total = 0.0
+    for a in range(len(part)):
+        earlier, entry = products[a, : a + 1], part[a]
+        total += 2 * entry * (2 * dot(earlier, part) - earlier[a] * entry)
+        for b in range(a + 1):
+            earlier[b] += entry * part[b]
+    return total
 
 
 @kernel
@@ -15,18 +41,12 @@ def contrast_moments(
     scratch: Floats,
     moments: Floats,
 ) -> None:
-    """For each axis: the variance, its expectation, and half of its own variance.
-
-    Each unit is paired with the running sum of the earlier ones, so the time is linear and no
-    unit of high leverage has to be subtracted again.
-    """
+    """For each axis: the robust variance, its expectation, and half of its own variance."""
     p = basis.shape[1]
-    fitted = scratch[p]
+    products, fitted = scratch[:p], scratch[p]
     for at in range(len(axes)):
         axis, variance, expected, spread = axes[at], 0.0, 0.0, 0.0
-        for a in range(p):
-            for b in range(p):
-                scratch[a, b] = 0.0
+        _clear(products)
         for unit in range(len(starts) - 1):
             own = 0.0
             for a in range(p):
@@ -40,10 +60,36 @@ def contrast_moments(
             score = dot(scores[unit], axis)
             variance += score * score
             expected += own
-            spread += own * own
-            for a in range(p):
-                earlier, entry = scratch[a, : a + 1], fitted[a]
-                spread += 2 * entry * (2 * dot(earlier, fitted) - earlier[a] * entry)
-                for b in range(a + 1):
-                    earlier[b] += entry * fitted[b]
+            spread += own * own + _pair(fitted, products)
         moments[0, at], moments[1, at], moments[2, at] = variance, expected, spread
+
+
+@kernel
+def expose(sums: Floats, starts: Integers, factors: Floats, scratch: Floats) -> None:
+    """Turn each unit's sums of V^-1 X into its exposure, in the problems that begin at `starts`.
+
+    That is a large unit's weight in each coordinate of the basis, times the root of REML's
+    standard error of the variance between units. Other units get zeros.
+    """
+    p = sums.shape[1]
+    for problem in range(len(factors)):
+        units, factor = sums[starts[problem] : starts[problem + 1]], factors[problem]
+        logs = most = trace = 0.0
+        for part in units:
+            logs, most = logs + np.log(part[0]), max(most, part[0])
+        large = _LARGE * np.exp(logs / max(len(units), 1))
+        _clear(scratch)
+        for part in units:
+            weight = part[0]
+            if most > large:
+                for a in range(p):
+                    for b in range(a):
+                        part[a] -= part[b] * factor[b, a]
+                    part[a] = part[a] / factor[a, a] if factor[a, a] > 0 else 0.0
+                trace += (weight - dot(part, part)) ** 2 + _pair(part, scratch)
+            for a in range(p):
+                part[a] *= weight > large
+        root = (2 / trace) ** 0.25 if trace > 0 else 0.0
+        for part in units:
+            for a in range(p):
+                part[a] *= root
