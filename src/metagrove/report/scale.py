@@ -67,7 +67,8 @@ class Scale:
     @property
     def reader_title(self) -> str:
         """Of an axis."""
-        return words.capital(self.reader_name.partition(" (")[0]) + " (%)" * bool(self.unit)
+        name = self.reader_name.partition(" (")[0]
+        return words.capital(name) + " (%)" * bool(self.unit and "percent" not in name)
 
     @property
     def unit(self) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from metagrove.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
@@ -36,7 +38,9 @@ def forest(found: "Findings", ax: "Axes | None" = None) -> "Figure":
 def funnel(found: "Findings", ax: "Axes | None" = None) -> "Figure":
     from metagrove.report import pictures
 
-    return draw(pictures.funnel(found).pages, ax)
+    if (picture := pictures.funnel(found)) is None:
+        raise InputError("No effect can be estimated, so there is no funnel to draw.")
+    return draw(picture.pages, ax)
 
 
 def forest_of(
@@ -68,7 +72,6 @@ def draw(pages: "list[Page]", ax: "Axes | None") -> "Figure":
     """One page, for a user to edit."""
     from matplotlib.axes import Axes
 
-    from metagrove.errors import InputError
     from metagrove.report.figures.style import house_style
 
     if not (ax is None or isinstance(ax, Axes)):

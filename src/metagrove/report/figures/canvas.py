@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from io import BytesIO
 from typing import Any, Literal
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection, PolyCollection
@@ -30,12 +31,13 @@ class Canvas:
             ax = NotebookFigure((width / 72, height / 72), dpi=144).add_axes((0, 0, 1, 1))
         self.ax, self.width, self.height = ax, width, height
         self.figure: Figure = ax.get_figure(root=True)  # type: ignore[assignment]
-        room = ax.get_position()
-        self._fractions = Affine2D().scale(room.width / width, -room.height / height)
+        room, points = ax.get_position(), np.array(ax.bbox.size) * 72 / self.figure.dpi
+        across, down = points / (width, height)
+        self.zoom = round(float(min(across, down)), 3)
+        used = min(1, 1.3 * across / down)  # of the height; more would pull the rows apart
+        self._fractions = Affine2D().scale(room.width / width, -used * room.height / height)
         self._fractions.translate(room.x0, room.y1)
         self.points = self._fractions + ax.figure.transSubfigure
-        self.zoom = min(ax.bbox.width / width, ax.bbox.height / height) * 72 / self.figure.dpi
-        self.zoom = round(self.zoom, 3)
         ax.set_axis_off()
 
     def panel(self, left: float, top: float, right: float, bottom: float) -> Axes:

@@ -71,7 +71,7 @@ def _draw(
         deepest = 1.06 * bulk(points[:, 1])[1]
         axis = axis.over(scale.shown([*span, centre - 2 * deepest, centre + 2 * deepest]))
         axis.apply(ax, "x", across)
-        of = f" of the {scale.name.partition(' (')[0]}" * bool(scale.back_name or scale.unit)
+        of = f" ({scale.name.partition(' (')[0]})" * bool(scale.back_name or scale.unit)
         number_axis(ax, "y", (deepest, 0), up, f"Standard error{of}")
         keys += _contours(ax, axis, centre, deepest)
     if estimate is not None:

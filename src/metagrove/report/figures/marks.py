@@ -69,6 +69,9 @@ def diamond(ax: Axes, y: float, values: Any, color: str = BLUE, hollow: bool = F
     arrowheads(ax, np.asarray(values), np.full(3, y), color)
     (x, low, high), half = np.clip(values, *ax.get_xlim()), 4.0
     if low <= x <= high:
+        # The edge of the Axes cuts a long diamond off, as long as its ends have a place at all.
+        if np.isfinite(ax.xaxis.get_transform().transform(np.asarray(values))).all():
+            x, low, high = values
         corners = [(low, y), (x, y - half), (high, y), (x, y + half)]
         fill = WHITE if hollow else color
         ax.add_artist(Polygon(corners, fc=fill, ec=color, lw=0.7, zorder=2.5, joinstyle="round"))

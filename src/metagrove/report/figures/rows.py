@@ -159,7 +159,7 @@ def _lay_out(title: str, columns: Sequence[Column], rows: Sequence[Row], noted: 
     for group, members in groupby(shown, key=lambda pair: pair[0].group):
         ends = [end for _, span in members for end in span]
         if group:
-            groups.append((ends[0], ends[-1], wrap(group, ends[-1] - ends[0] + 4, 3, bold=True)))
+            groups.append((ends[0], ends[-1], wrap(group, ends[-1] - ends[0] + 4, 5, bold=True)))
     headers = [
         wrap(column.header, width, 3, bold=True) if width else []
         for column, width in zip(columns, widths, strict=True)
@@ -210,7 +210,7 @@ def _favours(part: Part, layout: _Layout) -> list[list[str]]:
         return []
     at, (left, right) = _null(part, layout), part.favours
     before, after = at - layout.plot[0] + 12, min(layout.width - at - 2 * MARGIN - 4, 150)
-    return [wrap(f"← Favours {left}", before, 3), wrap(f"Favours {right}\u00a0→", after, 3)]
+    return [wrap(f"← Favours {left}", before, 5), wrap(f"Favours {right}\u00a0→", after, 5)]
 
 
 def _paged(pieces: Pieces, layout: _Layout) -> list[Pieces]:

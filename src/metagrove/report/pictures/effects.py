@@ -161,8 +161,10 @@ def _groups(found: Findings) -> list[Group]:
     return groups if 1 < len(groups) <= MOST_GROUPS else []
 
 
-def funnel(found: Findings) -> Picture:
+def funnel(found: Findings) -> Picture | None:
     effects, scale = found.effects[_informative(found)], Scale.of(found)
+    if effects.empty:
+        return None
     filled = found.small_study.trim_fill
     # A proportion's standard error follows from the proportion, which would tilt the funnel.
     by_size = scale.record.counts in ("proportion", "rate") and effects["n1"].notna().all()
