@@ -32,10 +32,7 @@ SCREENING = {
 
 def names(k):
     authors = AUTHORS.split()
-    return [
-        f"{authors[at % 12]} {1990 + (7 * at + at // 12) % 34}{'abcdefgh'[at // 96] * (k > 96)}"
-        for at in range(k)
-    ]
+    return [f"{authors[at % 12]} {1990 + (7 * (at % 12) + 3 * (at // 12)) % 34}" for at in range(k)]
 
 
 def three_trials():

@@ -15,17 +15,10 @@ from report import made_up
 
 import metagrove as mg
 from metagrove.report import pictures
-from metagrove.report.content import (
-    Document,
-    Heading,
-    Paragraph,
-    Section,
-    column,
-    tabulate,
-    text_column,
-)
+from metagrove.report.content import Document, Heading, Paragraph, Section
 from metagrove.report.figures import cache
 from metagrove.report.figures.saving import save_all
+from metagrove.report.tabulation import Tabulation
 from metagrove.report.writing import write_document
 
 REWRITE = """
@@ -45,7 +38,8 @@ def analysed(sheet, plan):
 
 def table(name, rows=3):
     records = [{"study": f"Study {at}", "yi": at / 7} for at in range(rows)]
-    return tabulate(name, "Effects.", records, [text_column("Study", "study"), column("y", "yi")])
+    columns = Tabulation(records).text("Study", lambda row: row["study"])
+    return columns.numbers("y", lambda row: row["yi"]).table(name, "Effects.")
 
 
 @pytest.fixture(scope="module")

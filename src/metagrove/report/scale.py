@@ -137,9 +137,6 @@ class Scale:
         """As a ratio, a correlation or a proportion. None where the analysed scale is that."""
         return None if value is None or not self.back_name else float(self.record.scale.back(value))
 
-    def back_estimate(self, value: Value, low: Value, high: Value, kind: str = "") -> str:
-        return words.estimate(self.back(value), self.back(low), self.back(high), kind)
-
     def with_back(self, row: words.Result, *keys: str) -> dict[str, object]:
         """A table's row, and the named values again on the familiar scale."""
         prefix = self.back_name.replace(" ", "_")

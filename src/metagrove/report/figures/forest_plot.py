@@ -254,7 +254,7 @@ def _effects(members: pd.DataFrame, data: list[_Datum], scale: Scale) -> list[Ro
 def _block(members: pd.DataFrame, total: int) -> Row:
     some = members.iloc[evenly(len(members), max(10, MOST_DRAWN * len(members) // total))]
     studies = members["study"].nunique() if "study" in members else len(members)
-    label = words.evidence({"k": len(members), "studies": studies})
+    label = words.evidence(Estimate(k=len(members), studies=studies))
     return Row("block", label, (), some[_VALUES].to_numpy().T, 340 * len(members) / total)
 
 

@@ -25,7 +25,8 @@ from metagrove.report.figures.style import (
 )
 from metagrove.report.figures.text import line_height, text_width, wrap
 from metagrove.report.scale import Scale
-from metagrove.results.tree import Node, Subgroup, TreeResult
+from metagrove.report.verdicts import interval_name, shown_interval
+from metagrove.results.tree import Node, TreeResult
 
 MOST_NODES = 119  # 60 subgroups
 _PAD, _GAP, _LINK, _TOP = 5.0, 6.0, 14.0, 32.0
@@ -66,21 +67,6 @@ class _Box:
         self.tests = wrap(self.test, room, 2) if self.test else []
 
 
-def interval_name(tree: TreeResult) -> str:
-    known = [group for group in tree.subgroups if _bounds(group)[0] is not None]
-    adjusted = {group.adjusted_low is not None for group in known}
-    if True in adjusted:
-        return "adjusted or naive 95% CI" if False in adjusted else "adjusted 95% CI"
-    return "95% CI" if tree.leaves == 1 else "naive 95% CI"
-
-
-def _bounds(group: Subgroup) -> tuple[float | None, float | None]:
-    """The selection-adjusted interval, and the naive one only where that was not computed."""
-    if group.adjusted_low is None:
-        return group.naive_low, group.naive_high
-    return group.adjusted_low, group.adjusted_high
-
-
 def tree_plot(tree: TreeResult, scale: Scale) -> list[Page]:
     nodes = tree.nodes[:MOST_NODES]
     boxes: list[_Box] = []
@@ -114,8 +100,8 @@ def _box(node: Node, parent: _Box | None, tree: TreeResult, scale: Scale) -> _Bo
     values = []
     if node.subgroup is not None:
         group = tree.subgroups[node.subgroup]
-        values = scale.shown([group.estimate, *_bounds(group)]).tolist()
-    evidence = words.evidence({"k": node.k, "studies": node.studies})
+        values = scale.shown([group.estimate, *shown_interval(group)]).tolist()
+    evidence = words.evidence(node)
     test = "" if node.p is None else "split: " + words.p_equals(node.p).replace(" ", "\u00a0")
     return _Box(parent.depth + 1 if parent else 0, label, evidence, test, tuple(values))
 

@@ -62,7 +62,7 @@ def forest(found: Findings, paged: bool = True) -> Picture:
         _about_the_rows(found, scale) * labelled,
     )
     grouped = f", by {Labels(found).moderator(by)}" if by else ""
-    caption = f"Forest plot of {_evidence(found)}{grouped}."
+    caption = f"Forest plot of {words.evidence(found)}{grouped}."
     return Picture(
         "forest", caption, note, forest_plot(effects, found.pooled, scale, options, paged)
     )
@@ -86,14 +86,10 @@ def forest_by_study(found: Findings) -> Picture | None:
         _pooled_marks(found),
         "The model is fitted to the single effects.",
     )
-    caption = f"Forest plot of {_evidence(found)}, with one row for each study."
+    caption = f"Forest plot of {words.evidence(found)}, with one row for each study."
     return Picture(
         "forest_by_study", caption, note, forest_plot(means, found.pooled, scale, options)
     )
-
-
-def _evidence(found: Findings) -> str:
-    return words.evidence({"k": found.k, "studies": found.studies})
 
 
 def _weighted(found: Findings) -> pd.DataFrame:

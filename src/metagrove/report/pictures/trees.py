@@ -3,7 +3,7 @@
 from metagrove.report import verdicts, words
 from metagrove.report.content import Picture
 from metagrove.report.figures.resampling import MOST_BARS, pruning_plot, stability_plot
-from metagrove.report.figures.tree import interval_name, tree_plot
+from metagrove.report.figures.tree import tree_plot
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
 from metagrove.results.review import Findings
@@ -14,7 +14,7 @@ def tree(found: Findings, name: str) -> Picture | None:
     fitted, labels = found.trees[name], Labels(found)
     if fitted.leaves == 1:
         return None
-    kind = interval_name(fitted)
+    kind = verdicts.interval_name(fitted)
     note = words.sentences(
         "Shaded boxes are the subgroups. Diamonds show their estimates and 95% confidence "
         "intervals (CI).",
@@ -27,7 +27,7 @@ def tree(found: Findings, name: str) -> Picture | None:
     )
     nodes = [_relabelled(node, fitted, labels) for node in fitted.nodes]
     pages = tree_plot(fitted.model_copy(update={"nodes": nodes}), Scale.of(found))
-    return Picture(f"tree_{name}", f"The {_title(name, fitted)}.", note, pages)
+    return Picture(f"tree_{name}", f"The {verdicts.title(name, fitted)}.", note, pages)
 
 
 def _relabelled(node: Node, fitted: TreeResult, labels: Labels) -> Node:
@@ -54,7 +54,7 @@ def pruning(found: Findings, name: str) -> Picture | None:
         f"c = {words.plain(fitted.settings.c)} standard errors of the least error.",
         f"Of {total:,} cross-validations, {votes[fitted.leaves]:,} chose {chosen}." * (total > 1),
     )
-    caption = f"Cross-validation of the {_title(name, fitted)}."
+    caption = f"Cross-validation of the {verdicts.title(name, fitted)}."
     return Picture(f"pruning_{name}", caption, note, pruning_plot(fitted))
 
 
@@ -70,11 +70,7 @@ def stability(found: Findings, name: str) -> Picture | None:
         f"At most {MOST_BARS} bars of each kind are shown."
         * (max(len(resampled.moderators), len(resampled.pairs)) > MOST_BARS),
     )
-    caption = f"How often the {_title(name, fitted)} chooses each moderator."
+    caption = f"How often the {verdicts.title(name, fitted)} chooses each moderator."
     return Picture(
         f"stability_{name}", caption, note, stability_plot(fitted, Labels(found).moderator)
     )
-
-
-def _title(name: str, fitted: TreeResult) -> str:
-    return verdicts.title(name, fitted)
