@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 from numpy.typing import NDArray
 
-
-def stop_if_abandoned(): pass
+from metagrove.parallel import stop_if_abandoned
 
 _BRIEF = 1e8  # operations, of about a nanosecond each
 _GLANCE = 0.05  # seconds
