@@ -141,7 +141,7 @@ def number_axis(
     ax.set(**{f"{side}lim": span})
     rough = MaxNLocator(8, steps=_STEPS).tick_values(*span)
     widest = max(text_width(f"{tick:.8g}") for tick in rough)
-    most = int(length / (widest + 12 if side == "x" else 20))
+    most = int(length / (widest + 9 if side == "x" else 20))
     axis.set_major_locator(MaxNLocator(min(max(most, 2), 8), steps=_STEPS, integer=whole))
     axis.set_minor_locator(NullLocator())
     axis.set_tick_params(labelsize=SMALL * zoom, colors=MUTED, length=2.5, width=0.6, pad=2)
