@@ -65,7 +65,12 @@ class Paragraph:
     @property
     def whole_text(self) -> str:
         names = "; ".join(f"{block.kind} {block.number}" for block in self.cited)
-        return f"{self.text.removesuffix('.')} ({names})." if names else self.text
+        return f"{self.set_text.removesuffix('.')} ({names})." if names else self.set_text
+
+    @property
+    def set_text(self) -> str:
+        """With no line break in "p = 0.03" and the like."""
+        return re.sub(r" ([=<>≥≤]) (?=[\d−])", "\u00a0\\1\u00a0", self.text)
 
 
 @dataclass

@@ -14,19 +14,19 @@ from metagrove.report.figures.saving import Saved, save_all
 
 def saved_pages(pages: Sequence[Page], processes: int, folder: Path | None) -> list[Saved]:
     """The digest leaves out the code and the libraries, which the folder's name must cover."""
-    if folder is None:
-        return save_all(pages, processes)
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{_digest(page)}.zip" for page in pages]
-    known = {path: saved for path in paths if (saved := _read(path))}
-    lacking = {path: page for path, page in zip(paths, pages, strict=True) if path not in known}
-    for path, saved in zip(lacking, save_all(list(lacking.values()), processes), strict=True):
-        known[path] = saved
-        if not saved.undrawable:  # its font may be installed by the next run
-            _write(saved, path)
-    for path in set(folder.glob("*.zip")) - set(paths):
-        path.unlink()
-    return [known[path] for path in paths]
+    digests = [*map(_digest, pages)]
+    paths = {digest: folder / f"{digest}.zip" for digest in digests} if folder else {}
+    known = {digest: saved for digest, path in paths.items() if (saved := _read(path))}
+    lacking = {key: page for key, page in zip(digests, pages, strict=True) if key not in known}
+    known |= zip(lacking, save_all(list(lacking.values()), processes), strict=True)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        for digest in lacking:
+            if not known[digest].undrawable:  # a font may be installed by the next run
+                _write(known[digest], paths[digest])
+        for path in set(folder.glob("*.zip")) - set(paths.values()):
+            path.unlink()
+    return [known[digest] for digest in digests]
 
 
 def _digest(page: Page) -> str:
