@@ -5,7 +5,6 @@ import pandas as pd
 
 from metagrove.report import pictures
 
-AUTHORS = "Abara Björk Castillo Dvořák Eze Fujita Grant Haddad Ivanova Jensen Kowalski Lindqvist"
 DOMAINS = [
     "Randomisation process",
     "Deviations from the intended interventions",
@@ -31,8 +30,7 @@ SCREENING = {
 
 
 def names(k):
-    authors = AUTHORS.split()
-    return [f"{authors[at % 12]} {1990 + (7 * (at % 12) + 3 * (at // 12)) % 34}" for at in range(k)]
+    return [f"Trial {number:02}" for number in range(1, k + 1)]
 
 
 def three_trials():

@@ -104,7 +104,7 @@ def test_a_forest_plot_has_each_trials_data_weight_and_the_pooled_model(reposito
 
 def test_means_keep_the_sheets_digits_and_few_trials_get_the_common_effect_too():
     figure = figures.forest(review("three_trials"))
-    assert row(figure, "Abara 1990")[:6] == ["12.40", "4.1", "48", "14.90", "4.4", "50"]
+    assert row(figure, "Trial 01")[:6] == ["12.40", "4.1", "48", "14.90", "4.4", "50"]
     assert row(figure, "Random effects")[:2] == ["185", "183"]
     weights = 1 / np.array(
         [4.1**2 / 48 + 4.4**2 / 50, 5.3**2 / 112 + 5.1**2 / 109, 36 / 25 + 6.7**2 / 24]
@@ -117,11 +117,11 @@ def test_a_planned_moderator_groups_the_forest_and_a_trial_without_events_has_no
     found = review("twelve_trials").outcomes["Death"]
     figure = figures.forest(found)
     labels = [line[0] for line in lines_of(figure)]
-    assert labels.index("Hospital") < labels.index("Haddad 2005") < labels.index("Primary care")
+    assert labels.index("Hospital") < labels.index("Trial 08") < labels.index("Primary care")
     subtotals = [line for line in lines_of(figure) if line[0] == "Subtotal"]
     for line, level in zip(subtotals, found.levels, strict=True):
         assert any(cell.startswith(f"{np.exp(level.estimate):.2f} (") for cell in line)
-    assert row(figure, "Haddad 2005") == ["Japan", "0", "100", "0", "101", "Not estimable"]
+    assert row(figure, "Trial 08") == ["Japan", "0", "100", "0", "101", "Not estimable"]
     assert len(marked(figure.axes[0], "s")) == 11
     assert len(figure.axes[0].patches) >= 3
 
@@ -130,7 +130,7 @@ def test_a_planned_moderator_groups_the_forest_and_a_trial_without_events_has_no
 def test_a_proportion_is_shown_as_observed_with_its_exact_interval(measure):
     found = review("prevalence", measure)
     figure = figures.forest(found)
-    assert row(figure, "Haddad 2005")[:3] == [
+    assert row(figure, "Trial 08")[:3] == [
         "0",
         "27",
         f"0.0 (0.0 to {100 - 100 * 0.025 ** (1 / 27):.1f})",

@@ -45,7 +45,7 @@ def table(name, rows=3):
 @pytest.fixture(scope="module")
 def found():
     sheet, plan = made_up.noise(12)
-    return analysed(sheet.replace("Study 03", "Иванова $3 <b>$"), plan)
+    return analysed(sheet.replace("Study 03", "Испытание $3 <b>$"), plan)
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def test_each_figure_comes_in_three_formats_under_its_outcomes_name(folder):
     for name in names:
         assert b"/Type3" not in files[f"{name}.pdf"] and b"/FontFile2" in files[f"{name}.pdf"]
     assert not any(b"atplotlib" in content for content in files.values())
-    assert "Иванова $3 &lt;b&gt;$</text>" in files["Pain_fever_forest.svg"].decode()
+    assert "Испытание $3 &lt;b&gt;$</text>" in files["Pain_fever_forest.svg"].decode()
 
 
 def test_the_page_folds_the_supplement_and_numbers_it_apart(folder):
@@ -127,7 +127,7 @@ def test_word_holds_the_same_content_as_real_objects_in_two_files(document, fold
     assert len(main.inline_shapes) == len(supplement.inline_shapes) == 2
     headings = [(p.style.name[-1], p.text) for p in main.paragraphs if "Heading" in p.style.name]
     assert headings[:4] == [("1", "Summary"), ("1", "Pain/fever"), ("2", "Effect"), ("3", "Pooled")]
-    assert "It works (Figure 1; Table S1)." in [each.text for each in main.paragraphs]
+    assert "It works (Figure\u00a01; Table\u00a0S1)." in [each.text for each in main.paragraphs]
     captions = [
         each._p.xpath("string()") for each in supplement.paragraphs if each.style.name == "Caption"
     ]

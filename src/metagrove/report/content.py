@@ -64,7 +64,7 @@ class Paragraph:
 
     @property
     def whole_text(self) -> str:
-        names = "; ".join(f"{block.kind} {block.number}" for block in self.cited)
+        names = "; ".join(f"{block.kind}\u00a0{block.number}" for block in self.cited)
         return f"{self.set_text.removesuffix('.')} ({names})." if names else self.set_text
 
     @property

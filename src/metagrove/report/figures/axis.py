@@ -51,7 +51,7 @@ class Axis:
         """With room for the centres, the null and all but the widest of these intervals."""
         spots, low, high = _finite(self.spaced(centres)), self.spaced(low), self.spaced(high)
         with np.errstate(invalid="ignore"):
-            slack = max(1.25 * np.median(_finite(high - low)), np.ptp(spots) / 2)
+            slack = max((2.5 if len(low) < 10 else 1.25) * np.median(_finite(high - low)), np.ptp(spots) / 2)
         ends = np.array([end for end in [*spots, *low, *high] if np.isfinite(end)])
         away = np.maximum(spots.min() - ends, ends - spots.max())
         near = np.where(

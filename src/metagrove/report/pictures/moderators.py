@@ -80,6 +80,8 @@ def bubbles(found: Findings) -> Picture | None:
         "Each bubble is an effect, larger when it is more precise.",
         f"The line is the regression on that moderator alone, with its {scale.level:g}% "
         "confidence band." * any(panel.curve is not None for panel in panels),
+        "Its p is not corrected for testing several moderators."
+        * (len(found.settings.moderators) > 1 and any(panel.curve is not None for panel in panels)),
         f"Each panel shows up to {MOST_POINTS:,} effects." * (len(effects) > MOST_POINTS),
     )
     weight = 1 / (effects["vi"].to_numpy() + (found.pooled.tau2 or 0))
