@@ -202,13 +202,14 @@ def prepare_robust(models: Iterable[Model]) -> None:
         basis = np.concatenate([fit.basis for fit in fits])
         ends = np.cumsum([0, *(len(fit.y) for fit in fits)]).tolist()
         firsts = [end + fit.rows.unit_starts[:-1] for fit, end in zip(fits, ends, strict=False)]
-        adjusted = robust.adjusted_weights(model, basis, np.concatenate([*firsts, ends[-1:]]))
-        stretched = model.times(adjusted)
+        starts = np.concatenate([*firsts, ends[-1:]])
+        adjusted, decided = robust.adjusted_weights(model, basis, starts)
+        stretched, lone = model.times(adjusted), decided.any(axis=1)
         for fit, rows in zip(fits, map(slice, ends, ends[1:]), strict=True):
             starts, residuals = fit.rows.unit_starts, fit.y - basis[rows] @ fit.factor[:-1, -1]
             scores = np.add.reduceat(adjusted[rows] * residuals[:, None], starts[:-1])
             parts = basis[rows], adjusted[rows], stretched[rows]
-            fit._sandwich = robust.Sandwich(*parts, scores, starts)
+            fit._sandwich = robust.Sandwich(*parts, scores, starts, decided[rows][lone[rows]])
 
 
 def last_coefficients(

@@ -94,16 +94,18 @@ def floored(scale: Floats, df: Floats, floor: Floats) -> Floats:
 
 def robust_scale(sandwich: Sandwich, axes: Floats, guard: Guard | None) -> tuple[Floats, Floats]:
     """The same by CR2, with Satterthwaite's degrees of freedom. NaN: too few units."""
-    variance, expected, spread = sandwich.moments(axes)
+    decided = sandwich.decided if guard else sandwich.decided[:0]
+    parts = axes @ decided.T
+    unseen = (parts**2).sum(axis=1)
+    variance, expected, spread = sandwich.moments(axes - parts @ decided)
     df = expected**2 / np.where(expected > _LONE, spread, np.nan)
-    if guard is not None:
-        if (lone := expected < 1 - _LONE).any():
-            unseen = 1 - expected[lone]
-            df[lone] = np.minimum(1 / (spread[lone] + unseen**2 / guard.model_df), guard.model_df)
-            variance[lone] = np.maximum(variance[lone] + unseen, 1)
-        variance = floored(
-            variance, df, np.maximum(lone * guard.doubt(axes), df < guard.floored_df)
-        )
+    if guard and (lone := unseen > _LONE).any():
+        with_model = (expected + unseen)[lone] ** 2 / (spread + unseen**2 / guard.model_df)[lone]
+        df[lone] = np.minimum(with_model, guard.model_df)
+        variance[lone] = np.maximum((variance + unseen)[lone], 1)
+        variance = floored(variance, df, lone * guard.doubt(axes))
+    if guard:
+        variance = floored(variance, df, 1.0 * (df < guard.floored_df))
     return np.where(np.isnan(df) | (variance < NO_RESIDUALS**2), np.nan, variance), df
 
 
@@ -123,17 +125,19 @@ def robust_test(
     sandwich: Sandwich, axes: Floats, distance: Floats, guard: Guard | None
 ) -> JointTest:
     """Hotelling's T-squared with Zhang's degrees of freedom, for the columns of `axes`."""
-    q, scores = len(distance), sandwich.scores @ axes
-    covariance, (seen, turns) = scores.T @ scores, np.linalg.eigh(sandwich.expectation(axes))
-    most_squares, most_df = np.inf, np.inf
-    if guard is not None and seen[0] < 1 - _LONE:
-        covariance = guard.lifted(covariance + (turns * (1 - seen)) @ turns.T, axes, guard.model_df)
-        spread = sandwich.total_variance(axes) + 2 * ((1 - seen) ** 2).sum() / guard.model_df
-        most_squares, most_df = distance @ distance, guard.model_df
-    elif seen[0] > _LONE:
-        spread = sandwich.total_variance(axes @ (turns / np.sqrt(seen)))
-    else:
+    decided = sandwich.decided if guard else sandwich.decided[:0]
+    parts = decided @ axes
+    seen, unseen = axes - decided.T @ parts, parts.T @ parts
+    expected, turns = np.linalg.eigh(sandwich.expectation(seen) + unseen)
+    if not expected[0] > _LONE:
         return JointTest()
+    q, scores, standardise = len(distance), sandwich.scores @ seen, turns / np.sqrt(expected)
+    covariance, spread = scores.T @ scores, sandwich.total_variance(seen @ standardise)
+    most_squares, most_df = np.inf, np.inf
+    if guard and unseen.trace() > _LONE:
+        covariance = guard.lifted(covariance + unseen, axes, guard.model_df)
+        spread += 2 * ((standardise.T @ unseen @ standardise) ** 2).sum() / guard.model_df
+        most_squares, most_df = distance @ distance, guard.model_df
     wishart = q * (q + 1) / spread
     sizes, directions = np.linalg.eigh(covariance)
     if not (wishart - q + 1 > 1e-6 and sizes[0] > 1e-12 * max(sizes[-1], NO_RESIDUALS)):

@@ -20,24 +20,27 @@ _NO_RESIDUAL = 1e-8  # what is left of a variance where a unit alone decides a c
 _QUADRATURE_STEP = 0.5  # the error falls as exp(-pi^2 / step)
 
 
-def adjusted_weights(model: Covariance, basis: Floats, starts: Integers) -> Floats:
-    """A V^-1 basis, where each unit's A makes its squared residuals unbiased under V."""
-    adjusted = np.empty_like(basis)
+def adjusted_weights(model: Covariance, basis: Floats, starts: Integers) -> tuple[Floats, Floats]:
+    """A V^-1 basis, where each unit's A makes its squared residuals unbiased under V.
+
+    Also the axes that a unit alone decides, in some of its rows of an array of zeros.
+    """
+    adjusted, decided = np.empty((2, *basis.shape))
     sizes = np.diff(starts)
     for size in set(sizes.tolist()):
         firsts = starts[:-1][sizes == size]
         if size > DENSE_ROWS:
             for unit in (slice(first, first + size) for first in firsts):
-                adjusted[unit] = _adjust_large(model.part(unit), basis[unit])
+                adjusted[unit], decided[unit] = _adjust_large(model.part(unit), basis[unit])
             continue
         at_once = _DENSE_ENTRIES // size**2
         for begin in range(0, len(firsts), at_once):
             rows = firsts[begin : begin + at_once, None] + np.arange(size)
-            adjusted[rows] = _adjust_small(model.dense(rows), basis[rows])
-    return adjusted
+            adjusted[rows], decided[rows] = _adjust_small(model.dense(rows), basis[rows])
+    return adjusted, decided
 
 
-def _adjust_small(covariances: Floats, basis: Floats) -> Floats:
+def _adjust_small(covariances: Floats, basis: Floats) -> tuple[Floats, Floats]:
     """For a stack of units. A polar decomposition avoids the usual squaring of V."""
     root = np.linalg.cholesky(covariances)
     whiten = np.linalg.inv(root)
@@ -46,14 +49,16 @@ def _adjust_small(covariances: Floats, basis: Floats) -> Floats:
     spread = np.sqrt(np.where(kept > _NO_RESIDUAL, kept, 0.0))[:, None, :]
     left, _, right = np.linalg.svd(_turn(root) @ root @ (axes * spread))
     inflate = np.divide(axes, spread, out=np.zeros_like(axes), where=spread > 0)
-    return _turn(whiten) @ inflate @ _turn(left @ right) @ white
+    return _turn(whiten) @ inflate @ _turn(left @ right) @ white, _turn(
+        axes * (spread == 0)
+    ) @ white
 
 
 def _turn(stack: NDArray[Any]) -> Floats:
     return stack.swapaxes(-1, -2)
 
 
-def _adjust_large(model: Covariance, basis: Floats) -> Floats:
+def _adjust_large(model: Covariance, basis: Floats) -> tuple[Floats, Floats]:
     """For one unit, from A = 2/pi * integral of (V - basis basis' + t^2 V^-1)^-1 dt."""
     weights = model.solve(basis)
     leverage, axes = np.linalg.eigh(basis.T @ weights)
@@ -74,7 +79,7 @@ def _adjust_large(model: Covariance, basis: Floats) -> Floats:
         solved = model.solve(low_rank, 1j * t).real.copy()  # that is, by V + t^2 V^-1
         correction = np.linalg.solve(signs - low_rank.T @ solved, _turn(solved) @ own)
         weights += (solved @ (correction @ axes.T * (2 / np.pi * _QUADRATURE_STEP * t))).sum(axis=0)
-    return weights
+    return weights, np.eye(len(basis), decided.sum()) @ axes[:, decided].T
 
 
 class Sandwich(NamedTuple):
@@ -85,11 +90,12 @@ class Sandwich(NamedTuple):
     stretched: Floats  # V adjusted
     scores: Floats  # one row a unit; their cross-products are the robust covariance
     starts: Integers
+    decided: Floats  # rows are the axes that one unit alone decides
 
     def moments(self, axes: Floats) -> Floats:
         """For each row of `axes`: the variance, its expectation, and half of its own variance."""
         p, moments = self.basis.shape[1], np.empty((3, len(axes)))
-        contrast_moments(*self, np.ascontiguousarray(axes), np.empty((p + 1, p)), moments)
+        contrast_moments(*self[:-1], np.ascontiguousarray(axes), np.empty((p + 1, p)), moments)
         return moments
 
     def expectation(self, axes: Floats) -> Floats:
