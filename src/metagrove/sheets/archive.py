@@ -1,12 +1,14 @@
-"""The size of a zipped workbook, before it is loaded.
+"""What a zipped workbook says that its reader does not report: its size, and what cells show.
 
 The reader allocates each worksheet's whole rectangle, so one far cell could fill the memory.
 """
 
 import io
+import posixpath
 import re
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import IO
 from xml.parsers import expat
 
@@ -15,30 +17,91 @@ from metagrove.sheets.limits import MAX_CELLS, check_size
 from metagrove.text import column_letter
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]{1,99} )??r=["']([A-Z]{1,3})(\d+)[^>]*(?<!/)>""")
-_BLANK_FORMULA = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_ADDRESS = re.compile(r"([A-Z]+)(\d+)")
 
-Merges = dict[str, list[tuple[tuple[int, int], tuple[int, int]]]]  # first and last cell, by sheet
+Area = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as (row, column)
+Attributes = dict[str, str]
 
 
 @dataclass
-class Survey:
-    """What the reader does not report."""
+class Marks:
+    """Cells of one worksheet whose stored number is not what they show."""
 
-    merges: Merges | None = None  # of an OpenDocument file
-    has_blank_formulas: bool = False  # as scripts write them, with no calculated value
+    percentages: list[Area] = field(default_factory=list)
+    errors: list[tuple[Area, str]] = field(default_factory=list)
+    uncalculated: list[tuple[Area, str]] = field(default_factory=list)
+    merges: list[Area] | None = None  # None: the reader reports them
 
 
-def check_archive(raw: bytes) -> Survey:
-    survey = Survey()
-    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        check_size(sum(entry.file_size for entry in archive.infolist()), " when unpacked")
-        for name in archive.namelist():
-            with archive.open(name) as stream:
-                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                    _check_excel(stream, survey)
-                elif name == "content.xml":
-                    survey.merges = _check_open_document(stream)
-    return survey
+def is_percent_format(code: str) -> bool:
+    """A % in quotes or after a backslash is only printed, and scales nothing."""
+    return "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*\]', "", code)
+
+
+class Archive:
+    """Raises an InputError if the workbook is too large to load."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._zip = zipfile.ZipFile(io.BytesIO(raw))
+        check_size(sum(entry.file_size for entry in self._zip.infolist()), " when unpacked")
+        names = self._zip.namelist()
+        if "xl/workbook.bin" in names:
+            raise InputError("is a binary workbook (.xlsb). Save it as .xlsx.")
+        self._with_formulas = {
+            name
+            for name in names
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name) and _survey(self._zip.open(name))
+        }
+        self._tables = None
+        if "content.xml" in names:
+            self._tables = _read_open_document(self._zip.open("content.xml"))
+
+    def marks(self, title: str) -> Marks:
+        if self._tables is not None:
+            return self._tables[title]
+        book = self._elements("xl/workbook.xml")
+        link = next(one["id"] for tag, one in book if tag == "sheet" and one["name"] == title)
+        links = self._elements("xl/_rels/workbook.xml.rels")
+        target = next(one["Target"] for _, one in links if one.get("Id") == link)
+        part = posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
+        styles = _percent_styles(self._elements("xl/styles.xml"))
+        if not styles and part not in self._with_formulas:
+            return Marks()
+        # Scripts write 0 for every formula, and ask Excel to calculate when it opens the file.
+        is_stale = any(one.get("fullCalcOnLoad") in ("1", "true") for _, one in book)
+        return _read_worksheet(self._zip.open(part), styles, is_stale)
+
+    def _elements(self, part: str) -> list[tuple[str, Attributes]]:
+        found: list[tuple[str, Attributes]] = []
+
+        def start(tag: str, attributes: Attributes) -> None:
+            found.append((_local(tag), {_local(key): one for key, one in attributes.items()}))
+
+        if part in self._zip.namelist():
+            _parse(self._zip.open(part), start)
+        return found
+
+
+def _local(name: str) -> str:
+    return name.rpartition(":")[2]
+
+
+def _parse(
+    stream: IO[bytes],
+    start: Callable[[str, Attributes], None],
+    end: Callable[[str], None] | None = None,
+    text: Callable[[str], None] | None = None,
+) -> None:
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = text
+    parser.ParseFile(stream)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - 64) * int(26**place) for place, code in enumerate(letters[::-1]))
 
 
 def _check_extent(rows: int, columns: int) -> None:
@@ -49,39 +112,106 @@ def _check_extent(rows: int, columns: int) -> None:
         )
 
 
-def _check_excel(stream: IO[bytes], survey: Survey) -> None:
-    letters, rows = {b"A"}, 0
+def _survey(stream: IO[bytes]) -> bool:
+    """Checks an Excel worksheet's extent, and tells whether it has formulas."""
+    letters, rows, has_formulas = {b"A"}, 0, False
     while block := stream.read(1 << 22):
         block += stream.readline(200)
-        survey.has_blank_formulas |= b"</f>" in block and bool(_BLANK_FORMULA.search(block))
+        has_formulas = has_formulas or bool(_FORMULA.search(block))
         if cells := _FILLED_CELL.findall(block):
             letters |= {letter for letter, _ in cells}
             rows = max(rows, *map(int, {row for _, row in cells}))
-    last = max(letters, key=lambda letter: (len(letter), letter))
-    _check_extent(rows, sum((code - 64) * 26**place for place, code in enumerate(last[::-1])))
+    _check_extent(rows, max(map(_column_number, letters)))
+    return has_formulas
 
 
-def _check_open_document(stream: IO[bytes]) -> Merges:
+def _percent_styles(elements: list[tuple[str, Attributes]]) -> set[str]:
+    formats = {"9": "0%", "10": "0.00%"}
+    section, styles = "", []
+    for tag, attributes in elements:
+        if tag in ("numFmts", "cellStyleXfs", "cellXfs", "dxfs"):
+            section = tag
+        elif (section, tag) == ("numFmts", "numFmt"):
+            formats[attributes["numFmtId"]] = attributes.get("formatCode", "")
+        elif (section, tag) == ("cellXfs", "xf"):
+            styles.append(formats.get(attributes.get("numFmtId", ""), ""))
+    return {str(number) for number, code in enumerate(styles) if is_percent_format(code)}
+
+
+def _read_worksheet(stream: IO[bytes], percent_styles: set[str], is_stale: bool) -> Marks:
+    marks, row, column, inside = Marks(), -1, -1, ""
+    cell: Attributes = {}
+    held: dict[str, str] = {}  # the cell's formula `f` and its value `v`
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal row, column, inside, cell, held
+        inside = _local(tag)
+        if inside == "row":
+            row, column = int(attributes.get("r", row + 2)) - 1, -1
+        elif inside == "c":
+            cell, held, column = attributes, {}, column + 1
+            if address := _ADDRESS.fullmatch(attributes.get("r", "")):
+                row, column = int(address[2]) - 1, _column_number(address[1].encode()) - 1
+        elif inside in ("f", "v", "is"):
+            held[inside] = ""
+
+    def text(characters: str) -> None:
+        if inside in ("f", "v"):
+            held[inside] += characters
+
+    def end(tag: str) -> None:
+        nonlocal inside
+        inside = ""
+        if _local(tag) != "c":
+            return
+        area, value = ((row, column), (row, column)), held.get("v", held.get("is"))
+        is_blank = value is None or (not value and cell.get("t", "n") == "n")
+        if "f" in held and (is_blank or (is_stale and value == "0")):
+            marks.uncalculated.append((area, f"={held['f']}"))
+        elif value and cell.get("s", "0") in percent_styles:
+            marks.percentages.append(area)
+
+    _parse(stream, start, end, text)
+    return marks
+
+
+def _read_open_document(stream: IO[bytes]) -> dict[str, Marks]:
     """Here a cell has no address: rows and cells say how often they repeat."""
-    row = column = width = 0
-    merges: Merges = {}
-    title = ""
+    tables: dict[str, Marks] = {}
+    marks, merges = Marks(), list[Area]()
+    top = row = column = width = 0
+    area: Area = ((0, 0), (0, 0))
+    may_be_error = False
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal row, column, width, title
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal marks, merges, top, row, column, width, area, may_be_error
         if tag == "table:table":
-            row, width, title = 0, 0, attributes.get("table:name", "")
+            row, width, merges = 0, 0, []
+            marks = tables[attributes.get("table:name", "")] = Marks(merges=merges)
         elif tag == "table:table-row":
-            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+            top, column = row, 0
+            row += int(attributes.get("table:number-rows-repeated", 1))
         elif tag.endswith("table-cell"):
-            if (span := int(attributes.get("table:number-rows-spanned", 1))) > 1:
-                merges.setdefault(title, []).append(((row - 1, column), (row + span - 2, column)))
-            column += int(attributes.get("table:number-columns-repeated", 1))
-            if "office:value-type" in attributes:
+            down = int(attributes.get("table:number-rows-spanned", 1))
+            across = int(attributes.get("table:number-columns-spanned", 1))
+            if down * across > 1:
+                merges.append(((top, column), (top + down - 1, column + across - 1)))
+            left, column = column, column + int(attributes.get("table:number-columns-repeated", 1))
+            area, kind = ((top, left), (row - 1, column - 1)), attributes.get("office:value-type")
+            formula = attributes.get("table:formula")
+            may_be_error = bool(formula) or attributes.get("calcext:value-type") == "error"
+            if kind:
                 width = max(width, column)
                 _check_extent(row, width)
+            if kind == "percentage":
+                marks.percentages.append(area)
 
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = start
-    parser.ParseFile(stream)
-    return merges
+    def text(characters: str) -> None:
+        nonlocal may_be_error
+        # Older programs save an error as the number 0, with its name as the text.
+        if may_be_error and re.fullmatch(r"#[A-Z/0]+[!?]?|Err:\d+", characters):
+            marks.errors.append((area, f"#{characters.removeprefix('#')}"))
+            may_be_error = False
+
+    _parse(stream, start, text=text)
+    return tables

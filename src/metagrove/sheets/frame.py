@@ -25,12 +25,14 @@ def read_sheet(path: str | Path, sheet: str | None = None, **settings: Any) -> p
     cells, NA, N/A and NR are missing; "None" is a level.
 
     `sheet` names a worksheet, or a data frame in an .rda file. The other settings are the
-    plan's: `encoding`, `separator`, `decimal`, `header_row`, and `missing` (more codes, as a
-    list or by column).
+    plan's: `encoding`, `separator`, `decimal`, `header_row`, `fill_down`, `percentages`, and
+    `missing` (more codes, as a list or by column).
     """
     cells = open_cells(Path(path).expanduser(), Reading.checked({"sheet": sheet, **settings}))
     frame, doubts = as_frame(cells)
     first = cells.sheet.names[0]
+    for name in cells.sheet.names:
+        cells.refuse_uncalculated(name, np.ones(cells.size, dtype=bool))
     cells.refuse(first, closing_summary(cells.column(first)), SUMMARY_FAULT)
     if problems := [*cells.faults(), *doubts.values()]:
         warnings.warn(str(InputError(problems)), stacklevel=2)
@@ -67,7 +69,8 @@ def as_frame(cells: Cells) -> tuple[pd.DataFrame, dict[str, Problem]]:
         else:
             columns[name] = np.asarray(levels, dtype=object)
         numeric = ~np.isnan(values) | numerals.point | numerals.comma
-        if unreadable.any() and not column.is_factor and numeric.sum() >= 0.75 * present.sum():
+        is_text = column.is_factor or column.uncalculated is not None
+        if unreadable.any() and not is_text and numeric.sum() >= 0.75 * present.sum():
             first = int(np.argmax(unreadable))
             message, remedy = why_not_a_number(column.cell(first), cells.notation)
             message = f"the column stays text, because '{column.cell(first)}' {message}"

@@ -42,7 +42,7 @@ class Numerals:
             text = pc.replace_substring_regex(text, f"[{DASHES}]", "-")
             if pc.any(pc.match_substring_regex(text, "[０-９]")).as_py():
                 text = pa.array([cell.translate(FULL_WIDTH) for cell in text.to_pylist()])
-        self.percent = as_mask(pc.ends_with(text, "%"))
+        self.percent = as_mask(pc.ends_with(column.text if column.shows_percent else text, "%"))
         if self.percent.any():
             text = pc.replace_substring_regex(text, r"[\s\pZ]*%$", "")
         self.text = text

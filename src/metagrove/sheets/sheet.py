@@ -24,6 +24,7 @@ Check = dict[str, Any]
 T = TypeVar("T")
 
 ROWS_NAMED = 25
+_NUMBERS = (float, int, np.float64, np.int64)
 _EDGES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
 
@@ -73,6 +74,7 @@ class Column(Remembering):
     is_factor: bool = False
     uncalculated: Mask | None = None  # formulas that were saved without their values
     origin: Origin | None = None  # None: its own sheet's row
+    shows_percent: bool = False  # a stored number whose text ends in % is a percentage
 
     @cached_property
     def text(self) -> Any:
@@ -103,7 +105,7 @@ class Column(Remembering):
         if origin:
             whole = origin.whole and origin.whole.take(positions)
             origin = replace(origin, rows=np.where(absent, 0, origin.rows[positions]), whole=whole)
-        return Column(text, stored, self.order, self.is_factor, uncalculated, origin)
+        return replace(self, raw=text, stored=stored, uncalculated=uncalculated, origin=origin)
 
     def cell(self, position: int) -> str:
         """One cell, short enough for a message."""
@@ -127,11 +129,13 @@ def cell_text(value: Any) -> str:
 
 def typed_column(values: Sequence[Any]) -> Column:
     """From cells that each have a type of their own, as in a workbook."""
-    stored = np.array([cell if type(cell) in (float, int) else np.nan for cell in values], float)
+    stored = np.array([cell if type(cell) in _NUMBERS else np.nan for cell in values], float)
     return Column(pa.array([cell_text(cell) for cell in values], pa.string()), stored)
 
 
 def series_column(series: pd.Series) -> Column:
+    if series.dtype == np.float32:  # as Stata's default type, it holds 0.1 as 0.10000000149
+        series = pd.Series(series.to_numpy().astype(str).astype(float))
     if series.dtype.kind in "fiu":
         stored = series.to_numpy(dtype=np.float64, na_value=np.nan)
         text = pa.array(series, from_pandas=True).cast(pa.string()).fill_null("")

@@ -1,65 +1,139 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
-from python_calamine import (
-    CalamineWorkbook,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from metagrove.errors import InputError
 from metagrove.plan.reading import FileSettings
-from metagrove.sheets.archive import Survey, check_archive
-from metagrove.sheets.header import TOP_ROWS, choose_table, count_numbers, find_header, most_named
-from metagrove.sheets.limits import check_shape
-from metagrove.sheets.sheet import Sheet, cell_text, coding_check, typed_column
+from metagrove.sheets.archive import Archive, Area, Marks, is_percent_format
+from metagrove.sheets.header import (
+    TOP_ROWS,
+    choose_table,
+    count_numbers,
+    find_header,
+    header_parts,
+    most_named,
+)
+from metagrove.sheets.limits import MAX_CELLS, check_shape
+from metagrove.sheets.sheet import Column, Sheet, cell_text, typed_column
+
+Grid = list[list[Any]]
+
+
+class Percentage(str):
+    """A number that is shown, and was typed, with a percent sign."""
+
+
+class Uncalculated(str):
+    """A formula with no saved value."""
 
 
 def read_workbook(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
-    survey = check_archive(raw) if raw.startswith(b"PK") else Survey()
-    merges = survey.merges
+    archive = Archive(raw) if raw.startswith(b"PK") else None
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     title = _choose(book, reading.sheet, wanted)
-    worksheet = book.get_sheet_by_name(title, load_merged_cells=merges is None)
+    marks = archive.marks(title) if archive else _marks_of_xls(raw, title)
+    worksheet = book.get_sheet_by_name(title, load_merged_cells=marks.merges is None)
     last_row, last_column = worksheet.end or (0, 0)
-    check_shape(last_row - max(reading.header_row or [TOP_ROWS]), last_column + 1)
-    grid: list[list[Any]] = worksheet.to_python(skip_empty_area=False, preserve_errors=True)
-    top = _as_text(grid[: max(reading.header_row or [TOP_ROWS])])
-    position = find_header(top, wanted, reading.header_row)[-1]
-    rows = [
-        row
-        for row in range(position + 1, len(grid))
-        if any(not isinstance(cell, str) or cell.strip() for cell in grid[row])
-    ]
+    top_rows = max(reading.header_row or [TOP_ROWS])
+    check_shape(last_row - top_rows, last_column + 1)
+    grid: Grid = worksheet.to_python(skip_empty_area=False, preserve_errors=True)
+    filled = [any(not isinstance(cell, str) or cell.strip() for cell in row) for row in grid]
+    _show(grid, marks)
+    merges = worksheet.merged_cell_ranges if marks.merges is None else marks.merges
+    merges = [area for area in merges if area[0][0] <= last_row and area[0][1] <= last_column]
+    if sum(min(last[0], last_row) - first[0] for first, last in merges) > MAX_CELLS:
+        raise InputError("has merged cells that overlap. Unmerge them.")
     # A cell that is merged downwards shows its value beside each of its rows.
-    merged = worksheet.merged_cell_ranges if merges is None else merges.get(title, [])
-    for (first, column), (last, _) in merged:
-        if column <= last_column and last >= position:
-            for row in range(first + 1, min(last, last_row) + 1):
-                grid[row][column] = grid[first][column]
-    columns = [typed_column([grid[row][at] for row in rows]) for at in range(last_column + 1)]
-    (header,) = _as_text([grid[position]])
-    sheet = Sheet(header, columns, np.array(rows, dtype=np.int64) + 1, header_row=position + 1)
-    if survey.has_blank_formulas:
-        message = "Some formulas have no saved value and read as empty. Save it again in Excel."
-        sheet.checks.append(coding_check("formulas", None, [], message))
-    return sheet
+    for (first, column), (last, _) in merges:
+        for row, _ in _cells(grid, ((first + 1, column), (last, column))):
+            grid[row][column] = grid[first][column]
+    top = _as_text(grid[:top_rows])
+    positions = find_header(top, wanted, reading.header_row)
+    spanned = set()
+    for (first, left), (last, right) in merges if len(positions) > 1 else []:
+        for depth, row in enumerate(positions):
+            if first <= row <= last and left < right:
+                spanned.add(depth)
+                top[row][left : right + 1] = [top[first][left]] * len(top[row][left : right + 1])
+    parts = header_parts([top[row] for row in positions], spanned)
+    rows = [row for row in range(positions[-1] + 1, len(grid)) if filled[row]]
+    columns = [partial(_column, grid, rows, at) for at in range(len(parts))]
+    numbers = np.array(rows, dtype=np.int64) + 1
+    headers = [" ".join(own) for own in parts]
+    return Sheet(headers, columns, numbers, header_row=positions[-1] + 1, parts=parts)
 
 
-def _as_text(rows: list[list[Any]]) -> list[list[str]]:
+def _cells(grid: Grid, area: Area) -> Iterator[tuple[int, int]]:
+    (top, left), (bottom, right) = area
+    width = len(grid[0]) if grid else 0
+    return product(range(top, min(bottom + 1, len(grid))), range(left, min(right + 1, width)))
+
+
+def _show(grid: Grid, marks: Marks) -> None:
+    """Put what a cell shows, and a CSV would hold, in place of the number that is stored."""
+    for area in marks.percentages:
+        for row, column in _cells(grid, area):
+            if type(grid[row][column]) in (float, int):
+                grid[row][column] = Percentage(f"{grid[row][column] * 100:.15g}%")
+    for kind, marked in [(str, marks.errors), (Uncalculated, marks.uncalculated)]:
+        for area, text in marked:
+            for row, column in _cells(grid, area):
+                grid[row][column] = kind(text)
+
+
+def _column(grid: Grid, rows: list[int], at: int) -> Column:
+    values = [grid[row][at] for row in rows]
+    column, kinds = typed_column(values), {*map(type, values)}
+    if Percentage in kinds and column.stored is not None:
+        column.shows_percent = True
+        for position, cell in enumerate(values):
+            if type(cell) is Percentage:
+                column.stored[position] = float(cell[:-1])
+    if Uncalculated in kinds:
+        column.uncalculated = np.array([type(cell) is Uncalculated for cell in values])
+    return column
+
+
+def _marks_of_xls(raw: bytes, title: str) -> Marks:
+    import xlrd
+
+    book = xlrd.open_workbook(
+        file_contents=raw, formatting_info=True, on_demand=True, logfile=io.StringIO()
+    )
+    formats = [book.format_map.get(style.format_key) for style in book.xf_list]
+    styles = {at for at, one in enumerate(formats) if one and is_percent_format(one.format_str or "")}
+    if not styles:
+        return Marks()
+    table = book.sheet_by_name(title)
+    cells = product(range(table.nrows), range(table.ncols))
+    return Marks([(cell, cell) for cell in cells if table.cell_xf_index(*cell) in styles])
+
+
+def _as_text(rows: Grid) -> list[list[str]]:
     return [[cell_text(cell) for cell in row] for row in rows]
+
+
+def _shown(book: CalamineWorkbook) -> list[str]:
+    return [
+        tab.name
+        for tab in book.sheets_metadata
+        if tab.typ == SheetTypeEnum.WorkSheet and tab.visible == SheetVisibleEnum.Visible
+    ]
 
 
 def _choose(book: CalamineWorkbook, name: str | None, wanted: Collection[str]) -> str:
     """The named worksheet, or the only one that can be meant."""
-    tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     if name is not None:
-        return choose_table([tab.name for tab in tabs], name)
-    shown = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
-    if len(shown) == 1:
+        tabs = [tab.name for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
+        return choose_table(tabs, name)
+    if len(shown := _shown(book)) == 1:
         return shown[0]
     merits = {}
     for title in shown:
