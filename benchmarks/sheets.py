@@ -2,6 +2,7 @@
 
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,21 +12,30 @@ from harness import Comparison, seconds
 
 from metagrove.effects import compute_effects
 from metagrove.plan.sheet import SheetPlan
-from metagrove.sheets import validate_sheet
+from metagrove.sheets import Source, validate_sheet
 
 SMALL, LARGE = 10_000, 100_000
 POOLS = []  # a pool must outlive whatever was allocated from it
 ROLES = ["m1i", "sd1i", "n1i", "m2i", "sd2i", "n2i", "ti"]
-PLAN = SheetPlan.checked(
-    {
-        "data": "sheet",
-        "study": {"column": "paper", "drop_suffix": True},
-        "label": "paper",
-        "include": {"year": {"min": 1985}},
-        "effect": {"measure": "SMD", **{role: role for role in ROLES}},
-        "moderators": {"year": "numeric", "dose": "numeric", "species": "nominal"},
-    }
-)
+SETTINGS = {
+    "data": "wide.csv",
+    "study": {"column": "paper", "drop_suffix": True},
+    "label": "paper",
+    "include": {"year": {"min": 1985}},
+    "effect": {"measure": "SMD", **{role: role for role in ROLES}},
+    "moderators": {"year": "numeric", "dose": "numeric", "species": "nominal"},
+}
+BY_ARM = {
+    "data": "arms.csv",
+    "join": {"data": "papers.csv", "by": "paper"},
+    "arms": {"column": "arm", "control": "control"},
+    "study": "paper",
+    "effect": {"measure": "SMD", "m1i": "m1i", "sd1i": "sd1i", "n1i": "n1i"},
+}
+PLANS = {
+    "CSV to validated effects": SheetPlan.checked(SETTINGS),
+    "The same with arms and a join": SheetPlan.checked(SETTINGS | BY_ARM),
+}
 
 
 def coded_sheet(rows: int) -> pd.DataFrame:
@@ -44,38 +54,66 @@ def coded_sheet(rows: int) -> pd.DataFrame:
     return pd.DataFrame(sheet).round(3)
 
 
-def to_effects(path: Path) -> None:
-    compute_effects(validate_sheet(path, PLAN), PLAN)
+def save_sheets(folder: Path, rows: int) -> None:
+    """By arm, a paper's first row is the control of its other three."""
+    wide = coded_sheet(rows)
+    wide.to_csv(folder / "wide.csv", index=False)
+    arms = wide.assign(
+        paper=wide.paper.str.partition(" (")[0], arm=np.resize(["control", "a", "b", "c"], rows)
+    )
+    arms[["paper", "arm", "m1i", "sd1i", "n1i", "dose"]].to_csv(folder / "arms.csv", index=False)
+    arms[["paper", "year", "species"]][::4].to_csv(folder / "papers.csv", index=False)
 
 
-def peak_megabytes(path: Path) -> float:
+def to_effects(folder: Path, plan: SheetPlan) -> None:
+    compute_effects(validate_sheet(Source(folder), plan), plan)
+
+
+def peak_megabytes(folder: Path, plan: SheetPlan) -> float:
     """Python's and numpy's peak plus Arrow's, without the imports."""
     default = pa.default_memory_pool()
     POOLS.append(pa.proxy_memory_pool(default))
     pa.set_memory_pool(POOLS[-1])
     tracemalloc.start()
-    to_effects(path)
+    to_effects(folder, plan)
     peak = tracemalloc.get_traced_memory()[1] + POOLS[-1].max_memory()
     tracemalloc.stop()
     pa.set_memory_pool(default)
     return peak / 1e6
 
 
+def seconds_a_repeat(folder: Path) -> float:
+    """One source under plans that each keep other rows, as in a multiverse."""
+    source = Source(folder)
+    plans = [
+        SheetPlan.checked(SETTINGS | {"exclude": {"dose": {"max": step / 100}}})
+        for step in range(100)
+    ]
+    return seconds(lambda: [validate_sheet(source, plan, checks=False) for plan in plans]) / 100
+
+
 def measure() -> list[Comparison]:
     times, memory = {}, {}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
         for rows in (SMALL, LARGE):
-            path = Path(folder, f"{rows}.csv")
-            coded_sheet(rows).to_csv(path, index=False)
-            times[rows] = seconds(lambda path=path: to_effects(path), repeats=3)
-            memory[rows] = peak_megabytes(path)
+            save_sheets(folder, rows)
+            for work, plan in PLANS.items():
+                times[work, rows] = seconds(partial(to_effects, folder, plan), repeats=3)
+                memory[work, rows] = peak_megabytes(folder, plan)
+        save_sheets(folder, 500)
+        repeat = seconds_a_repeat(folder)
     return [
-        Comparison(
-            f"CSV to validated effects, {LARGE:,} rows",
-            times[LARGE],
-            f"10 times our own {SMALL:,} rows",
-            times[SMALL] * LARGE / SMALL,
-            target=1 / 1.5,
-            note=f"peak memory {memory[SMALL]:.0f} MB and {memory[LARGE]:.0f} MB",
-        )
+        *(
+            Comparison(
+                f"{work}, {LARGE:,} rows",
+                times[work, LARGE],
+                f"10 times our own {SMALL:,} rows",
+                times[work, SMALL] * LARGE / SMALL,
+                target=1 / 1.5,
+                note=f"peak memory {memory[work, SMALL]:.0f} MB and {memory[work, LARGE]:.0f} MB",
+            )
+            for work in PLANS
+        ),
+        Comparison("Validating an open sheet under another plan, 500 rows", repeat),
     ]

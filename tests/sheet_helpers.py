@@ -3,6 +3,8 @@
 import csv
 import io
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from metagrove import InputError
@@ -55,3 +57,23 @@ def refusal(path, content=None, **settings):
 
 def places(error):
     return [(problem.row, problem.column) for problem in error.problems]
+
+
+def kinds(found):
+    return [check.kind for check in found.summary.checks]
+
+
+def labs():
+    """32 studies from 8 labs, each of which keeps to one strain and one diet."""
+    rng, lab = np.random.default_rng(3), np.arange(32) // 4
+    return pd.DataFrame(
+        {
+            "s": [f"S{row}" for row in range(32)],
+            "lab": [f"L{number}" for number in lab],
+            "y": rng.normal(size=32).round(3),
+            "v": rng.uniform(0.2, 0.3, 32).round(3),
+            "strain": np.array(["wistar", "lewis"])[lab % 2],
+            "diet": np.array(["fat", "lean"])[lab // 4],
+            "dose": rng.uniform(1, 9, 32).round(2),
+        }
+    )

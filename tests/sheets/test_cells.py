@@ -1,5 +1,7 @@
 """Numbers, missing codes and faults in single cells."""
 
+import re
+
 import numpy as np
 import pytest
 from sheet_helpers import as_csv, places, refusal, run
@@ -58,6 +60,8 @@ def test_clear_numbers(cell, others, decimal, value, tmp_path):
         ("1_000", POINTS, "not one number"),
         ("1e999", POINTS, "not one number"),
         ("30%", POINTS, "percentage"),
+        ("0.07,0.05", POINTS, "not one number"),
+        ("12.3 (4.5)", POINTS, "`split`"),
         ("Inf", POINTS, "not a finite number"),
         ("None", POINTS, "`missing`"),
     ],
@@ -91,7 +95,7 @@ def test_missing_codes_belong_to_their_column(tmp_path):
     assert found.effects.yi[0] == 999
     np.testing.assert_array_equal(found.effects.age, [np.nan, np.nan, 30])
     assert found.effects.sex.tolist()[1:] == ["Na", "F"]
-    assert found.accounting["missing"] == [
+    assert found.summary.accounting.to_dict()["missing"] == [
         {"moderator": "age", "rows": 2},
         {"moderator": "sex", "rows": 1},
     ]
@@ -144,3 +148,34 @@ def test_read_sheet_gives_types_that_models_can_use(tmp_path):
     assert (data.year.dtype, data.dose.dtype) == (np.int64, np.float64)
     with pytest.raises(mg.InputError, match="row 5, column 'typo'"):
         mg.effect_sizes(data, "GEN", yi="typo", vi="year")
+
+
+@pytest.mark.parametrize("cell", ["1,234", "1.234", "12,14", "120 118", "1.234.567", "0.07,0.05"])
+@pytest.mark.parametrize("others", [WHOLE, POINTS, COMMAS])
+def test_each_decimal_mark_that_a_remedy_names_works(cell, others, tmp_path):
+    path = tmp_path / "a.csv"
+    try:
+        run(path, sheet(cell, others))
+    except mg.InputError as error:
+        for mark, value in re.findall(r'`decimal: "(.)"` for (\d+\.?\d+)', str(error)):
+            assert run(path, sheet(cell, WHOLE), decimal=mark).effects.yi[0] == float(value)
+        assert ("`decimal" in str(error)) == (cell != "0.07,0.05")
+
+
+def test_a_count_with_a_comma_is_thousands_in_a_sheet_of_points(tmp_path):
+    text = as_csv([["r", "n"], ["0.25", "1,180"], ["0.5", "80"]])
+    found = run(tmp_path / "a.csv", text, effect={"measure": "ZCOR", "ri": "r", "ni": "n"})
+    assert found.effects.vi[0] == 1 / 1177
+
+
+@pytest.mark.parametrize(("scale", "values"), [("shares", [0.45, 42]), ("points", [45, 42])])
+def test_the_plan_says_what_a_percentage_is(scale, values, tmp_path):
+    settings = {"moderators": {"m": "numeric"}, "percentages": {"m": scale}}
+    assert (
+        run(tmp_path / "a.csv", "y,v,m\n1,1,45%\n1,1,42\n", **settings).effects.m.tolist() == values
+    )
+
+
+def test_a_code_for_missing_does_not_unsettle_percentages(tmp_path):
+    settings = {"moderators": {"m": "numeric"}, "missing": [999]}
+    assert run(tmp_path / "a.csv", "y,v,m\n1,1,45%\n1,1,999\n", **settings).effects.m[0] == 0.45

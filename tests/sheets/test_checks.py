@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sheet_helpers import run
+from sheet_helpers import labs, run
 
 MEANS = ["m1i", "sd1i", "n1i", "m2i", "sd2i", "n2i"]
 EFFECTS = {
@@ -38,7 +38,7 @@ def queries(data, path, effect="sd"):
     settings = {"study": "s", "moderators": {"drug": "nominal", "age": "numeric"}}
     effect = {"measure": "SMD", **EFFECTS[effect]}
     found = run(path / "a.csv", data.to_csv(index=False), effect=effect, **settings)
-    return [(check["kind"], check["rows"]) for check in found.checks]
+    return [(check.kind, check.rows) for check in found.summary.checks]
 
 
 @pytest.mark.parametrize("effect", EFFECTS)
@@ -89,3 +89,29 @@ def test_constant_and_id_like_moderators(tmp_path):
     data = coded_sheet()
     assert queries(data.assign(drug=data.s, age=3), tmp_path) == [("id-like", []), ("constant", [])]
     assert queries(data.assign(age=data.index + 1), tmp_path) == [("id-like", [])]
+
+
+@pytest.mark.parametrize("study", ["author", {"column": "s", "before": " "}])
+def test_an_id_that_joins_different_years(study, tmp_path):
+    text = (
+        "s,author,Year,y,v\nLee 2001,Lee,2001,1,1\nLee 2007,Lee,2007,2,1\nKim 2001,Kim,2001,3,1\n"
+    )
+    text += "Kim 2001,Kim,2001,4,1\n"
+    if study != "author":
+        text = text.replace("Year", "sown")
+    (check,) = run(tmp_path / "a.csv", text, study=study).summary.checks
+    assert (check.kind, check.rows) == ("several years", [2, 3])
+    assert run(tmp_path / "a.csv", study="s").summary.checks == []
+
+
+def test_a_column_that_holds_moderators_constant_is_a_likely_cluster(tmp_path):
+    moderators = {"strain": "nominal", "diet": "nominal", "dose": "numeric"}
+    settings = {"study": "s", "moderators": moderators}
+    text = labs().to_csv(index=False)
+    (check,) = run(tmp_path / "a.csv", text, **settings).summary.checks
+    assert (check.kind, check.column) == ("likely cluster", "lab")
+    assert "'strain', 'diet' never vary within the 8 levels" in check.message
+    assert run(tmp_path / "a.csv", cluster="lab", **settings).summary.checks == []
+    for seed in range(20):
+        data = labs().assign(lab=np.random.default_rng(seed).permutation(labs().lab))
+        assert run(tmp_path / "a.csv", data.to_csv(index=False), **settings).summary.checks == []

@@ -63,7 +63,7 @@ def assert_same(found, clean):
     pd.testing.assert_frame_equal(
         found.effects.drop(columns="row"), clean.effects.drop(columns="row"), check_exact=True
     )
-    assert found.accounting == clean.accounting
+    assert found.summary.accounting == clean.summary.accounting
 
 
 def test_the_clean_sheet(clean):
@@ -124,7 +124,7 @@ def test_merged_cells_and_error_cells(clean, tmp_path):
     assert_same(run(path, **MEANS_PLAN), clean)
     book.active["I3"] = "=5*2"
     book.save(path)
-    assert run(path, **MEANS_PLAN).checks[0]["kind"] == "formulas"
+    assert "row 3, column 'Dose µg': '=5*2' is a formula" in str(refusal(path, **MEANS_PLAN))
     book.active["C3"] = "#DIV/0!"
     book.save(path)
     assert "row 3, column 'SD T': '#DIV/0!'" in str(refusal(path, **MEANS_PLAN))

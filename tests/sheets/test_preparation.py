@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sheet_helpers import places, refusal, run
+from sheet_helpers import kinds, places, refusal, run
 
 TEXT = """s,y,v,design,year
 A (1),1,1,RCT,1999
@@ -32,7 +32,11 @@ def test_every_row_is_kept_or_has_a_reason_and_excluded_cells_do_not_block(path)
         [6, "include: design is missing"],
         [7, "include: year is missing"],
     ]
-    assert [found.accounting[key] for key in ("raw", "included", "excluded")] == [6, 1, 5]
+    assert [getattr(found.summary.accounting, key) for key in ("raw", "included", "excluded")] == [
+        6,
+        1,
+        5,
+    ]
 
 
 def test_exclusion_by_several_columns_and_by_missing(path):
@@ -48,7 +52,7 @@ def test_text_in_a_range_is_a_fault_where_it_decides(key, path):
 def test_a_misspelt_value_is_refused_and_an_unused_one_queried(path):
     assert "Did you mean 'Quasi'" in str(refusal(path, TEXT, include={"design": ["RCT", "Qasi"]}))
     found = run(path, TEXT, include={"design": ["RCT", "Cohort"]})
-    assert "unused value" in [check["kind"] for check in found.checks]
+    assert "unused value" in kinds(found)
     assert "no row is left" in str(refusal(path, TEXT, include={"design": "Cohort"}))
 
 
@@ -115,8 +119,8 @@ def test_moderators_named_like_the_tables_own_columns(path):
     text = ",".join(["y", "v", *names]) + "\n0.5,2" + ",7" * len(names)
     found = run(path, text, moderators=dict.fromkeys(names, "numeric")).effects
     assert found.iloc[0, :6].tolist() == [2, "Row 2", "Row 2", 0.5, 2, "given"]
-    assert found.columns[8:].tolist() == [f"{name} (moderator)" for name in names[:8]] + names[8:]
-    assert (found.iloc[0, 8:] == 7).all()
+    assert found.columns[8:-2].tolist() == [f"{name} (moderator)" for name in names[:8]] + names[8:]
+    assert (found.iloc[0, 8:-2] == 7).all()
 
 
 def test_the_effects_table_passes_through_parquet(path, tmp_path):

@@ -6,15 +6,15 @@ import pytest
 import metagrove as mg
 from metagrove.effects import compute_effects
 from metagrove.plan.load import load_plan
-from metagrove.sheets import validate_sheet
+from metagrove.sheets import Source, validate_sheet
 
 
 @pytest.fixture
 def review(pinned, reference):
     def computed(plan, name):
         plan = load_plan(pinned / "plans" / f"{plan}.yaml").reviews[name].sheet_plan()
-        path = reference / "sheets" / plan.data.removeprefix("data/raw/")
-        return compute_effects(validate_sheet(path, plan), plan)
+        plan = plan.model_copy(update={"data": plan.data.removeprefix("data/raw/")})
+        return compute_effects(validate_sheet(Source(reference / "sheets"), plan), plan)
 
     return computed
 
@@ -26,13 +26,13 @@ def pooled(data):
 
 def test_fear_learning(review):
     whole, context = review("fearlearning", "fear"), review("fearlearning", "context")
-    assert (whole.accounting["raw"], whole.accounting["included"]) == (295, 279)
+    assert (whole.summary.accounting.raw, whole.summary.accounting.included) == (295, 279)
     assert whole.effects.yi.min() == pytest.approx(-54.6, abs=0.05)
     assert "Clément 2020" in set(whole.effects.study)
     assert (context.effects["disease induction"] == "None").sum() == 97
     assert pooled(context.effects) == (118, -0.8466, 0.1411, 2.0005)
     assert {"one paper", "similar levels", "implausible effect"} <= {
-        check["kind"] for check in context.checks
+        check.kind for check in context.summary.checks
     }
 
 

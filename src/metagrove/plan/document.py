@@ -17,6 +17,7 @@ from metagrove.plan.base import Place, Section, follow, is_section
 FILL_IN = "FILL_IN"  # what `metagrove init` writes where it cannot tell
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
+MAX_CHARACTERS = 2 * MAX_BYTES  # with each alias written out
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
@@ -30,6 +31,7 @@ class Document:
     problems: list[tuple[int, Problem]] = field(default_factory=list)
     unfilled: list[Place] = field(default_factory=list)
     visited: int = 0
+    characters: int = 0
 
     def report(self, line: int, message: str, remedy: str = "") -> None:
         self.problems.append((line, Problem(message, remedy, f"{self.file}, line {line}")))
@@ -45,10 +47,24 @@ class Document:
     def refusal(self) -> InputError:
         return InputError(problem for _, problem in sorted(self.problems, key=lambda pair: pair[0]))
 
+    def _count(self, node: yaml.Node) -> None:
+        """An alias costs what it stands for, each time that it is used."""
+        if isinstance(node, yaml.ScalarNode):
+            self.characters += len(node.value)
+        else:
+            self.visited += len(node.value)
+        if isinstance(node, yaml.MappingNode):
+            self.characters += sum(len(key.value) for key, _ in node.value)
+        for count, limit, unit in [
+            (self.visited, MAX_VALUES, "values"),
+            (self.characters, MAX_CHARACTERS, "characters"),
+        ]:
+            if count > limit:
+                message = f"holds more than {limit:,} {unit}, with each *alias written out."
+                raise InputError(Problem(message, "Shorten it.", self.file))
+
     def convert(self, node: yaml.Node, place: Place) -> Any:
-        self.visited += 1
-        if self.visited > MAX_VALUES:
-            raise InputError(Problem(f"holds more than {MAX_VALUES:,} values.", file=self.file))
+        self._count(node)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
         if isinstance(node, yaml.SequenceNode):
@@ -68,6 +84,7 @@ class Document:
             if not isinstance(key, yaml.ScalarNode):
                 self.report(line, "a name with brackets or braces needs quotes around it.")
             elif key.tag == _MERGE:
+                self._count(value)
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     if isinstance(source, yaml.MappingNode):
                         values = self.convert(source, place) | values

@@ -68,7 +68,7 @@ class FileSettings(Section):
 
     @field_serializer("header_row")
     def _one_row_as_a_number(self, rows: list[int] | None) -> int | list[int] | None:
-        return one_or_list(rows)  # type: ignore[no-any-return]
+        return one_or_list(rows)
 
 
 class Reading(FileSettings):

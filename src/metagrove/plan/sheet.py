@@ -183,7 +183,7 @@ class SheetPlan(Reading):
 
     @field_serializer("label")
     def _one_label_as_text(self, columns: list[str] | None) -> str | list[str] | None:
-        return one_or_list(columns)  # type: ignore[no-any-return]
+        return one_or_list(columns)
 
     @model_validator(mode="after")
     def _groups_are_named(self) -> Self:
@@ -203,10 +203,7 @@ def with_control_arm(review: Any) -> Any:
     effect = _both_groups(review["effect"])
     if isinstance(effect.get("routes"), list):
         effect["routes"] = [_both_groups(route) for route in effect["routes"]]
-    if not effect.get("shared_control"):
-        parts = [part for part in [effect, *effect.get("routes", [])] if isinstance(part, dict)]
-        if any(part.get(role) for part in parts for role in ("n2i", "ci", "t2i")):
-            effect["shared_control"] = CONTROL_ROW
+    effect["shared_control"] = effect.get("shared_control") or CONTROL_ROW
     return review | {"effect": effect}
 
 

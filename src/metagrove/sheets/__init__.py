@@ -1,7 +1,7 @@
 """Reading coded sheets as people keep them, and validating them against the plan."""
 
 from metagrove.sheets.frame import read_sheet
-from metagrove.sheets.propose import propose_plan
+from metagrove.sheets.proposal import propose_plan
 from metagrove.sheets.source import FRAME, Source
 from metagrove.sheets.validate import Validated, outcome_values, validate_sheet
 

@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from metagrove.plan.sheet import SheetPlan
+from metagrove.sheets.cells import Cells, own_name
+from metagrove.sheets.clusters import likely_cluster
 from metagrove.sheets.levels import SUFFIX
+from metagrove.sheets.results import effect_columns
 from metagrove.sheets.schema import MODERATOR
-from metagrove.sheets.sheet import Check, coding_check
-from metagrove.text import fold
+from metagrove.sheets.sheet import Check, Mask, coding_check
+from metagrove.table import Integers
+from metagrove.text import fold, header_key
 
 _NUMBER_CODES = (-9999, -999, -99, -88, -77, -9, 99, 777, 888, 999, 9999, 99999)
 _TEXT_CODES = re.compile(
@@ -19,11 +23,23 @@ _TEXT_CODES = re.compile(
     r"not (reported|stated|specified|available|applicable|given)"
 )
 _UP_TO_THE_YEAR = re.compile(r".*?[^\W\d_].*?(?<![0-9])(19|20)[0-9]{2}[a-z]?(?![0-9])")
+_YEAR = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}(?![0-9])")
 _LISTED = 10
+_MOST_COLUMNS = 100  # that are tried as clusters
+
+YEAR_HEADER = re.compile(
+    r"((pub|publ|publication|published|source|study) ?)?(year|yr)( (of )?(pub\w*|study))?"
+)
 
 
-def check_coding(studies: pd.DataFrame, plan: SheetPlan) -> list[Check]:
-    checks = [*_check_ids(studies, plan), *_check_results(studies, plan)]
+def check_coding(studies: pd.DataFrame, plan: SheetPlan, cells: Cells, rows: Mask) -> list[Check]:
+    """`studies` are these `rows` of the `cells`."""
+    checks = [
+        *_check_ids(studies, plan),
+        *_check_years(studies, plan, cells, rows),
+        *_check_clusters(studies, plan, cells, rows),
+        *_check_results(studies, plan),
+    ]
     for name, moderator in plan.moderators.items():
         checks += _check_moderator(studies, studies[MODERATOR + name], moderator.column or name)
     return checks
@@ -41,6 +57,55 @@ def _check_ids(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
     if plan.study is None and ids.duplicated().any():
         message = "Rows share a label, but `study: null` declares them independent."
         yield coding_check("one paper", column, studies.row[ids.duplicated(keep=False)], message)
+
+
+def _check_years(
+    studies: pd.DataFrame, plan: SheetPlan, cells: Cells, rows: Mask
+) -> Iterable[Check]:
+    """An id such as the first author's name may join several papers."""
+    if plan.study is None or studies.study.is_unique:
+        return
+    dated = [name for name in cells.sheet.names if YEAR_HEADER.fullmatch(header_key(name))]
+    for name in [*dated[:1], *plan.study.column]:
+        codes, distinct = cells.column(name).coded
+        found = [_YEAR.search(text[:200]) for text in distinct]
+        years = pd.Series(np.array([int(one[0]) if one else np.nan for one in found])[codes[rows]])
+        joined = years.groupby(studies.study).transform("nunique") > 1
+        if joined.any():
+            listed = _list([study] for study in studies.study[joined].unique())
+            remedy = f"add '{name}' to `study`" if name in dated else "keep the year in `study`"
+            message = (
+                f"These count as one study each, but their rows differ in year: {listed}. "
+                f"If they are separate papers, {remedy}."
+            )
+            yield coding_check("several years", name, studies.row[joined], message)
+            return
+
+
+def _check_clusters(
+    studies: pd.DataFrame, plan: SheetPlan, cells: Cells, rows: Mask
+) -> Iterable[Check]:
+    if plan.cluster:
+        return
+    moderators = {
+        one.column or name: studies[MODERATOR + name].factorize()[0]
+        for name, one in plan.moderators.items()
+    }
+    results = [cells.column(own_name(name)) for name in {*effect_columns(plan.effect)}]
+
+    def columns() -> Iterable[tuple[str, Integers]]:
+        for name in cells.sheet.names[:_MOST_COLUMNS]:
+            if cells.column(name) not in results:
+                known = (own for own in moderators if cells.column(own) is cells.column(name))
+                codes = np.where(cells.missing(name), -1, cells.column(name).coded[0])
+                yield next(known, name), codes[rows]
+
+    if found := likely_cluster(studies.study.factorize()[0], columns(), moderators):
+        message = (
+            f"{found.words()}. If its studies are dependent, as those of one lab or species are, "
+            "name it in `cluster`; otherwise their likeness can pass for a moderator's effect."
+        )
+        yield coding_check("likely cluster", found.column, [], message)
 
 
 def _paper(study: str) -> str:

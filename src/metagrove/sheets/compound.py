@@ -2,21 +2,23 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from metagrove.errors import InputError, Problem
-from metagrove.plan.sheet import SheetPlan
+from metagrove.plan.reading import Reading
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.sheet import Column, Lazy, Mask, Sheet
 from metagrove.text import DASHES, FULL_WIDTH
 
 _PLAIN = FULL_WIDTH | str.maketrans(dict.fromkeys(DASHES + "—", "-") | {"[": "(", "]": ")"})
 _LONGEST = 100
+_SAMPLE = 200
 _PIECES = {
-    "#": r"((?:[-+]?(?:\d+(?:[.,'’]\d+)*|[.,]\d+)(?:e[-+]?\d+)? ?%?)|nr|na|n/a)",
+    "#": r"((?:[-+]?(?:\d+(?:[.,'’]\d+)*|[.,]\d+)(?:e[-+]?\d+)?(?: ?%)?)|nr|na|n/a)",
     "(": r",? ?\( ?(?:(?P<label>[a-z]{1,5}|[\d.]+ ?% ?ci) ?[:=,]? ?)??",
     ")": r" ?\)",
     "±": r" ?(?:±|\+/-|\+-) ?",
@@ -62,12 +64,14 @@ class Split:
         cells.refuse(self.column + suffix, needed & unclear, (message, remedy))
 
 
-def split_columns(sheet: Sheet, plan: SheetPlan) -> tuple[Sheet, list[Split]]:
-    if not plan.split:
+def split_columns(
+    sheet: Sheet, reading: Reading, split: Mapping[str, list[str]]
+) -> tuple[Sheet, list[Split]]:
+    if not split:
         return sheet, []
-    cells = Cells(sheet, plan, [], [])
-    problems = [found for name in plan.split if isinstance(found := sheet.find(name), Problem)]
-    made = Counter(part for parts in plan.split.values() for part in parts)
+    cells = Cells(sheet, reading, [], [])
+    problems = [found for name in split if isinstance(found := sheet.find(name), Problem)]
+    made = Counter(part for parts in split.values() for part in parts)
     problems += [
         Problem(
             "`split` makes a second column of this name.", "Choose another.", sheet.file, None, name
@@ -79,16 +83,12 @@ def split_columns(sheet: Sheet, plan: SheetPlan) -> tuple[Sheet, list[Split]]:
         raise InputError(problems)
     added: list[tuple[str, Lazy]] = []
     splits = []
-    for name, names in plan.split.items():
+    for name, names in split.items():
         column, missing = cells.column(name), cells.missing(name)
         codes, distinct = column.coded
         read = [_read(text, len(names)) for text in distinct]
         rows = np.bincount(codes[~missing], minlength=len(distinct))
-        forms: Counter[Form] = Counter()
-        for (form, _), count in zip(read, rows.tolist(), strict=True):
-            if form and count:
-                forms[form] += count
-        usual = max(sorted(forms), key=forms.__getitem__, default=None)
+        usual, _ = _commonest([form for form, _ in read], rows.tolist())
         # Before brackets, a number may also stand alone.
         alone = usual is not None and re.match(r"[\d.]+ [(±]", usual[0])
         fits = np.array([form == usual if form else bool(parts and alone) for form, parts in read])
@@ -106,6 +106,25 @@ def split_columns(sheet: Sheet, plan: SheetPlan) -> tuple[Sheet, list[Split]]:
             text = pa.array(texts, pa.string()).take(pa.array(codes, mask=missing)).fill_null("")
             added.append((part, Column(text, origin=origin)))
     return sheet.with_columns({}, added), splits
+
+
+def usual_form(column: Column, present: Mask) -> tuple[str, int]:
+    """The example of the form that most of the column's first cells have, and its numbers."""
+    codes, distinct = column.coded
+    cells = [distinct[code] for code in codes[present][:_SAMPLE]]
+    for count in _FORMS:
+        form, rows = _commonest([_read(cell, count)[0] for cell in cells], [1] * len(cells))
+        if form and rows > len(cells) / 2:
+            return form[0], count
+    return "", 1
+
+
+def _commonest(forms: Sequence[Form | None], rows: Sequence[int]) -> tuple[Form | None, int]:
+    counts: Counter[Form] = Counter()
+    for form, count in zip(forms, rows, strict=True):
+        if form and count:
+            counts[form] += count
+    return max(sorted(counts.items()), key=lambda pair: pair[1], default=(None, 0))
 
 
 def _read(cell: str, count: int) -> tuple[Form | None, list[str]]:

@@ -60,11 +60,11 @@ def correct(
             if any(values.setdefault(at, entry.value) != entry.value for at in positions):
                 message, remedy = "two corrections give it different values.", "Keep one."
                 fault = Problem(message, remedy, origin.file, name_rows(rows), entry.column)
-                problems.append(replace(fault, setting=("corrections", number)))  # type: ignore[arg-type]
+                problems.append(fault)
             told = entry.model_dump(include={"column", "was", "value", "reason"})
             mended += [{"file": origin.file, "row": row, **told} for row in rows]
         if len(faults) == len(tables):
-            problems.append(replace(faults[0], setting=("corrections", number)))  # type: ignore[arg-type]
+            problems.append(faults[0])
     if problems:
         raise InputError(problems)
     return [

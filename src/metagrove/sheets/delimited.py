@@ -34,7 +34,7 @@ def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -
     positions = find_header(top, wanted, reading.header_row)
     parts, below = header_parts([top[at] for at in positions]), positions[-1] + 1
     sheet = _collect([" ".join(own) for own in parts], below, chain(top[below:], records))
-    sheet.separator, sheet.parts = separator, parts
+    sheet.separator, sheet.parts, sheet.top = separator, parts, top
     return sheet
 
 

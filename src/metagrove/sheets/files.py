@@ -22,7 +22,8 @@ def open_sheet(
         if not len(sheet.rows):
             raise InputError("has no rows below its header.")
     except InputError as error:
-        raise InputError(replace(problem, file=shown) for problem in error.problems) from None
+        error.problems[:] = [replace(problem, file=shown) for problem in error.problems]
+        raise
     # The libraries report a damaged file with errors of every kind.
     except Exception as error:
         remedy = "If it is damaged or has a password, save it again as .xlsx or .csv."

@@ -92,6 +92,10 @@ def _best_row(top: Rows, wanted: Collection[str], filled: Sequence[int]) -> int:
     return max(above or wide[:1], key=fullness.__getitem__)
 
 
+class SeveralTables(InputError):
+    names: Sequence[str]
+
+
 def choose_table(names: Sequence[str], chosen: str | None) -> str:
     """One of a workbook's worksheets, or of an R file's data frames."""
     found = [name for name in names if chosen is None or fold(name) == fold(chosen)]
@@ -102,6 +106,8 @@ def choose_table(names: Sequence[str], chosen: str | None) -> str:
     if not names:
         raise InputError("holds no table.")
     if chosen is None:
-        raise InputError(f"holds several tables: {listed}. Choose one with `sheet`.")
+        error = SeveralTables(f"holds several tables: {listed}. Choose one with `sheet`.")
+        error.names = names
+        raise error
     hint = did_you_mean(chosen, names) or f"It has {listed}."
     raise InputError(f"has no sheet '{chosen}'. {hint}")

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from metagrove.plan.conditions import Conditions
 from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.arms import Pairing
@@ -62,7 +61,7 @@ class Rows:
         names = [name for kind in (False, True) for name in number_columns(self.plan.effect, kind)]
         filled = [~self.cells.missing(name) for name in names if name == own_name(name)]
         filled += [split.unclear for split in self.prepared.splits]
-        return np.logical_or.reduce([np.zeros(self.cells.size, dtype=bool), *filled])  # type: ignore[no-any-return]
+        return np.logical_or.reduce([np.zeros(self.cells.size, dtype=bool), *filled])
 
     def select(self) -> None:
         """Only rows that give an effect compete, so a study keeps the best that it reports."""
@@ -97,15 +96,20 @@ class Rows:
             return
         cells, plan = self.cells, self.plan
 
-        def is_own(entry: Conditions) -> bool:
+        def is_own(entry: Iterable[str]) -> bool:
             places = [at for name in entry for at in cells.sheet.matching(own_name(name))]
             return not any(at in joined.columns for at in places)
 
-        include = {name: one for name, one in plan.include.items() if is_own({name: one})}
+        include = {name: one for name, one in plan.include.items() if is_own([name])}
         reasons = exclusion_reasons(cells, include, [*filter(is_own, plan.exclude)])
         if self.pairing:
             self.pairing.set_controls_aside(reasons)
-        joined.refuse_faults(cells, (reasons == "") & self.has_results())
+        needed = (reasons == "") & self.has_results()
+        twins = [name for name in self.named if name != own_name(name)]
+        if cells.controls is not None and not is_own(twins):
+            controls = cells.controls[needed]
+            needed[controls[controls >= 0]] = True
+        joined.refuse_faults(cells, needed)
 
 
 def _named_columns(plan: SheetPlan) -> list[str]:

@@ -52,7 +52,7 @@ class Remembering:
     def remember(self, question: Hashable, answer: Callable[[], T]) -> T:
         if question not in self._answers:
             self._answers[question] = answer()
-        return self._answers[question]  # type: ignore[no-any-return]
+        return self._answers[question]
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,7 @@ class Sheet(Remembering):
     separator: str | None = None
     checks: list[Check] = field(default_factory=list)
     parts: Sequence[Sequence[str]] = ()  # of each header that spans several rows
+    top: Sequence[Sequence[str]] = ()  # the file's first rows, headers and titles included
 
     def column(self, position: int) -> Column:
         column = self.columns[position]

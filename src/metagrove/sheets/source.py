@@ -48,7 +48,7 @@ class Prepared:
             self.joins.append(joined)
         late = [number for number, is_early in enumerate(early) if not is_early]
         (sheet,) = correct([sheet], plan, late, self.corrections)
-        self.sheet, self.splits = split_columns(sheet, plan)
+        self.sheet, self.splits = split_columns(sheet, plan, plan.split)
 
 
 class Source(Remembering):

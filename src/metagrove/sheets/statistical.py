@@ -5,7 +5,6 @@ import gzip
 import lzma
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +110,9 @@ class _RObject:
             return pd.Series([self._converter.convert(text) for text in values], dtype=object)
         if self.type == "REAL":
             return pd.Series(np.asarray(values, dtype=np.float64))
-        series = pd.Series(np.ma.getdata(values), dtype="boolean" if self.type == "LGL" else "Int64")
+        series = pd.Series(
+            np.ma.getdata(values), dtype="boolean" if self.type == "LGL" else "Int64"
+        )
         return series.mask(np.ma.getmaskarray(values))
 
     def column(self, size: int) -> Column:
@@ -135,5 +136,7 @@ class _RObject:
         if limits := self.attribute("na_range"):
             series = series.mask(series.between(*limits).fillna(False))
         labels = self.attributes.get("labels")
-        names_of = zip(self.attribute("labels"), labels.attribute("names"), strict=False) if labels else ()
+        names_of = (
+            zip(self.attribute("labels"), labels.attribute("names"), strict=False) if labels else ()
+        )
         return _labelled(series, {code: name for code, name in names_of if pd.notna(code)})

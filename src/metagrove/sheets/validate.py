@@ -91,7 +91,7 @@ def validate_sheet(
     return Validated(
         studies,
         pd.DataFrame(excluded, copy=False),
-        cells.checks + check_coding(studies, plan) if checks else [],
+        cells.checks + check_coding(studies, plan, cells, included) if checks else [],
         rows.prepared.corrections,
         {name: centre for name, (_, centre) in moderators.items() if centre is not None},
     )

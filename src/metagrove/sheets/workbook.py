@@ -67,7 +67,7 @@ def read_workbook(raw: bytes, reading: FileSettings, wanted: Collection[str]) ->
     columns = [partial(_column, grid, rows, at) for at in range(len(parts))]
     numbers = np.array(rows, dtype=np.int64) + 1
     headers = [" ".join(own) for own in parts]
-    return Sheet(headers, columns, numbers, header_row=positions[-1] + 1, parts=parts)
+    return Sheet(headers, columns, numbers, header_row=positions[-1] + 1, parts=parts, top=top)
 
 
 def _cells(grid: Grid, area: Area) -> Iterator[tuple[int, int]]:
@@ -108,7 +108,9 @@ def _marks_of_xls(raw: bytes, title: str) -> Marks:
         file_contents=raw, formatting_info=True, on_demand=True, logfile=io.StringIO()
     )
     formats = [book.format_map.get(style.format_key) for style in book.xf_list]
-    styles = {at for at, one in enumerate(formats) if one and is_percent_format(one.format_str or "")}
+    styles = {
+        at for at, one in enumerate(formats) if one and is_percent_format(one.format_str or "")
+    }
     if not styles:
         return Marks()
     table = book.sheet_by_name(title)

@@ -1,0 +1,269 @@
+"""The proposal as commented YAML."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metagrove.errors import InputError
+from metagrove.measures import MEASURES
+from metagrove.plan.document import FILL_IN
+from metagrove.plan.reading import Reading
+from metagrove.plan.review import DEFAULT_SEED, folder_name_from
+from metagrove.sheets.clusters import likely_cluster
+from metagrove.sheets.header import SeveralTables
+from metagrove.sheets.proposal.candidates import Candidate, candidates
+from metagrove.sheets.proposal.groups import find_groups
+from metagrove.sheets.proposal.headers import is_id, is_note, looks_like_result
+from metagrove.sheets.proposal.rows import Layout, StudyId, row_layout, study_ids
+from metagrove.sheets.proposal.table import Table
+from metagrove.table import level_name
+from metagrove.text import tidy
+
+_MOST_LEVELS = 12
+_MOST_MODERATORS = 15
+_MOST_TABLES = 30
+
+
+def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> str:
+    """The text of a config.yaml. `data` is the path to write in it; `settings` are for reading."""
+    path = Path(path)
+    table, found = _table_with_effects(path, Reading.checked(settings))
+    ids = study_ids(table)
+    study = ids[0] if ids else None
+    layout = row_layout(table, found, study)
+    effects = [effect for _, effect in layout.outcomes.values()] or found[:1]
+    used = {name for one in effects for name in one.roles.values()}
+    split = {name: parts for name, parts in table.split.items() if used & {*parts}}
+    stated = table.reading.model_dump(exclude_defaults=True, exclude_none=True) | (
+        {"split": split} if split else {}
+    )
+    results = _result_columns(table, found) | {*split}
+    moderators, lines = _moderator_lines(table, used | layout.columns | {*split}, results)
+    review = [
+        f"title: {_yaml(path.stem)}",
+        f"data: {_yaml(data or path.as_posix())}",
+        *(f"{key}: {_yaml(value)}" for key, value in stated.items()),
+        *(["# Check what `split` takes the numbers in each cell to be."] if split else []),
+        "",
+        *_study_lines(table, ids),
+        *_cluster_lines(table, study, moderators, results),
+        "",
+        *(line for key, pair in layout.settings.items() for line in _setting_lines(key, *pair)),
+        "# Empty cells, NA, N/A and NR are missing. To add codes, or to choose rows:",
+        "# missing: {some column: [999]}",
+        "# include: {some column: [one value, another]}",
+        "# exclude: {some column: {max: 1999}}",
+        "",
+        *_effect_lines(table, layout, found),
+        *_other_lines(table, effects, found),
+        "",
+        *lines,
+    ]
+    whole = [
+        f"# The plan of this review. Replace each {FILL_IN} and check what is proposed,",
+        "# then run `metagrove check` and `metagrove run`.",
+        f"seed: {DEFAULT_SEED}",
+        "reviews:",
+        f"  {folder_name_from(path.stem)}:",
+        *(f"    {line}".rstrip() for line in review),
+    ]
+    return "\n".join(whole) + "\n"
+
+
+def _table_with_effects(path: Path, reading: Reading) -> tuple[Table, list[Candidate]]:
+    """Of several worksheets, the one with the most rows of effects."""
+    try:
+        table = Table(path, reading)
+    except SeveralTables as error:
+        options = []
+        for name in error.names[:_MOST_TABLES]:
+            with suppress(InputError):
+                table = Table(path, reading.model_copy(update={"sheet": name}))
+                if found := candidates(table):
+                    options.append((table, found))
+        if not options:
+            raise
+        return max(options, key=lambda pair: pair[1][0].merit ** 2 * pair[1][0].rows.sum())
+    return table, candidates(table)
+
+
+def _yaml(value: Any) -> str:
+    """A value on one line, as the plan's reader reads it back, in a list or as a key."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_yaml(key)}: {_yaml(one)}' for key, one in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    is_text = isinstance(value, str) and value.lower() != "null"
+    is_plain = is_text and re.fullmatch(r"[^\W_][\w ./()-]*", value)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)
+
+
+def _setting_lines(key: str, value: Any, comment: str) -> list[str]:
+    if isinstance(value, list) and isinstance(value[0], dict):
+        return [f"{key}:  # {tidy(comment)}", *(f"  - {_yaml(entry)}" for entry in value)]
+    return [f"{key}: {_yaml(value)}  # {tidy(comment)}"]
+
+
+def _study_lines(table: Table, ids: list[StudyId]) -> list[str]:
+    label = next((one.columns for one in ids if one.columns[0] in table.texts), None)
+    return [
+        "# The column that identifies the study. Rows with the same value count as dependent.",
+        "# If every row comes from a separate study, write null.",
+        *(
+            f"#   study: {_yaml(one.setting)}  "
+            f"(gives {one.studies} in {table.cells.size} rows{one.remark})"
+            for one in ids
+        ),
+        f"study: {FILL_IN}",
+        f"# label: {_yaml(label or ['author', 'year'])}  # what names each row in figures",
+    ]
+
+
+def _cluster_lines(
+    table: Table, study: StudyId | None, moderators: list[str], results: set[str]
+) -> list[str]:
+    codes = {name: values.factorize()[0] for name, values in table.frame.items()}
+    columns = [(str(name), own) for name, own in codes.items() if name not in results]
+    studies = study.codes if study else np.arange(table.cells.size)
+    found = likely_cluster(studies, columns, {name: codes[name] for name in moderators})
+    if found is None:
+        return []
+    return [
+        f"# {found.words()}. If its studies are dependent:",
+        f"# cluster: {_yaml(found.column)}",
+    ]
+
+
+def _effect_lines(table: Table, layout: Layout, found: list[Candidate]) -> list[str]:
+    if not found:
+        return [
+            "# The measure, and the column that plays each of its roles. For example:",
+            "#   {measure: SMD, m1i: mean, sd1i: SD, n1i: size, m2i: ..., sd2i: ..., n2i: ...}",
+            "#   {measure: OR, ai: events, n1i: size, ci: control events, n2i: control size}",
+            "#   {measure: ZCOR, ri: correlation, ni: size}",
+            "#   {measure: SMD, yi: computed effect, vi: its variance}, or sei for its SE",
+            f"# Columns of numbers: {', '.join(name[:40] for name in [*table.numbers][:60])}",
+            f"effect: {FILL_IN}",
+        ]
+    best = found[0]
+    lines = [f"to_check: {FILL_IN}  # {best.doubt}. Then delete this line."] if best.doubt else []
+    if layout.outcomes:
+        lines.append("outcomes:  # proposed from the headers; each is analysed apart")
+        for name, (rows, effect) in layout.outcomes.items():
+            lines += [f"  {_yaml(name)}:", *([f"    include: {_yaml(rows)}"] if rows else [])]
+            lines.append(f"    effect: {_yaml({'measure': effect.measure, **effect.roles})}")
+        return lines
+    note = best.note or ("group 1 is compared with group 2" if best.sides else "check it")
+    return [
+        *lines,
+        f"effect:  # proposed from the headers; {note}",
+        f"  measure: {best.measure}  # {MEASURES[best.measure].words}",
+        *(f"  {role}: {_yaml(name)}" for role, name in best.roles.items()),
+        *(["  # To adjust for the pretest, with an assumed correlation:"] if best.optional else []),
+        *(f"  # {role}: {_yaml(name)}" for role, name in best.optional.items()),
+    ]
+
+
+def _other_lines(table: Table, proposed: list[Candidate], found: list[Candidate]) -> list[str]:
+    """Further routes are left to the user, since their signs may point another way."""
+    taken = {name for one in proposed for name in [*one.roles.values(), *one.optional.values()]}
+    lines = []
+    for one in found:
+        names = list(one.roles.values())
+        if one.merit >= 0.7 and names[0] not in taken and {*names} <= {*table.typed}:
+            taken |= {*names}
+            lines.append(
+                f"#   {_yaml({'measure': one.measure, **one.roles})}  ({one.rows.sum()} rows)"
+            )
+    return ["# Other results, for `routes` or `outcomes`:", *lines[:5]] if lines else []
+
+
+def _result_columns(table: Table, found: list[Candidate]) -> set[str]:
+    """Those that give an effect in any way, and the other statistics of the same groups."""
+    likely = [one for one in found if one.merit >= 0.45]
+    names = {name for one in [*found[:1], *likely] for name in one.roles.values()}
+    groups = [group for group in find_groups(table) if group.merit > 0.7]
+    names |= {name for group in groups for name in group.columns.values()}
+    sides = [words for one in found[:1] for words in one.sides if words]
+    names |= {
+        sense.column
+        for sense in table.senses
+        if sense.statistic and any(words <= sense.words for words in sides)
+    }
+    return names | {name for name in table.numbers if looks_like_result(name)}
+
+
+def _moderator_lines(
+    table: Table, used: set[str], results: set[str]
+) -> tuple[list[str], list[str]]:
+    lines = [
+        "# Keep the moderators that you mean to test: numeric, nominal, or for ordered levels",
+        "# {type: ordinal, levels: [low, mid, high]}. Remove a # to add one.",
+        "moderators:",
+    ]
+    proposed: list[str] = []
+    for name, column in table.frame.items():
+        if name in used or name not in table.typed:
+            continue
+        values = column.dropna()
+        kind = "numeric" if name in table.numbers and values.nunique() > 2 else "nominal"
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            kind = "ordinal"
+        elif table.cells.column(str(name)).is_factor:
+            kind = "nominal"
+        doubt = _doubt(table, str(name), kind, name in results)
+        if not doubt and len(proposed) == _MOST_MODERATORS:
+            doubt = f"beyond the first {_MOST_MODERATORS}"
+        if doubt:
+            lines.append(f"  # {_yaml(name)}: {kind}  # {doubt}")
+        else:
+            proposed.append(str(name))
+            lines.append(f"  {_yaml(name)}: {kind}  # {_summary(values, kind)}")
+    return proposed, lines
+
+
+def _doubt(table: Table, name: str, kind: str, is_result: bool) -> str:
+    """Why a column is not proposed as a moderator."""
+    values = table.frame[name].dropna()
+    distinct = values.nunique()
+    if distinct < 2:
+        return "does not vary"
+    if is_id(name):
+        return "looks like an id"
+    if is_note(name):
+        return "looks like a title or note"
+    if is_result:
+        return "may be part of the effect size"
+    if _numbers_the_rows(table, name):
+        return "looks like a row number"
+    if kind == "nominal" and distinct > min(_MOST_LEVELS, len(values) / 2):
+        return f"{distinct} levels"
+    if len(values) < len(table.frame) / 2:
+        return "mostly missing"
+    if kind == "numeric":
+        unread = ~table.cells.missing(name) & np.isnan(table.cells.numbers(name))
+        if unread.any():
+            first = table.cells.column(name).cell(int(np.argmax(unread)))
+            return f"needs `corrections` or `missing` for {unread.sum()} cells, such as '{first}'"
+    return ""
+
+
+def _numbers_the_rows(table: Table, name: str) -> bool:
+    values = table.numbers.get(name)
+    if values is None or (values % 1 > 0).any():
+        return False
+    named = r"(unique )?(row|seq\w*|index|no|nr|obs ?(no)?|order|x|column \w)|\w+ (code|number|no)"
+    is_run = len(np.unique(values)) == len(values) > 4 and np.ptp(values) == len(values) - 1
+    return bool(table.named(named, [name])) or (is_run and values.min() <= 2)
+
+
+def _summary(values: pd.Series, kind: str) -> str:
+    if kind == "numeric" and values.dtype.kind in "fi":
+        return f"{values.min():g} to {values.max():g}"
+    levels = sorted(level_name(level)[:40] for level in values.unique().tolist())
+    return ", ".join(levels[:5]) + (", ..." if len(levels) > 5 else "")
