@@ -1,12 +1,14 @@
 """The pages as a browser shows them."""
 
-import re
 import shutil
 
+import numpy as np
 import pytest
-from report.computed import simulated
+from report import made_up
 
-from metagrove.report import write_index, write_simulation
+import metagrove as mg
+from metagrove.report.sections.review import review_document
+from metagrove.report.writing import write_document
 
 # Pairs of a figure's texts that overlap, and texts that leave their figure.
 COLLISIONS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
@@ -57,86 +59,68 @@ def visit(browser):
     assert events == []
 
 
+def written(factory, sheet, plan):
+    results, folder = mg.analyse(sheet, threads=1, **plan), factory.mktemp("report")
+    write_document(review_document(results), folder)
+    return results, folder
+
+
 @pytest.fixture(scope="module")
-def simulation_folder(tmp_path_factory, handedness):
-    reports = tmp_path_factory.mktemp("reports")
-    results = simulated(k=[5, 10, 20], effect=[0.2, 0.5], tau2=[0, 0.1])
-    write_simulation(results, reports / "simulations" / "planned")
-    write_index([handedness[0]], [results], reports)
-    return reports / "simulations" / "planned"
+def trials(tmp_path_factory):
+    sheet, plan = made_up.twelve_trials()
+    return written(tmp_path_factory, sheet[sheet["Outcome"] != "Muscle pain"], plan)
 
 
-def numbers(text):
-    return [float(found.replace("−", "-")) for found in re.findall(r"(?<![\w.])−?\d+\.?\d*", text)]
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    return written(tmp_path_factory, *made_up.twelve_subgroups(320))
 
 
-def rows(page, table):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.locator(f"#table-{table} tbody tr").evaluate_all(cells)
-
-
-@pytest.mark.parametrize("name", ["handedness", "crowded", "simulation"])
+@pytest.mark.parametrize("name", ["trials", "crowded"])
 def test_nothing_scrolls_sideways_overlaps_or_is_cut_off(visit, request, name):
-    page = visit(request.getfixturevalue(f"{name}_folder"))
-    for width in (400, 760):
+    page = visit(request.getfixturevalue(name)[1])
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    for width in (360, 760, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(STICKING_OUT) == []
     assert page.evaluate(COLLISIONS) == []
     # The widest font that a figure may be shown in is the one of its PDF and PNG.
-    page.add_style_tag(content="svg text { font-family: 'DejaVu Sans', Arial, sans-serif }")
+    page.add_style_tag(content="svg text { font-family: 'DejaVu Sans', sans-serif !important }")
     assert page.evaluate(COLLISIONS) == []
 
 
-def test_the_numbers_on_the_page_are_those_of_the_results(visit, handedness, handedness_folder):
-    page, results = visit(handedness_folder), handedness[0]
-    tree, pooled = results["trees"]["random"], results["pooled"]
-
-    def agree(cells, record, keys):
-        expected = [record[key] for key in keys.split()]
-        assert numbers(" ".join(cells)) == pytest.approx(expected, abs=0.0005)
-
-    facts = dict(rows(page, "pooled"))
-    agree([facts["Log odds ratio (95% CI)"]], pooled, "estimate ci_low ci_high")
-    agree([facts["τ² (95% CI)"]], pooled, "tau2 tau2_low tau2_high")
-    agree(rows(page, "trees")[0][2:6], tree, "p_permutation leaves tau2 q_between")
-    for shown, term in zip(
-        rows(page, "coefficients"), results["regression"]["coefficients"], strict=True
-    ):
-        agree(shown[1:3], term, "estimate ci_low ci_high se")
-    for shown, step, cv in zip(rows(page, "path_random"), tree["path"], tree["cv"], strict=True):
-        agree(shown[1:], step | cv, "leaves q_between tau2 error se votes")
-    drawn = page.locator("#figure-tree_random text").all_text_contents()
-    in_figure = [text for text in drawn if " to " in text]
-    for shown, text, group in zip(
-        rows(page, "subgroups_random"), in_figure, tree["subgroups"], strict=True
-    ):
-        assert shown[0] == group["rule"]
-        agree(
-            shown[1:6], group, "studies estimate se adjusted_low adjusted_high naive_low naive_high"
-        )
-        agree([text], group, "estimate adjusted_low adjusted_high")
-    # The paper's own figures.
-    assert {"46.293", "0.120", "0.821", "1.156", "1.808", "2.334"} <= set(
-        page.inner_text("main").split()
-    )
+def test_text_table_and_figures_give_one_pooled_estimate(visit, trials):
+    results, folder = trials
+    page, pooled = visit(folder), results.outcomes["Stroke"].pooled
+    value, low, high = np.exp([pooled.estimate, pooled.ci_low, pooled.ci_high])
+    assert f"{value:.2f} (95% CI {low:.2f} to {high:.2f})" in page.inner_text("main")
+    for place in ("table-outcomes td", "figure-outcomes text", "figure-Stroke_forest text"):
+        texts = page.locator(f"#{place}").all_text_contents()
+        assert f"{value:.2f} ({low:.2f} to {high:.2f})" in texts
 
 
-def test_a_sheets_text_stays_text(visit, crowded_folder):
-    page = visit(crowded_folder)
+def test_a_link_into_the_supplement_unfolds_it(visit, trials):
+    page = visit(trials[1])
+    link = page.locator("a.see", has_text=" S").first
+    target = page.locator(link.get_attribute("href"))
+    assert not target.is_visible()
+    link.click()
+    target.wait_for(state="visible", timeout=10_000)
+
+
+def test_a_sheets_text_stays_text(visit, crowded):
+    page = visit(crowded[1])
     assert page.inner_text("h1") == "<script>x</script>"
     assert page.locator("script, main b").count() == 0
     assert "$5 to $10 <b>&</b>" in page.locator("#figure-tree_random text").all_text_contents()
 
 
-def test_every_link_leads_somewhere(visit, handedness_folder, simulation_folder):
-    page = visit(handedness_folder)
+def test_every_link_leads_somewhere(visit, trials):
+    page, folder = visit(trials[1]), trials[1]
+    ids = page.locator("[id]").evaluate_all("all => all.map(each => each.id)")
     for link in page.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))"):
         if link.startswith("#"):
-            assert page.locator(link).count() == 1
+            assert ids.count(link[1:]) == 1
         else:  # the workflow writes results.json
-            assert link == "results.json" or (handedness_folder / link).is_file()
-    page = visit(simulation_folder.parent.parent)
-    assert page.get_by_text("Handedness").get_attribute("href") == "bourassa1996/index.html"
-    page.get_by_role("link", name="planned").click()
-    assert len(rows(page, "power")) == 12
+            assert link == "results.json" or (folder / link).is_file()

@@ -1,6 +1,7 @@
 """A document as one HTML file that needs nothing else."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 
 def write_page(document: Document, figures: "Mapping[str, Saved]", folder: Path) -> None:
     """`figures` holds each figure under the name of its files."""
+    page = _templates().get_template("page.html").render(document=document, figures=figures)
+    (folder / "index.html").write_bytes(page.encode())
+
+
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("metagrove.report"),
         autoescape=True,
@@ -26,8 +33,7 @@ def write_page(document: Document, figures: "Mapping[str, Saved]", folder: Path)
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     templates.tests["wide"] = _too_wide_for_a_phone
-    page = templates.get_template("page.html").render(document=document, figures=figures)
-    (folder / "index.html").write_bytes(page.encode())
+    return templates
 
 
 def _too_wide_for_a_phone(table: Table) -> bool:
