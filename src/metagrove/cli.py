@@ -21,6 +21,10 @@ app = typer.Typer(
 )
 
 PlanFile = Annotated[Path, typer.Option("--configfile", help="The plan.")]
+PlanFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--configfile", help="The plan. Repeat it to merge others over the first."),
+]
 _PLAN = Path(layout.PLAN)
 
 
@@ -72,20 +76,15 @@ def init(
 
 
 @app.command()
-def check(plan_file: PlanFile = _PLAN) -> None:
+def check(plan_files: PlanFiles = None) -> None:
     """Validate the plan and the sheets, and fit nothing."""
-    from metagrove.audit.deviations import changes, resolved
-    from metagrove.audit.registration import load_registration
+    from metagrove.audit.opening import standing_lines
     from metagrove.stages.checking import check_plan
-    from metagrove.stages.project import read_plan
+    from metagrove.stages.reading import read_plan
 
-    plan = read_plan(plan_file)
-    frozen = load_registration(Path())
-    checked = check_plan(plan, Path())
-    print(*checked.lines, sep="\n")
-    if frozen and (made := changes(frozen.latest, resolved(plan))):
-        print("Changed since the plan was frozen, and so post hoc unless you amend it:")
-        print(*(f"  {change}" for change in made), sep="\n")
+    opened = read_plan(plan_files or [_PLAN], Path())
+    checked = check_plan(opened)
+    print(*checked.lines, *standing_lines(opened.plan, opened.frozen), sep="\n")
     if duration := checked.duration(thread_count(None)):
         print(duration)
     print("Ready for: metagrove run")
@@ -93,10 +92,11 @@ def check(plan_file: PlanFile = _PLAN) -> None:
 
 @app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-    options_metavar="[--slurm] [SNAKEMAKE OPTIONS]",
+    options_metavar="[--slurm] [--verbose] [SNAKEMAKE OPTIONS]",
 )
 def run(
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to Slurm.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show Snakemake's messages.")] = False,
 ) -> None:
     """Run the workflow, on all cores by default.
 
@@ -106,7 +106,10 @@ def run(
 
     # As typed, since typer would drop the "--" that ends one of Snakemake's lists.
     options = sys.argv[sys.argv.index("run") + 1 :]
-    run_workflow([option for option in options if option != "--slurm"], slurm)
+    options = [option for option in options if option != "--slurm"]
+    if verbose:
+        options.remove("--verbose")  # a second one is Snakemake's, for debugging
+    raise typer.Exit(run_workflow(options, slurm, verbose))
 
 
 @app.command()
@@ -118,11 +121,15 @@ def freeze(
 ) -> None:
     """Freeze the plan for preregistration, or amend the frozen plan."""
     from metagrove.audit import freezing
-    from metagrove.plan.load import load_plan
+    from metagrove.stages.checking import check_plan
+    from metagrove.stages.reading import read_plan
 
-    plan = load_plan(plan_file)
+    opened = read_plan([plan_file], Path())
+    plan, unchecked = opened.plan, check_plan(opened, data_may_be_missing=True).unchecked
     frozen = freezing.freeze(Path(), plan) if amend is None else freezing.amend(Path(), plan, amend)
     print(Path(layout.PROTOCOL).read_text(encoding="utf-8"))
+    for line in unchecked:
+        print(line)
     print(f"The text above is in {layout.PROTOCOL}: attach it to your registration.")
     print("A local file proves no date, so deposit this digest, with OSF or PROSPERO for example.")
     if amend is not None:
@@ -141,7 +148,6 @@ def audit(
 ) -> None:
     """Recompute everything from the raw data, and compare."""
     from metagrove.audit import inspection
-    from metagrove.plan.load import load_plan
     from metagrove.records import write_json, write_whole
     from metagrove.stages.recomputing import recomputer
 
@@ -150,14 +156,13 @@ def audit(
         raise InputError("--digest takes the 64 characters that `metagrove freeze` printed.")
     if keep is not None and keep.exists():
         raise InputError(Problem("It exists.", "Give --keep a new folder.", str(keep)))
-    plan = load_plan(folder / plan_file)
     if output.exists() and not (output.is_dir() and os.access(output, os.W_OK)):
         remedy = "Give another folder with --output."
         raise InputError(Problem("The verdict cannot be written here.", remedy, str(output)))
     print("Recomputing everything from the raw data.", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="metagrove-audit-") as scratch:
         recompute = recomputer(folder, keep or Path(scratch), thread_count(cores))
-        verdict = inspection.audit(folder, plan, deposited, recompute)
+        verdict = inspection.audit(folder, folder / plan_file, deposited, recompute)
     print(verdict)
     write_whole(output / "audit.txt", str(verdict).encode())
     write_json(output / "audit.json", verdict.to_dict())

@@ -11,6 +11,7 @@ WORK = f"{PROCESSED}/_work"  # what passes between rules; no review's name start
 REPORTS = "reports"
 INDEX = f"{REPORTS}/index.html"
 MANIFEST = f"{REPORTS}/manifest.json"
+LOGS = "logs"
 
 STATE = ".snakemake/metagrove"  # of one machine's runs; may be deleted between them
 

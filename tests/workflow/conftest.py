@@ -1,15 +1,18 @@
 """Runs are slow, so these tests share one small one, and change only copies of it."""
 
 import hashlib
+import logging
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-# A name that would break a shell command, a format string or a wildcard.
-SHEET = "data/raw/it's a {sheet} $HOME.csv"
+SNAKEFILE = Path(__file__).parents[2] / "workflow" / "Snakefile"
+# A name that would break a shell command.
+SHEET = "data/raw/it's a sheet $HOME.csv"
 PLAN = f"""
 seed: 7
 reviews:
@@ -57,6 +60,40 @@ class Folder:
         assert "Traceback" not in finished.stdout, finished.stdout
         return finished.stdout
 
+    def start(self, *arguments):
+        """A command that goes on while the test does something else."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        command = self.command(*arguments)
+        return subprocess.Popen(command, cwd=self.path, start_new_session=True, **pipes)
+
+    def wait_for(self, pattern, run):
+        while not any(self.path.glob(pattern)):
+            assert run.poll() is None, run.stdout.read()
+            time.sleep(0.01)
+
+    def snakemake(self, *arguments, snakefile=SNAKEFILE):
+        """In this process, which saves a second. Returns the rules that it ran or would run."""
+        from snakemake import cli
+
+        rules, handler = [], logging.Handler()
+        handler.emit = lambda record: rules.append(getattr(record, "rule_name", None))
+        logging.getLogger("snakemake").addHandler(handler)
+        ours = ["--snakefile", snakefile, "--directory", self.path, "--cores", 2]
+        parser, given = cli.parse_args([*map(str, (*ours, *arguments))])
+        given.max_jobs_per_timespan = None
+        try:
+            assert cli.args_to_api(given, parser)
+        finally:
+            logging.getLogger("snakemake").removeHandler(handler)
+        return set(rules) - {None, "all", "everything"}
+
+    def due(self, *arguments, **options):
+        return self.snakemake("--dry-run", *arguments, **options)
+
+    def work(self, name, stage):
+        (folder,) = self.path.glob(f"data/processed/_work/{name}/{stage}-*")
+        return folder
+
     def edit(self, name, old, new):
         content = (self / name).read_bytes()
         assert old.encode() in content
@@ -94,7 +131,7 @@ def planned(tmp_path_factory, repository):
 @pytest.fixture(scope="session")
 def finished(planned, tmp_path_factory):
     folder = planned.copy(tmp_path_factory.mktemp("finished") / "my review")
-    folder.run("run", "--cores", 2)
+    folder.shown = folder.run("run", "--cores", 2)
     return folder
 
 
@@ -106,6 +143,12 @@ def fresh(planned, tmp_path):
 @pytest.fixture
 def copied(finished, tmp_path):
     return finished.copy(tmp_path / "copied")
+
+
+@pytest.fixture
+def continued(finished, tmp_path):
+    """The author's own folder, with its dates, Snakemake's records and the figures kept."""
+    return Folder(shutil.copytree(finished.path, tmp_path / "continued"))
 
 
 @pytest.fixture

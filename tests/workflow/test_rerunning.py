@@ -1,107 +1,124 @@
-import json
+"""No stale result and no needless work, whatever the dates."""
+
 import os
+import random
+import shutil
 
 import pytest
 
-from metagrove.stages import sources
-from metagrove.stages.project import Project
-from metagrove.stages.receipts import clear_outdated
+from metagrove.stages import jobs, project
 
-REPORT = {"trial/results", "trial/report", "manifest"}
-FOUND = {"trial/trees/found/fit", "trial/trees/found/detectable"}
-STUMP = {"trial/trees/stump/fit", "trial/trees/stump/detectable"}
-SHEET = {"trial/validate", "trial/effects", "trial/export", "trial/baseline"}
-POWER = {"simulations/power/simulate", "simulations/power/report"}
-
-
-@pytest.fixture
-def outdated(copied, monkeypatch):
-    monkeypatch.chdir(copied.path)
-    return lambda: Project([], {}).outdated
+INDEX = {"manifest", "publish_index"}
+PUBLISH = {"publish_review"} | INDEX
+REPORT = {"report_review"} | PUBLISH
+REVIEW = {"validate", "effects", "export", "baseline", "tree"} | REPORT
+POWER = {"simulate", "report_simulation", "publish_simulation"} | INDEX
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "jobs"),
+    ("old", "new", "rules"),
     [
         ("value: 60", "value: 61", set()),
         ("seed: 7", "seed: 7  # a comment", set()),
         ("    study: study", "    study: study\n    title: New", REPORT),
-        ("replicates: 12", "replicates: 13", FOUND | REPORT),
-        ("    trees:", "    baseline: {method: DL}\n    trees:", {"trial/baseline"} | REPORT),
-        ("seed: 7", "seed: 8", FOUND | STUMP | POWER | REPORT),
-        ("effect: 0.3", "effect: 0.4", POWER | {"manifest"}),
+        ("x1: nominal", "x1: {type: nominal, label: First}", REPORT),
+        ("replicates: 12", "replicates: 13", {"tree"} | REPORT),
+        ("    trees:", "    baseline: {method: DL}\n    trees:", {"baseline"} | REPORT),
+        ("seed: 7", "seed: 8", {"tree"} | POWER | REPORT),
+        ("effect: 0.3", "effect: 0.4", POWER),
     ],
 )
-def test_a_plan_value_reruns_just_what_depends_on_it(copied, outdated, old, new, jobs):
+def test_a_plan_value_reruns_just_what_depends_on_it(copied, old, new, rules):
     copied.edit_plan(old, new)
-    assert outdated() == jobs
+    assert copied.due() == rules
 
 
-def test_raw_data_count_by_content_and_not_by_date(copied, outdated):
+def test_raw_data_count_by_content_and_not_by_date(copied):
     copied.edit(copied.sheet, "0.364", "0.365")
     os.utime(copied / copied.sheet, (1, 1))
-    assert outdated() == SHEET | FOUND | STUMP | REPORT
+    assert copied.due() == REVIEW
+    assert copied.due("reports/trial/results.json") == REVIEW - INDEX - {"export"}
 
 
-def test_a_lost_figure_is_drawn_again(copied, outdated):
+def test_a_joined_file_is_an_input_and_counts_too(copied, capfd):
+    def validating():
+        copied.snakemake("--detailed-summary")
+        return next(line for line in capfd.readouterr().out.splitlines() if "/validate-" in line)
+
+    joined = "join: [{data: data/raw/more.csv, by: [study]}]"
+    copied.edit_plan("    study: study", f"    study: study\n    {joined}")
+    (copied / "data/raw/more.csv").write_text("study,year\nStudy 01,2001\n")
+    first = validating().split("\t")[0]
+    (copied / "data/raw/more.csv").write_text("study,year\nStudy 01,2002\n")
+    assert validating().split("\t")[0] != first
+    copied.snakemake("--filegraph")
+    assert "sheets" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("dates", [(0, 10**9), (2**32, 2**33)], ids=["shuffled", "ahead"])
+def test_the_dates_of_a_copy_play_no_part(copied, dates):
+    dice = random.Random(1)
+    for file in sorted(copied.path.rglob("*")):
+        os.utime(file, (dice.randrange(*dates),) * 2)
+    sheet = (copied / copied.sheet).stat().st_mtime
+    assert not copied.due()
+    assert (copied / copied.sheet).stat().st_mtime == sheet
+
+
+@pytest.mark.parametrize(("name", "date"), [("a {sheet}.csv", 10**9), ("ahead.csv", 2**32)])
+def test_a_sheet_that_snakemake_would_stumble_over_is_read(fresh, name, date):
+    (fresh / fresh.sheet).rename(fresh / "data/raw" / name)
+    os.utime(fresh / "data/raw" / name, (date, date))
+    fresh.edit_plan(fresh.sheet, f"data/raw/{name}")
+    assert fresh.snakemake("data/processed/trial/effects.csv") == {"validate", "effects", "export"}
+
+
+def test_a_change_and_its_undoing_are_both_published(continued, finished):
+    continued.edit_plan("    study: study", "    study: study\n    title: Changed")
+    continued.snakemake("reports/trial/index.html")
+    assert "Changed" in (continued / "reports/trial/index.html").read_text()
+    continued.edit_plan("\n    title: Changed", "")
+    continued.snakemake()
+    assert continued.digests() == finished.digests()
+    assert continued.work("trial", "report").name == finished.work("trial", "report").name
+
+
+def test_a_lost_figure_is_put_back(copied):
     next(copied.path.glob("reports/trial/figures/*.png")).unlink()
-    assert outdated() == {"trial/report", "manifest"}
+    assert copied.due() == PUBLISH
 
 
-@pytest.mark.parametrize(
-    ("package", "rerun", "kept"),
-    [
-        ("trees", FOUND | STUMP | REPORT, SHEET),
-        ("report", {"trial/report", "simulations/power/report"}, FOUND | {"trial/baseline"}),
-        ("sheets", SHEET | FOUND | REPORT, set()),
-    ],
-)
-def test_changed_code_reruns_the_stages_that_import_it(outdated, monkeypatch, package, rerun, kept):
-    edited = sources.PACKAGE / package / "__init__.py"
-    read = type(edited).read_bytes
-    with monkeypatch.context() as patch:
-        patch.setattr(type(edited), "read_bytes", lambda file: read(file) + b"#" * (file == edited))
-        sources.source_digest.cache_clear()
-        jobs = outdated()
-    sources.source_digest.cache_clear()
-    assert rerun <= jobs and not kept & jobs
+def test_damaged_work_is_done_again(copied):
+    (copied.work("trial", "baseline") / "result.json").write_text("{}")
+    assert copied.due() == {"baseline"} | REPORT
 
 
-def test_a_copy_drops_what_the_plan_dropped_and_keeps_what_people_added(copied):
-    for file in copied.path.rglob("*"):  # as when unzipped in another time zone
-        os.utime(file, (2**32, 2**32))
-    (copied / "reports/trial/figures/mine.png").write_text("mine")
-    (copied / "reports/trial/report.docx").write_text("my manuscript")
-    copied.edit_plan("      stump:", "      # stump:")
-    copied.edit_plan("simulations:\n  power:", "# power:")
-    assert any("stump" in file for file in copied.digests())
-
-    output = copied.run("run")
-
-    assert "Fitting" not in output and "Validating" not in output
-    assert not any("stump" in file or "simulations" in file for file in copied.digests())
-    assert not (copied / "reports/simulations").exists()
-    assert (copied / "reports/trial/figures/mine.png").read_text() == "mine"
-    assert (
-        next(copied.path.glob("reports/trial/report.edited-*.docx")).read_text() == "my manuscript"
-    )
-    results = json.loads((copied / "reports/trial/results.json").read_text())
-    assert {"analysis": "trees.stump", "status": "not run"} in results["preregistration"][
-        "analyses"
-    ]
+def test_other_code_computes_everything_again(copied, monkeypatch):
+    monkeypatch.setattr(project, "code_digest", lambda: "other")
+    assert copied.due() == REVIEW | POWER
 
 
-def test_a_manifest_cannot_have_other_files_removed(copied, outdated, planned):
-    manifest = json.loads((copied / "reports/manifest.json").read_text())
-    for file, digest in copied.digests("data/raw/*", "config/*").items():
-        manifest["outputs"] |= {file: digest, f"reports/../{file}": digest}
-    (copied / "reports/manifest.json").write_text(json.dumps(manifest))
-    clear_outdated([])
-    assert copied.digests("data/raw/*", "config/*") == planned.digests("data/raw/*", "config/*")
-    assert not any(copied.path.glob("reports/trial/*"))
+@pytest.mark.parametrize("file", ["new/package.py", "report/templates/page.css", "table.py"])
+def test_every_file_of_the_package_is_code(repository, tmp_path, monkeypatch, file):
+    before = jobs.code_digest()
+    package = shutil.copytree(repository / "src/metagrove", tmp_path / "metagrove")
+    monkeypatch.setattr(jobs, "__file__", str(package / "stages/jobs.py"))
+    assert jobs.code_digest() == before
+    (package / file).parent.mkdir(exist_ok=True)
+    (package / file).write_text("#")
+    assert jobs.code_digest() != before
 
 
-def test_a_configfile_replaces_the_plan(copied, outdated):
-    (copied / "other.yaml").write_text("simulations: {alone: {k: 5, n: 20}}")
-    jobs = Project([copied / "other.yaml"], {}).jobs
-    assert list(jobs) == ["simulations/alone/simulate", "simulations/alone/report", "manifest"]
+def test_forcerun_reruns_what_follows(continued):
+    assert not continued.due()
+    assert continued.due("--forcerun", "effects") == REVIEW - {"validate"}
+    assert continued.due("--forceall", "--config", "batches=2") >= {"search", "simulate_batch"}
+
+
+def test_a_multiverse_is_spread_over_batches(copied, capfd):
+    options = ", ".join(f"r{rho}: {{rho: 0.{rho}}}" for rho in range(10, 40))
+    levels = ", ".join(f"l{level}: {{baseline: {{level: {level}}}}}" for level in range(80, 90))
+    multiverse = f"    multiverse: {{rho: {{{options}}}, level: {{{levels}}}}}"
+    copied.edit_plan("    claims:", f"{multiverse}\n    claims:")
+    copied.due("--config", "batches=8")
+    assert capfd.readouterr().out.count("Fitting the multiverse") == 3

@@ -1,110 +1,124 @@
-# The plan, and the functions that tie a rule to its job in src/metagrove/stages/jobs.py.
+# The plan, and the functions that the rules share.
 #
-# A job's name is a pattern of the rule's wildcards. Inputs are `ancient`, because the digests of
-# the data, the plan and the code decide what runs, and dates do not: see `when_outdated`.
+# Each job makes one work folder. Its name holds a key, the digest of all that the job depends on
+# (see src/metagrove/stages/project.py), so a change asks for folders that do not exist yet.
 
 import shlex
 import sys
-from contextlib import contextmanager
 
 from metagrove import layout
-from metagrove.errors import InputError
-from metagrove.layout import PROCESSED, REPORTS, WORK
-from metagrove.stages.project import CLEARED, COMPILED, PENDING, Project
+from metagrove.layout import LOGS, PROCESSED, REPORTS, WORK
+from metagrove.stages import jobs, steps, workers
+from metagrove.stages.project import INDEX
+from metagrove.stages.running import Run, refusing_bad_input
 
 # Snakemake hands the interpreter's path to the shell unquoted, and "My Documents" has a space.
-sys.executable = shlex.quote(sys.executable)
+sys.executable = shlex.quote(workers.PYTHON)
+
+with refusing_bad_input():
+    this = Run(workflow, config)
+project = this.project
 
 # Recorded for --report, and never deployed: jobs must run the metagrove that made their keys.
 ENVIRONMENT = None if workflow.deployment_settings.deployment_method else "../../environment.yml"
+SIMULATION = "simulations/{simulation}"
+EXPORTED = ["effects.csv", "excluded.csv"]
+PAGE = ["index.html", "results.json"]
 
 
 wildcard_constraints:
-    review=r"(?!simulations/)[^_./][^./]*",
-    tree=r"[^./]+",
-    simulation=r"[^./]+",
-    package="models|trees",
-    batch=r"\d+",
-    batches=r"\d+",
-
-
-@contextmanager
-def refusing_bad_input():
-    try:
-        yield
-    except InputError as error:
-        print(f"\n{error}", file=sys.stderr)
-        sys.exit(2)
-
-
-with refusing_bad_input():
-    project = Project(workflow.overwrite_configfiles, workflow.config_settings.config)
-    if workflow.is_main_process:
-        project.mark()
+    review="|".join(project.works) or "(?!)",
+    simulation="|".join(project.simulations.values()) or "(?!)",
 
 
 onstart:
     with refusing_bad_input():
-        project.start(workflow.cores if workflow.local_exec else None)
+        this.start()
 
 
-def targets():
-    reviews, simulations = list(project.plan.reviews), list(project.plan.simulations)
-    return [
-        *outputs_of(rules.export, review=reviews),
-        *outputs_of(rules.report_review, review=reviews),
-        *outputs_of(rules.report_simulation, simulation=simulations),
+onsuccess:
+    this.end()
+
+
+onerror:
+    this.end()
+
+
+def name_of(wildcards):
+    if "simulation" in wildcards.keys():
+        return SIMULATION.format(**wildcards)
+    return wildcards.get("review", INDEX)
+
+
+def review_of(wildcards):
+    return project.works[wildcards.review]
+
+
+def batch_of(wildcards):
+    return int(wildcards.batch), int(wildcards.batches)
+
+
+def sheets(wildcards):
+    return this.sheets(wildcards.review)
+
+
+def current(stage):
+    """The stage's work folder under the present data, plan and code."""
+    return lambda wildcards: this.folders(name_of(wildcards), stage)[0]
+
+
+def all_current(stage, names=None):
+    """Its folders for each of these names; by default, all that it has for the job's own."""
+    return lambda wildcards: [
+        folder
+        for name in ([name_of(wildcards)] if names is None else names)
+        for folder in this.folders(name, stage)
     ]
 
 
-def outputs_of(source, **wildcards):
-    return expand([str(pattern) for pattern in source.output], **wildcards)
+def batches_of(stage):
+    """With one batch there are none, and a single job does everything."""
+
+    def folders(wildcards):
+        count = int(wildcards.batches)
+        return project.batch_folders(name_of(wildcards), stage, count) if count > 1 else []
+
+    return folders
 
 
-def when_outdated(job):
-    """The input that makes a job run."""
-    return lambda wildcards: heeded_if(CLEARED, lambda: job.format(**wildcards) in project.outdated)
+def published():
+    reviews, simulations = list(project.works), list(project.simulations.values())
+    return [
+        *expand(f"{PROCESSED}/{{name}}/{{file}}", name=reviews, file=EXPORTED),
+        *expand(f"{REPORTS}/{{name}}/{{file}}", name=reviews, file=[*PAGE, "report.docx"]),
+        *expand(f"{REPORTS}/simulations/{{name}}/{{file}}", name=simulations, file=PAGE),
+    ]
 
 
-def heeded_if(marker, condition):
-    return marker if workflow.is_main_process and condition() else ancient(marker)
+def publishing(wildcards):
+    command = [workers.PYTHON, "-P", "-m", "metagrove.stages.publishing", str(project.root)]
+    return shlex.join(command)
 
 
-def compiled(package):
-    return ancient(COMPILED.format(package=package))
+def settings_for(stage):
+    return lambda wildcards: project.settings(name_of(wildcards), stage)
 
 
-def batches_of(source):
-    """All the batches that a rule writes. With one batch, a single job does everything."""
-    batches = range(project.batches) if project.batches > 1 else []
-    return ancient(outputs_of(source, batch=batches, batches=project.batches, allow_missing=True))
+def parts(wildcards):
+    return int(wildcards.get("batches", 1))
 
 
-def for_each_tree(source):
-    return lambda wildcards: ancient(
-        outputs_of(
-            source,
-            review=wildcards.review,
-            tree=list(project.plan.reviews[wildcards.review].trees),
-        )
+def threads_for(stage):
+    return lambda wildcards: this.threads(name_of(wildcards), stage, parts(wildcards))
+
+
+def memory_for(stage):
+    return lambda wildcards, threads, attempt: this.mem_mb(
+        name_of(wildcards), stage, threads, attempt
     )
 
 
-def slice_for(job):
-    return lambda wildcards: project.params(job.format(**wildcards))
-
-
-def threads_for(job):
-    return lambda wildcards: project.threads(job.format(**wildcards))
-
-
-def memory_for(job):
-    return lambda wildcards, threads, attempt: project.mem_mb(
-        job.format(**wildcards), threads, attempt
-    )
-
-
-def minutes_for(job):
-    return lambda wildcards, threads, attempt: project.runtime(
-        job.format(**wildcards), threads, attempt
+def minutes_for(stage):
+    return lambda wildcards, threads, attempt: this.runtime(
+        name_of(wildcards), stage, parts(wildcards), threads, attempt
     )

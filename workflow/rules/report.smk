@@ -1,95 +1,66 @@
-RESULTS = "{review}/results"
-REPORT = "{review}/report"
-SIMULATION_REPORT = "simulations/{simulation}/report"
-MANIFEST = "manifest"
-
-
-rule results:
-    input:
-        summary=ancient(rules.effects.output.summary),
-        baseline=ancient(rules.baseline.output.baseline),
-        trees=for_each_tree(rules.tree),
-        detectable=for_each_tree(rules.detectable),
-        due=when_outdated(RESULTS),
-    output:
-        results=report(layout.review_results("{review}"), category="{review}"),
-    log:
-        f"logs/{RESULTS}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        job=slice_for(RESULTS),
-    message:
-        "Gathering the results of {wildcards.review}"
-    script:
-        "../scripts/results.py"
-
-
-# tables/ and figures/ are published too. As directory outputs, Snakemake would delete them whole,
-# with whatever a person has put there.
 rule report_review:
     input:
-        results=ancient(rules.results.output.results),
-        effects=ancient(rules.effects.output.effects),
-        excluded=ancient(rules.effects.output.excluded),
-        due=when_outdated(REPORT),
+        effects=current("effects"),
+        baseline=current("baseline"),
+        trees=current("trees"),
+        multiverse=all_current("multiverse"),
     output:
-        page=report(f"{REPORTS}/{{review}}/index.html", category="{review}"),
-        word=report(f"{REPORTS}/{{review}}/report.docx", category="{review}"),
+        report(
+            directory(f"{WORK}/{{review}}/report-{{key}}"),
+            patterns=["{place}/index.html", "{place}/report.docx", "{place}/results.json"],
+            category="{review}",
+        ),
     log:
-        f"logs/{REPORT}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(REPORT)
+        f"{LOGS}/{{review}}/report-{{key}}.log",
+    threads: threads_for("report")
     resources:
-        mem_mb=memory_for(REPORT),
-        runtime=minutes_for(REPORT),
+        mem_mb=memory_for("report"),
+        runtime=minutes_for("report"),
     params:
-        job=slice_for(REPORT),
+        settings=settings_for("report"),
     message:
         "Writing the report of {wildcards.review}"
-    script:
-        "../scripts/report_review.py"
+    run:
+        this.job(output, log, jobs.report, *project.reporting(wildcards.review), input, threads)
 
 
 rule report_simulation:
     input:
-        power=ancient(rules.simulate.output.power),
-        due=when_outdated(SIMULATION_REPORT),
+        power=current("simulate"),
     output:
-        results=layout.simulation_results("{simulation}"),
-        page=report(f"{REPORTS}/simulations/{{simulation}}/index.html", category="simulations"),
+        report(
+            directory(f"{WORK}/simulations/{{simulation}}/report-{{key}}"),
+            patterns=["{place}/index.html"],
+            category="simulations",
+        ),
     log:
-        f"logs/{SIMULATION_REPORT}.log",
+        f"{LOGS}/simulations/{{simulation}}/report-{{key}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        job=slice_for(SIMULATION_REPORT),
+        settings=settings_for("report"),
     message:
         "Writing the report of {wildcards.simulation}"
-    script:
-        "../scripts/report_simulation.py"
+    run:
+        heading = project.heading(name_of(wildcards))
+        this.job(output, log, jobs.simulation_report, input.power, heading)
 
 
+# It also removes the outputs that no longer follow from the plan.
 rule manifest:
     input:
-        reviews=ancient([layout.review_results(name) for name in project.plan.reviews]),
-        simulations=ancient([layout.simulation_results(name) for name in project.plan.simulations]),
-        outputs=ancient(targets()),
-        due=when_outdated(MANIFEST),
+        exports=all_current("effects", project.works),
+        reviews=all_current("report", project.works),
+        simulations=all_current("report", project.simulations),
+        published=published(),
     output:
-        index=layout.INDEX,
-        manifest=layout.MANIFEST,
+        directory(f"{WORK}/{INDEX}/manifest-{{key}}"),
     log:
-        f"logs/{MANIFEST}.log",
+        f"{LOGS}/{INDEX}/manifest-{{key}}.log",
     localrule: True
-    conda:
-        ENVIRONMENT
     params:
-        job=slice_for(MANIFEST),
+        settings=settings_for("manifest"),
     message:
         "Writing the index and the manifest"
-    script:
-        "../scripts/manifest.py"
+    run:
+        folders = input.exports, input.reviews, input.simulations
+        this.job(output, log, jobs.manifest, project.manifest(), *folders)

@@ -1,72 +1,38 @@
-DETECTABLE = "{review}/trees/{tree}/detectable"
-SIMULATE = "simulations/{simulation}/simulate"
-SIMULATE_BATCH = f"{SIMULATE}/simulate_batch-{{batch}}-of-{{batches}}"
-
-
-rule detectable:
-    input:
-        effects=ancient(rules.effects.output.effects),
-        tree=ancient(rules.tree.output.tree),
-        kernels=[compiled("models"), compiled("trees")],
-        due=when_outdated(DETECTABLE),
-    output:
-        detectable=f"{WORK}/{DETECTABLE}.json",
-    log:
-        f"logs/{DETECTABLE}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(DETECTABLE)
-    resources:
-        mem_mb=memory_for(DETECTABLE),
-        runtime=minutes_for(DETECTABLE),
-    params:
-        job=slice_for(DETECTABLE),
-    message:
-        "Finding what {wildcards.review}/{wildcards.tree} could have detected, if it is not supported"
-    script:
-        "../scripts/detectable.py"
-
-
 rule simulate_batch:
-    input:
-        kernels=[compiled("models"), compiled("trees")],
-        due=when_outdated(SIMULATE_BATCH),
     output:
-        batch=temp(f"{WORK}/{SIMULATE_BATCH}.json"),
+        temp(
+            directory(
+                f"{WORK}/simulations/{{simulation}}/simulate_batch-{{key}}-{{batch}}-of-{{batches}}"
+            )
+        ),
     log:
-        f"logs/{SIMULATE_BATCH}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(SIMULATE_BATCH)
+        f"{LOGS}/simulations/{{simulation}}/simulate_batch-{{key}}-{{batch}}-of-{{batches}}.log",
+    threads: threads_for("simulate")
     resources:
-        mem_mb=memory_for(SIMULATE_BATCH),
-        runtime=minutes_for(SIMULATE_BATCH),
+        mem_mb=memory_for("simulate"),
+        runtime=minutes_for("simulate"),
     params:
-        job=slice_for(SIMULATE_BATCH),
+        settings=settings_for("simulate_batch"),
     message:
         "Simulating {wildcards.simulation}, batch {wildcards.batch}"
-    script:
-        "../scripts/simulate_batch.py"
+    run:
+        this.job(output, log, jobs.simulate_batch, params.settings, batch_of(wildcards), threads)
 
 
 rule simulate:
     input:
-        kernels=[compiled("models"), compiled("trees")],
-        batches=batches_of(rules.simulate_batch),
-        due=when_outdated(SIMULATE),
+        batches=batches_of("simulate_batch"),
     output:
-        power=f"{WORK}/{SIMULATE}.json",
+        directory(f"{WORK}/simulations/{{simulation}}/simulate-{{key}}-of-{{batches}}"),
     log:
-        f"logs/{SIMULATE}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(SIMULATE)
+        f"{LOGS}/simulations/{{simulation}}/simulate-{{key}}-of-{{batches}}.log",
+    threads: threads_for("simulate")
     resources:
-        mem_mb=memory_for(SIMULATE),
-        runtime=minutes_for(SIMULATE),
+        mem_mb=memory_for("simulate"),
+        runtime=minutes_for("simulate"),
     params:
-        job=slice_for(SIMULATE),
+        settings=settings_for("simulate"),
     message:
         "Simulating {wildcards.simulation}"
-    script:
-        "../scripts/simulate.py"
+    run:
+        this.job(output, log, jobs.simulate, params.settings, input.batches, threads)

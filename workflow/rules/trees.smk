@@ -1,75 +1,84 @@
-TREE = "{review}/trees/{tree}/fit"
-SEARCH = f"{TREE}/search-{{batch}}-of-{{batches}}"
-FOLLOW_UP = f"{TREE}/follow_up-{{batch}}-of-{{batches}}"
-
-
 rule search:
     input:
-        effects=ancient(rules.effects.output.effects),
-        kernels=compiled("trees"),
-        due=when_outdated(SEARCH),
+        effects=current("effects"),
     output:
-        batch=temp(f"{WORK}/{SEARCH}.npz"),
+        temp(directory(f"{WORK}/{{review}}/search-{{key}}-{{batch}}-of-{{batches}}")),
     log:
-        f"logs/{SEARCH}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(SEARCH)
+        f"{LOGS}/{{review}}/search-{{key}}-{{batch}}-of-{{batches}}.log",
+    threads: threads_for("trees")
     resources:
-        mem_mb=memory_for(SEARCH),
-        runtime=minutes_for(SEARCH),
+        mem_mb=memory_for("trees"),
+        runtime=minutes_for("trees"),
     params:
-        job=slice_for(SEARCH),
+        settings=settings_for("search"),
     message:
-        "Replicates and permutations of {wildcards.review}/{wildcards.tree}, batch {wildcards.batch}"
-    script:
-        "../scripts/search.py"
+        "Replicating the trees of {wildcards.review}, batch {wildcards.batch}"
+    run:
+        this.job(
+            output,
+            log,
+            steps.search,
+            review_of(wildcards),
+            input.effects,
+            batch_of(wildcards),
+            threads,
+        )
 
 
 rule follow_up:
     input:
-        effects=ancient(rules.effects.output.effects),
-        kernels=compiled("trees"),
-        searches=batches_of(rules.search),
-        due=when_outdated(FOLLOW_UP),
+        effects=current("effects"),
+        searches=batches_of("search"),
     output:
-        batch=temp(f"{WORK}/{FOLLOW_UP}.npz"),
+        temp(directory(f"{WORK}/{{review}}/follow_up-{{key}}-{{batch}}-of-{{batches}}")),
     log:
-        f"logs/{FOLLOW_UP}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(FOLLOW_UP)
+        f"{LOGS}/{{review}}/follow_up-{{key}}-{{batch}}-of-{{batches}}.log",
+    threads: threads_for("trees")
     resources:
-        mem_mb=memory_for(FOLLOW_UP),
-        runtime=minutes_for(FOLLOW_UP),
+        mem_mb=memory_for("trees"),
+        runtime=minutes_for("trees"),
     params:
-        job=slice_for(FOLLOW_UP),
+        settings=settings_for("follow_up"),
     message:
-        "Intervals and stability of {wildcards.review}/{wildcards.tree}, batch {wildcards.batch}"
-    script:
-        "../scripts/follow_up.py"
+        "Resampling the trees of {wildcards.review}, batch {wildcards.batch}"
+    run:
+        this.job(
+            output,
+            log,
+            steps.follow_up,
+            review_of(wildcards),
+            input.effects,
+            input.searches,
+            batch_of(wildcards),
+            threads,
+        )
 
 
 rule tree:
     input:
-        effects=ancient(rules.effects.output.effects),
-        kernels=compiled("trees"),
-        searches=batches_of(rules.search),
-        follow_ups=batches_of(rules.follow_up),
-        due=when_outdated(TREE),
+        effects=current("effects"),
+        searches=batches_of("search"),
+        follow_ups=batches_of("follow_up"),
     output:
-        tree=f"{WORK}/{TREE}.json",
+        directory(f"{WORK}/{{review}}/trees-{{key}}-of-{{batches}}"),
     log:
-        f"logs/{TREE}.log",
-    conda:
-        ENVIRONMENT
-    threads: threads_for(TREE)
+        f"{LOGS}/{{review}}/trees-{{key}}-of-{{batches}}.log",
+    threads: threads_for("trees")
     resources:
-        mem_mb=memory_for(TREE),
-        runtime=minutes_for(TREE),
+        mem_mb=memory_for("trees"),
+        runtime=minutes_for("trees"),
     params:
-        job=slice_for(TREE),
+        settings=settings_for("trees"),
     message:
-        "Fitting the tree {wildcards.review}/{wildcards.tree}"
-    script:
-        "../scripts/tree.py"
+        "Growing the trees of {wildcards.review}"
+    run:
+        this.job(
+            output,
+            log,
+            steps.trees,
+            review_of(wildcards),
+            input.effects,
+            input.searches,
+            input.follow_ups,
+            threads,
+        )

@@ -1,60 +1,117 @@
 """All that can be known of a plan without fitting: its bad input, and the size of its work."""
 
-from collections.abc import Container
+import tempfile
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from metagrove import models, simulation, trees
-from metagrove.effects import ReviewEffects, compute_effects
 from metagrove.errors import InputError, Problem
+from metagrove.plan.analyses import Work
 from metagrove.plan.document import read_document
 from metagrove.plan.review import Plan, Review
 from metagrove.plan.sheet import SheetPlan
-from metagrove.records import Record
-from metagrove.sheets import validate_sheet
+from metagrove.plan.simulation import Simulation
+from metagrove.records import Record, file_digest
+from metagrove.stages import jobs, steps
+from metagrove.stages.reading import Opened, refuse_sheets_among_outputs
 
 _LONG_SECONDS = 30
-_ROWS_SHOWN = 10
 
 
 @dataclass
 class Checked:
     lines: list[str] = field(default_factory=list)  # what `metagrove check` prints
-    workload: dict[str, Record] = field(default_factory=dict)  # by job: seconds, cells
+    workload: dict[str, dict[str, Record]] = field(default_factory=dict)  # by name and stage
+    unchecked: list[str] = field(default_factory=list)  # a line for each review without its data
+
+    def only(self, due: Mapping[str, Container[str]]) -> "Checked":
+        workload = {
+            name: {stage: load for stage, load in loads.items() if stage in due[name]}
+            for name, loads in self.workload.items()
+        }
+        return Checked(self.lines, workload)
 
     def duration(self, cores: int | None) -> str | None:
         """A sentence on how long the work takes, if that is long. No cores: on a cluster."""
-        total = sum(load["seconds"] for load in self.workload.values())
+        seconds = {
+            f"{name}/{stage}": load["seconds"]
+            for name, loads in self.workload.items()
+            for stage, load in loads.items()
+        }
+        total = sum(seconds.values())
         if total / (cores or 1) < _LONG_SECONDS:
             return None
-        longest = max(self.workload, key=lambda job: self.workload[job]["seconds"])
+        longest = max(seconds, key=lambda job: seconds[job])
         on = f"on {cores} core{'s' * (cores > 1)}" if cores else "of processor time"
-        share = self.workload[longest]["seconds"] / total
         return (
             f"This will take roughly {_in_words(total / (cores or 1))} {on}, "
-            f"{share:.0%} of it for {longest.removesuffix('/fit')}."
+            f"{seconds[longest] / total:.0%} of it for {longest}."
         )
 
 
-def check_plan(plan: Plan, folder: Path, due: Container[str] | None = None) -> Checked:
-    """Raises one InputError for all reviews. With `due`, only those jobs count."""
+@dataclass(frozen=True)
+class Preparing:
+    """A review, with the folders of its first two stages."""
+
+    work: Work
+    data: jobs.Data
+    validated: Path
+    effects: Path
+
+
+def check(
+    reviews: Sequence[Preparing], simulations: Mapping[str, Simulation], sheets: Path, scratch: Path
+) -> Checked:
+    """Raises one InputError for all reviews. It makes those folders that lie in `scratch`."""
     checked, problems = Checked(), []
-    for name, review in plan.reviews.items():
-        if due is None or f"{name}/report" in due:
-            try:
-                _check_review(checked, name, review, folder)
-            except InputError as error:
-                problems += error.problems
+    for review in reviews:
+        work = review.work
+        try:
+            if review.effects.is_relative_to(scratch):
+                if review.validated.is_relative_to(scratch):
+                    jobs.validate(work, sheets, review.data, review.validated)
+                jobs.effects(work, review.validated, review.effects)
+            found = steps.check(work, review.effects)
+        except InputError as error:
+            problems += error.problems
+            continue
+        checked.lines += found.lines
+        checked.workload[work.name] = {
+            stage: {"seconds": time, "cells": found.cells} for stage, time in found.seconds.items()
+        }
     if problems:
         raise InputError(dict.fromkeys(problems))  # reviews may share a sheet
-    for name, design in plan.simulations.items():
+    for name, design in simulations.items():
+        from metagrove.simulation import estimate_seconds
+
         cells = len(design.cells())
         checked.lines.append(f"{name}: {cells} cells of {design.simulations:,} simulations")
-        load = {"seconds": simulation.estimate_seconds(design), "cells": 1000 * max(design.k)}
-        checked.workload[f"simulations/{name}/simulate"] = load
-    if due is not None:
-        checked.workload = {job: load for job, load in checked.workload.items() if job in due}
+        load = {"seconds": estimate_seconds(design), "cells": 1000 * max(design.k)}
+        checked.workload[f"simulations/{name}"] = {"simulate": load}
+    return checked
+
+
+def check_plan(opened: Opened, data_may_be_missing: bool = False) -> Checked:
+    """The check of a whole plan, which leaves nothing behind."""
+    works, reviews, skipped = opened.works(), [], []
+    refuse_sheets_among_outputs(works, opened.sheets)
+    with tempfile.TemporaryDirectory(prefix="metagrove-check-") as scratch:
+        for name, work in works.items():
+            data = {file: file_digest(opened.sheets / file) for file in work.files()}
+            missing = [file for file in data if not (opened.sheets / file).exists()]
+            if missing and data_may_be_missing:
+                skipped.append(
+                    f"{missing[0]} does not exist yet, so {name} was not checked against it."
+                )
+            else:
+                folders = (Path(scratch, name, stage) for stage in ("validate", "effects"))
+                reviews.append(Preparing(work, data, *folders))
+        try:
+            checked = check(reviews, opened.plan.simulations, opened.sheets, Path(scratch))
+        except InputError as error:
+            raise opened.located(error) from None
+    checked.unchecked = skipped
     return checked
 
 
@@ -71,68 +128,24 @@ def sheet_problems(plan_file: Path, folder: Path) -> list[Problem]:
 
 
 def _problems_of_sheet(review: object, folder: Path) -> list[Problem]:
-    # A misspelt `include` would bring up rows that were never meant to be read.
+    from metagrove.effects import compute_effects
+    from metagrove.sheets import Source, validate_sheet
+
+    # A misspelt `include` would bring up rows that were never meant to be read, and so would
+    # reading all outcomes as one.
     if not isinstance(review, dict) or review.keys() - Review.model_fields.keys():
+        return []
+    if review.keys() & {"by", "outcomes"}:
         return []
     try:
         sheet = SheetPlan.checked({k: v for k, v in review.items() if k in SheetPlan.model_fields})
     except InputError:
         return []
     try:
-        _effects(sheet, folder)
+        compute_effects(validate_sheet(Source(folder), sheet), sheet)
     except InputError as error:
         return error.problems
     return []
-
-
-def _effects(sheet: SheetPlan, folder: Path) -> ReviewEffects:
-    return compute_effects(validate_sheet(folder / sheet.data, sheet), sheet)
-
-
-def _check_review(checked: Checked, name: str, review: Review, folder: Path) -> None:
-    computed = _effects(review.sheet_plan(), folder)
-    effects, moderators = computed.effects, list(review.moderators)
-    problems = []
-    try:
-        models.check_baseline(effects, moderators, review.baseline)
-    except InputError as error:
-        problems += _under(f"{name}.baseline", error.problems)
-    seconds = {"baseline": 0.0, "report": 3.0 + len(effects) / 5000}
-    for tree, settings in review.trees.items():
-        try:
-            seconds[f"trees/{tree}/fit"] = trees.estimate_seconds(
-                effects, moderators, settings, "study"
-            )
-            seconds[f"trees/{tree}/detectable"] = simulation.detectable_seconds(
-                effects, moderators, settings, review.detectable
-            )
-        except InputError as error:
-            problems += _under(f"{name}.trees.{tree}", error.problems)
-    if problems:
-        raise InputError(problems)
-    for job, time in seconds.items():
-        checked.workload[f"{name}/{job}"] = {"seconds": time, "cells": effects.size}
-    counts = computed.accounting
-    checked.lines.append(
-        f"{name}: {counts['included']} of the {counts['raw']} rows in {review.data} "
-        f"give an effect, from {effects['study'].nunique()} studies"
-    )
-    checked.lines += [
-        f"  excluded, {entry['rows']}: {entry['reason']}" for entry in counts["reasons"]
-    ]
-    checked.lines += [f"  please check {_query(entry)}" for entry in computed.checks]
-
-
-def _query(check: Record) -> str:
-    rows, places = check["rows"], [f"column '{check['column']}'"] if check["column"] else []
-    if rows:
-        more = f" and {len(rows) - _ROWS_SHOWN} more" if len(rows) > _ROWS_SHOWN else ""
-        places.append(f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_SHOWN]))}{more}")
-    return f"{', '.join(places) or 'the sheet'}: {check['message']}"
-
-
-def _under(setting: str, problems: list[Problem]) -> list[Problem]:
-    return [replace(problem, file=problem.file or f"reviews.{setting}") for problem in problems]
 
 
 def _in_words(seconds: float) -> str:

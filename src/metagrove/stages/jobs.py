@@ -1,93 +1,129 @@
-"""The jobs of a plan, each with its slice of the plan and a key for all that it depends on."""
+"""What a worker does for a job, around its step: work folders appear whole or not at all."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from metagrove.audit.deviations import resolved
-from metagrove.audit.manifest import provenance, versions
-from metagrove.audit.registration import Registration
-from metagrove.plan.review import Plan
-from metagrove.records import FORMAT, Record, digest_of
-from metagrove.stages.sources import source_digest
+from metagrove import layout
+from metagrove.errors import InputError, Problem
+from metagrove.plan.analyses import Work
+from metagrove.plan.simulation import Simulation
+from metagrove.records import Record, file_digest, read_json, write_json
+from metagrove.results.review import Provenance, review_results
+from metagrove.stages import publishing, steps
 
+SHEETS_READ = "sheets.json"
+FINDING = "finding.txt"
+_POWER = "power.json"
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    name: str  # also of its log and its receipt
-    stage: str  # its script
-    settings: Record
-    needs: tuple["Job", ...] = ()
-    batched: tuple[str, ...] = ()  # the stages that a cluster runs for it in batches
-
-    @property
-    def kernels(self) -> tuple[str, ...]:
-        """The packages whose compiled code the job calls."""
-        if self.stage == "detectable" or (self.stage == "simulate" and self.settings["tree"]):
-            return ("models", "trees")
-        return {"baseline": ("models",), "simulate": ("models",), "tree": ("trees",)}.get(
-            self.stage, ()
-        )
-
-    @cached_property
-    def key(self) -> str:
-        """Equal keys give equal bytes. Cores, batches, folders and times play no part."""
-        code = [source_digest(stage) for stage in (self.stage, *self.batched)]
-        return digest_of([self.settings, code, versions(), [job.key for job in self.needs]])
+Data = dict[str, str | None]  # the digest of each sheet
 
 
-def plan_jobs(
-    plan: Plan, data: dict[str, str | None], frozen: Registration | None, printed: dict[str, str]
-) -> list[Job]:
-    """Each job after those it needs. `data` has the sheets' digests, `printed` the versions."""
-    run = resolved(plan)
-    jobs: list[Job] = []
-    for name, review in run["reviews"].items():
-        heading = {
-            "format": FORMAT,
-            "name": name,
-            "title": review["title"],
-            "measure": plan.reviews[name].measure,
-            "seed": plan.seed,
-            "plan": review,
-            "versions": printed,
-            "data": {"file": review["data"], "sha256": data[review["data"]]},
-            "preregistration": frozen and frozen.of_review(run, name),
-        }
-        jobs += _review_jobs(heading, plan.reviews[name].sheet_plan().model_dump(mode="json"))
-    for name, simulation in run["simulations"].items():
-        heading = {
-            "name": name,
-            "title": simulation["title"],
-            "settings": simulation,
-            "versions": printed,
-            "preregistration": frozen and frozen.of_simulation(run, name),
-        }
-        design = _seeded(simulation | {"title": None}, plan.seed)
-        power = Job(f"simulations/{name}/simulate", "simulate", design, batched=("simulate_batch",))
-        jobs += [power, Job(f"simulations/{name}/report", "report_simulation", heading, (power,))]
-    return [*jobs, Job("manifest", "manifest", provenance(run, data, frozen), tuple(jobs))]
+def code_digest() -> str:
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for file in sorted(package.rglob("[!.]*")):
+        place = file.relative_to(package)
+        if not {"__pycache__", "bundled"} & {*place.parts} and file.is_file():
+            digest.update(f"{place.as_posix()} {file_digest(file)}\n".encode())
+    return digest.hexdigest()
 
 
-def _review_jobs(heading: Record, sheet: Record) -> list[Job]:
-    name, review = heading["name"], heading["plan"]
-    moderators = {"moderators": list(review["moderators"])}
-    validate = Job(f"{name}/validate", "validate", {"sheet": sheet, **heading["data"]})
-    effects = Job(f"{name}/effects", "effects", {"sheet": sheet}, (validate,))
-    baseline = {**moderators, "baseline": review["baseline"], "measure": heading["measure"]}
-    fits = [Job(f"{name}/baseline", "baseline", baseline, (effects,))]
-    for tree, settings in review["trees"].items():
-        growing = {**moderators, "tree": _seeded(settings, heading["seed"])}
-        fit = Job(f"{name}/trees/{tree}/fit", "tree", growing, (effects,), ("search", "follow_up"))
-        planting = {**growing, "detectable": review["detectable"]}
-        fits += [
-            fit,
-            Job(f"{name}/trees/{tree}/detectable", "detectable", planting, (effects, fit)),
-        ]
-    results = Job(f"{name}/results", "results", heading, (effects, *fits))
-    tables = Job(f"{name}/export", "export", {}, (effects,))
-    report = Job(f"{name}/report", "report_review", {}, (effects, results))
-    return [validate, effects, tables, *fits, results, report]
+def build(step: Callable[..., None], folder: Path, code: str) -> None:
+    """Have `step` write its `output`, and then give that the folder's name."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        step(output=draft)
+        if code_digest() != code:
+            raise InputError("metagrove's own code changed during the run. Run it again.")
+        publishing.seal(draft)
+        draft.rename(folder)
 
 
-def _seeded(settings: Record, seed: int) -> Record:
-    return settings | {"seed": seed} if settings["seed"] is None else settings
+def adopt(prepared: Path, output: Path) -> None:
+    """In place of a step that the check has done already."""
+    shutil.copytree(prepared, output, dirs_exist_ok=True)
+    shutil.rmtree(prepared)
+
+
+def validate(work: Work, sheets: Path, data: Data, output: Path) -> None:
+    steps.validate(work, sheets, output)
+    _refuse_changed(sheets, data)
+    write_json(output / SHEETS_READ, data)
+
+
+def effects(work: Work, validated: Path, output: Path) -> None:
+    steps.effects(work, validated, output)
+    steps.export(work, output, output / layout.PROCESSED / work.name)
+
+
+def multiverse(work: Work, sheets: Path, validated: Path, batch: steps.Batch, output: Path) -> None:
+    steps.multiverse(work, sheets, validated, batch, output)
+    _refuse_changed(sheets, read_json(validated / SHEETS_READ))
+
+
+def report(
+    work: Work,
+    provenance: Provenance,
+    figures: Path,
+    inputs: Sequence[Path],
+    threads: int,
+    output: Path,
+) -> None:
+    from metagrove.report.findings import headline
+
+    effects, baseline, trees, *multiverse = inputs
+    folder = output / layout.REPORTS / work.name
+    steps.report(work, provenance, effects, baseline, trees, multiverse, threads, folder, figures)
+    results = review_results(read_json(output / layout.review_results(work.name)))
+    (output / FINDING).write_text(headline(results), encoding="utf-8")
+
+
+def simulate_batch(settings: Record, batch: steps.Batch, threads: int, output: Path) -> None:
+    from metagrove.simulation import run_batch
+
+    design = Simulation.checked(settings)
+    write_json(output / _POWER, run_batch(design, settings["seed"], *batch, threads))
+
+
+def simulate(settings: Record, batches: Sequence[Path], threads: int, output: Path) -> None:
+    from metagrove.simulation import finish, run_batch
+
+    design, seed = Simulation.checked(settings), settings["seed"]
+    parts = [read_json(batch / _POWER) for batch in batches]
+    write_json(
+        output / _POWER, finish(design, seed, parts or [run_batch(design, seed, 0, 1, threads)])
+    )
+
+
+def simulation_report(simulated: Path, heading: Record, output: Path) -> None:
+    folder = (output / layout.simulation_results(heading["name"])).parent
+    steps.simulation_report(simulated / _POWER, heading, folder)
+
+
+def manifest(
+    provenance: Record,
+    exports: Sequence[Path],
+    reviews: Sequence[Path],
+    simulations: Sequence[Path],
+    output: Path,
+) -> None:
+    """The digests are those of the files as they were made, whatever befell them since."""
+    steps.index(
+        [folder / layout.review_results(folder.parent.name) for folder in reviews],
+        [folder / layout.simulation_results(folder.parent.name) for folder in simulations],
+        output / layout.REPORTS,
+    )
+    outputs = {layout.INDEX: file_digest(output / layout.INDEX)}
+    for folder in (*exports, *reviews, *simulations):
+        outputs |= publishing.public_contents(folder)
+    write_json(output / layout.MANIFEST, provenance | {"outputs": dict(sorted(outputs.items()))})
+
+
+def _refuse_changed(sheets: Path, data: Data) -> None:
+    for file, digest in data.items():
+        if file_digest(sheets / file) != digest:
+            raise InputError(Problem("It changed during the run.", "Run it again.", file))

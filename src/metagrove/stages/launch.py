@@ -1,50 +1,114 @@
-"""Finding the workflow, in a clone or an installation, and the arguments that start it."""
+"""Finding the workflow, in a clone or an installation, and starting Snakemake on it."""
 
+import gc
 import io
+import logging
 import os
+import signal
 import sys
 import tempfile
+from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stderr
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NoReturn
+from types import FrameType
+from urllib.parse import quote
 
 import platformdirs
 
 from metagrove import layout
 from metagrove.errors import InputError
+from metagrove.stages import workers
+from metagrove.stages.progress import progress
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # An editable installation has no bundled copy beside its source, and so uses the clone's.
-HOME = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
-SLURM_PROFILE = HOME / "workflow" / "profiles" / "slurm"
+_HOME = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
+WORKFLOW = _HOME / "workflow"
+_PROFILES = WORKFLOW / "profiles"
 
 
-def workflow_arguments() -> list[str]:
-    """Our Snakefile and profile, whatever the current folder holds."""
-    profile = HOME / "profiles" / "default"
-    return ["--snakefile", str(HOME / "Snakefile"), "--workflow-profile", str(profile)]
-
-
-def run_workflow(options: list[str], slurm: bool) -> NoReturn:
-    from snakemake import cli
-
+def run_workflow(options: list[str], slurm: bool, verbose: bool) -> int:
+    """Returns the exit status."""
     if slurm and find_spec("snakemake_executor_plugin_slurm") is None:
         raise InputError("--slurm needs a plugin: pip install snakemake-executor-plugin-slurm")
-    ours = ["--profile", str(SLURM_PROFILE)] if slurm else []
-    arguments = [*ours, *workflow_arguments(), *options]
+    os.environ.update(_writable_cache(_directory(options)))
+    workers.warm_up()  # on another core, while this process imports Snakemake
+    gc.set_threshold(200_000)  # importing makes many objects and no garbage
+    from snakemake import cli
+
+    # Our Snakefile and profile, whatever the current folder holds.
+    ours = ["--snakefile", WORKFLOW / "Snakefile", "--workflow-profile", _PROFILES / "default"]
+    ours += ["--profile", _PROFILES / "slurm"] * slurm
+    parser, given = _parse([*map(str, ours), *options])
+    if given.dryrun or given.touch:
+        return 0 if cli.args_to_api(given, parser) else 1
+
+    interrupted = False
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal interrupted
+        interrupted = True
+        workers.interrupt()
+        raise KeyboardInterrupt  # on which Snakemake cancels what it has submitted
+
+    signal.signal(signal.SIGINT, interrupt)
+    shown = not verbose and given.quiet == parser.get_default("quiet")
+    if shown:
+        progress.live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        logging.getLogger("snakemake").addHandler(progress)
+    try:
+        with redirect_stderr(io.StringIO() if shown else sys.stderr) as messages:
+            succeeded = cli.args_to_api(given, parser)
+    finally:
+        progress.clear()
+    if interrupted:
+        raise KeyboardInterrupt
+    if isinstance(messages, io.StringIO) and not progress.executed:  # --report, --lint and such
+        sys.stderr.write(messages.getvalue())
+    elif not succeeded:
+        if not progress.explained:
+            print(*progress.errors, sep="\n", file=sys.stderr)
+        progress.say("The run failed. No report was replaced by an unfinished one.")
+    elif progress.executed:
+        if not progress.total:
+            print("Nothing to be done.")
+        print(*progress.findings(), sep="\n")
+    return 0 if succeeded else 1
+
+
+def _parse(arguments: list[str]) -> tuple[ArgumentParser, Namespace]:
+    from snakemake import cli
+
     with redirect_stderr(io.StringIO()) as notice:
         try:
-            _, given = cli.parse_args(arguments)
-        except SystemExit:
+            parser, given = cli.parse_args(arguments)
+        except SystemExit as refusal:
+            if not refusal.code:
+                raise
             raise InputError(notice.getvalue().splitlines()[-1]) from None
+        except Exception as error:  # of a profile
+            raise InputError(str(error)) from None
     if given.cores is None and given.jobs is None:
-        arguments = ["--cores", "all", *arguments]
-    os.environ.update(writable_cache(Path(given.directory or ".")))
-    sys.exit(cli.main(arguments))
+        given.cores = cli.parse_cores("all")
+    if given.executor in (None, "local"):
+        given.max_jobs_per_timespan = None  # its timer would keep the finished run for a second
+    if given.configfile:
+        # Snakemake would parse them first, and fail in its own words on what our reader explains.
+        # Quoted as in a URL, the paths also survive the command line of a cluster job.
+        files = ",".join(quote(str(Path(file).absolute())) for file in given.configfile)
+        given.config = [*(given.config or ()), f"plans={files}"]
+        given.configfile = []
+    return parser, given
 
 
-def writable_cache(folder: Path) -> dict[str, str]:
+def _directory(options: list[str]) -> Path:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--directory", "-d", nargs="?")
+    return Path(parser.parse_known_args(options)[0].directory or ".")
+
+
+def _writable_cache(folder: Path) -> dict[str, str]:
     """Snakemake cannot start without a cache. The project stands in for a read-only home."""
     usual = platformdirs.user_cache_path("snakemake")
     try:

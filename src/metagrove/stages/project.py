@@ -1,158 +1,177 @@
-"""The plan as the Snakefile sees it: its jobs, which of them must run, and what they may use."""
+"""The plan as the rules see it: the name of each job's work folder, and what goes into it.
+
+Snakemake watches neither imported code, nor content under an unchanged date, nor anything but
+dates in a copied folder. So a work folder's name holds a key: the digest of the data, the stage's
+slice of the plan, the package and the libraries. A folder of the right name cannot be stale.
+"""
 
 import math
-import os
-import sys
-import time
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from metagrove import layout
-from metagrove.audit.manifest import versions
-from metagrove.audit.registration import load_registration
-from metagrove.errors import InputError, did_you_mean
-from metagrove.plan.load import load_plan
-from metagrove.plan.review import Plan
-from metagrove.records import Record, file_digest, read_json, write_json
-from metagrove.stages.jobs import Job, plan_jobs
-from metagrove.stages.receipts import is_current
+from metagrove.audit.deviations import resolved
+from metagrove.audit.manifest import provenance, versions
+from metagrove.plan.analyses import Work, outcomes
+from metagrove.records import Record, digest_of, file_digest, plain
+from metagrove.results.review import DataFile, Provenance
+from metagrove.stages import steps
+from metagrove.stages.jobs import Data, code_digest
+from metagrove.stages.reading import Opened
 
-# Snakemake goes by dates. These files put the receipts' verdict in those terms: a new PENDING
-# runs the rule that writes CLEARED, and only outdated jobs heed the date of CLEARED.
-PENDING = f"{layout.STATE}/pending"
-CLEARED = f"{layout.STATE}/cleared"
-COMPILED = f"{layout.STATE}/compiled-{{package}}"
-_WORKLOAD = Path(layout.STATE, "workload.json")
-
-_PACKAGES = ("models", "trees")
-_OPTIONS = ("batches", "audit")
-_MAX_BATCHES = 1000
+INDEX = "_index"  # stands where other jobs have the name of their review or simulation
+_WHOLE = {"search": "trees", "follow_up": "trees", "simulate_batch": "simulate"}
+_SPECIFICATIONS_A_BATCH = {False: 100, True: 4}  # at least; by whether they grow trees
 
 
 class Project:
-    def __init__(self, plan_files: list[Path], options: dict[str, Any]) -> None:
-        """`plan_files` and `options` are those of Snakemake's --configfile and --config."""
-        self.batches = _batches(options)
-        if len(plan_files) > 1:
-            raise InputError("--configfile replaces the plan, so give only one.")
-        # An audit reads another folder's sheets, and prints the versions that its pages print.
-        audit = read_json(options["audit"]) if "audit" in options else {}
-        plan_file = plan_files[0] if plan_files else layout.PLAN
-        self.plan = Plan.checked(audit["plan"]) if audit else read_plan(Path(plan_file))
-        self.sheets = Path(audit.get("folder", "."))
-        self._printed = audit.get("versions") or versions()
-        self._frozen = load_registration(Path())
+    """A job's `name` is its review's, or `simulations/` and its simulation's."""
+
+    def __init__(self, opened: Opened, root: Path, printed: dict[str, str] | None = None) -> None:
+        self.opened, self.root = opened, root
+        self.works = opened.works()
+        self.simulations = {f"simulations/{name}": name for name in opened.plan.simulations}
+        self.printed = printed or versions()  # an audit's pages print the audited versions
+        self.batches = self.cores = 1
+        self.afresh = False  # whether work that was finished in other batches is done again
+        self.made_by_rule: Callable[[str], bool] = lambda file: False
+        self._resolved = resolved(opened.plan)
+        self._keys: dict[tuple[str, str], str] = {}
+        self._folders: dict[tuple[str, str], list[str]] = {}
 
     @cached_property
-    def jobs(self) -> dict[str, Job]:
-        files = {review.data for review in self.plan.reviews.values()}
-        data = {file: file_digest(self.sheets / file) for file in sorted(files)}
-        jobs = plan_jobs(self.plan, data, self._frozen, self._printed)
-        return {job.name: job for job in jobs}
+    def code(self) -> str:
+        return code_digest()
 
     @cached_property
-    def outdated(self) -> set[str]:
-        names: set[str] = set()
-        for name, job in self.jobs.items():
-            if any(need.name in names for need in job.needs) or not is_current(name, job.key):
-                names.add(name)
-        for name in list(names):
-            parts = self._parts(name)
-            names |= {part for part in parts if not is_current(part, self.jobs[name].key)}
-        return names
+    def files(self) -> dict[str, list[str]]:
+        return {name: work.files() for name, work in self.works.items()}
 
-    def current(self) -> list[str]:
-        """The jobs whose outputs stay: with the finished batches of an interrupted one."""
-        parts = [part for name in self.jobs if name in self.outdated for part in self._parts(name)]
-        return [name for name in [*self.jobs, *parts] if name not in self.outdated]
+    @cached_property
+    def _data(self) -> Data:
+        """A sheet that a user's rule makes may not exist yet, so it has no part in a key."""
+        return {
+            file: None if self.made_by_rule(file) else file_digest(self.opened.sheets / file)
+            for file in sorted({file for files in self.files.values() for file in files})
+        }
 
-    def must_compile(self, package: str) -> bool:
-        """Whether jobs that call the package's kernels could start at the same time."""
-        # Those in one folder follow each other: a tree, then its detectable effect.
-        folders = {job.name.rpartition("/")[0] for job in self._due() if package in job.kernels}
-        return len(folders) * self.batches > 1
+    def data(self, name: str = INDEX) -> Data:
+        """The digests of the sheets, for a job that is about to start."""
+        files = self.files.get(name, self._data)
+        return {file: self._data[file] or file_digest(self.opened.sheets / file) for file in files}
 
-    def mark(self) -> None:
-        """Set the dates that Snakemake goes by. Touches no output, so a dry run may call it."""
-        Path(layout.STATE).mkdir(parents=True, exist_ok=True)
-        for marker in [PENDING, CLEARED, *(COMPILED.format(package=name) for name in _PACKAGES)]:
-            if not Path(marker).exists():
-                Path(marker).touch()
-        if self.outdated:
-            Path(PENDING).write_text(str(time.time_ns()))  # Snakemake also compares contents
-            os.utime(CLEARED, (1, 1))
+    def settings(self, name: str, stage: str) -> Any:
+        """The slice of the plan that a job depends on."""
+        stage = _WHOLE.get(stage, stage)
+        if name == INDEX:
+            return self._resolved
+        if name in self.works:
+            return plain(steps.settings_of(stage, self.works[name]))
+        design = self._resolved["simulations"][self.simulations[name]]
+        seed = self.opened.plan.seed if design["seed"] is None else design["seed"]
+        return design | {"title": None, "seed": seed} if stage == "simulate" else design
 
-    def params(self, name: str) -> Record:
-        job = self._whole(name)
-        needs = {need.name: need.key for need in job.needs}
-        return {"name": name, "key": job.key, "settings": job.settings, "needs": needs}
+    def key(self, name: str, stage: str) -> str:
+        """Cores, batches, folders and dates play no part."""
+        stage = _WHOLE.get(stage, stage)
+        if (name, stage) not in self._keys:
+            parts = [self.code, versions(), self.settings(name, stage), self._sources(name, stage)]
+            self._keys[name, stage] = digest_of(parts)[:16]
+        return self._keys[name, stage]
 
-    def start(self, cores: int | None) -> None:
-        """Refuse all bad input before any job starts, and say how long a long run will take."""
-        from filelock import FileLock, Timeout
+    def _sources(self, name: str, stage: str) -> Any:
+        """All that a job depends on, beside the code and its own settings."""
+        if name == INDEX:
+            reports = [self.key(one, "report") for one in (*self.works, *self.simulations)]
+            return [reports, self.manifest(self._data)]
+        if stage == "report":
+            earlier = [self.key(name, one) for one in self.stages(name)[:-1]]
+            own = self._provenance(name, self._data) if name in self.works else self.heading(name)
+            return [earlier, own]
+        if stage == "validate":
+            return {file: self._data[file] for file in self.files[name]}
+        return self.key(name, "validate") if name in self.works else None
 
-        # The system releases this lock when a run is killed, unlike Snakemake's own.
-        self._lock = FileLock(f"{layout.STATE}/lock", thread_local=False)
-        try:
-            self._lock.acquire(timeout=0)
-        except Timeout:
-            sys.exit("Another run is going on in this folder. Wait for it, or stop it.")
-        if any(job.kernels for job in self._due()):
-            from metagrove.stages.checking import check_plan
+    def stages(self, name: str) -> list[str]:
+        """Those whose folders are kept, each after all that it reads."""
+        if name not in self.works:
+            return ["manifest"] if name == INDEX else ["simulate", "report"]
+        multiverse = ["multiverse"] * steps.has_multiverse(self.works[name])
+        return ["validate", "effects", "baseline", *multiverse, "trees", "report"]
 
-            checked = check_plan(self.plan, self.sheets, self.outdated)
-            write_json(_WORKLOAD, checked.workload)
-            if duration := checked.duration(cores):
-                print(duration, file=sys.stderr)
+    def folders(self, name: str, stage: str) -> list[str]:
+        """Where the stage's results are now, or will be. Only a multiverse has several."""
+        if (name, stage) not in self._folders:
+            self._folders[name, stage] = self._find(name, stage)
+        return self._folders[name, stage]
 
-    def threads(self, name: str) -> int:
-        """One for each second of work. Snakemake caps this at --cores and --max-threads."""
-        return max(1, min(64, math.ceil(self._load(name)["seconds"])))
+    def batch_folders(self, name: str, stage: str, count: int) -> list[str]:
+        stem = f"{layout.WORK}/{name}/{stage}-{self.key(name, stage)}"
+        return [f"{stem}-{batch}-of-{count}" for batch in range(count)]
 
-    def mem_mb(self, name: str, threads: int, attempt: int) -> int:
-        cells = self._load(name)["cells"]
-        return attempt * (1000 + math.ceil(cells * (500 + 50 * threads) / 1e6))
+    def _find(self, name: str, stage: str) -> list[str]:
+        stem = f"{layout.WORK}/{name}/{stage}-{self.key(name, stage)}"
+        if stage not in self.stages(name):
+            return []
+        if stage not in ("trees", "simulate", "multiverse"):
+            return [stem]
 
-    def runtime(self, name: str, threads: int, attempt: int) -> int:
-        """Minutes, with room for a slow node and for compiling."""
-        return attempt**2 * (10 + math.ceil(4 * self._load(name)["seconds"] / threads / 60))
+        def split(count: int) -> list[str]:
+            whole = stage != "multiverse"
+            return [f"{stem}-of-{count}"] if whole else self.batch_folders(name, stage, count)
 
-    def _due(self) -> list[Job]:
-        return [job for name, job in self.jobs.items() if name in self.outdated]
+        # Batches change no result, so what was finished in any number of them will do.
+        begun: Iterable[Path] = () if self.afresh else self.root.glob(f"{stem}*-of-*")
+        wanted = self._batches_for(name, stage)
+        counts = {folder.name.rpartition("-")[2] for folder in begun}
+        for count in (wanted, *sorted(map(int, filter(str.isdecimal, counts)))):
+            if all((self.root / folder).is_dir() for folder in split(count)):
+                return split(count)
+        return split(wanted)
 
-    def _parts(self, name: str) -> list[str]:
-        stages = self.jobs[name].batched if self.batches > 1 else ()
-        of = self.batches
-        return [f"{name}/{stage}-{batch}-of-{of}" for stage in stages for batch in range(of)]
+    def _batches_for(self, name: str, stage: str) -> int:
+        if stage == "simulate":
+            return self.batches
+        each = outcomes(self.works[name].review, name).values()
+        if stage == "trees":
+            return self.batches if any(outcome.trees for outcome in each) else 1
+        worth = sum(
+            one.specifications / _SPECIFICATIONS_A_BATCH[one.multiverse_trees] for one in each
+        )
+        return min(max(self.batches, self.cores), math.ceil(worth))
 
-    def _whole(self, name: str) -> Job:
-        """The job of that name, or the one that it is a batch of."""
-        return self.jobs.get(name) or self.jobs[name.rpartition("/")[0]]
+    def reporting(self, name: str) -> tuple[Work, Provenance, Path]:
+        """What a review's report is written from, beside its inputs."""
+        return self.works[name], self._provenance(name, self.data(name)), self.figures(name)
 
-    def _load(self, name: str) -> Record:
-        job = self._whole(name)
-        known = read_json(_WORKLOAD) if _WORKLOAD.exists() else {}
-        load = known.get(job.name, {"seconds": 0, "cells": 0})
-        return load | {"seconds": load["seconds"] / (self.batches if job.batched else 1)}
+    def figures(self, name: str) -> Path:
+        """Where a review's figures are kept from one report to the next."""
+        return self.root / layout.STATE / "figures" / name / digest_of([self.code, versions()])[:16]
 
+    def _provenance(self, name: str, data: Data) -> Provenance:
+        main, *joined = (DataFile(file=file, sha256=data[file]) for file in self.files[name])
+        frozen = self.opened.frozen
+        return Provenance(
+            seed=self.opened.plan.seed,
+            versions=self.printed,
+            data=main,
+            joined=joined,
+            preregistration=frozen.of_review(self._resolved, name) if frozen else None,
+        )
 
-def read_plan(file: Path) -> Plan:
-    """The plan; or one error that has its faults together with those of its sheets."""
-    try:
-        return load_plan(file)
-    except InputError as error:
-        from metagrove.stages.checking import sheet_problems
+    def heading(self, name: str) -> Record:
+        """What a simulation's results say of it."""
+        settings, frozen = self.settings(name, "report"), self.opened.frozen
+        standing = frozen and frozen.of_simulation(self._resolved, self.simulations[name])
+        return {
+            "name": self.simulations[name],
+            "title": settings["title"],
+            "settings": settings,
+            "versions": self.printed,
+            "preregistration": plain(standing),
+        }
 
-        raise InputError(error.problems + sheet_problems(file, Path())) from None
-
-
-def _batches(options: dict[str, Any]) -> int:
-    for option in options:
-        if option not in _OPTIONS:
-            hint = did_you_mean(option, _OPTIONS[:1]) or f"Analyses are set in {layout.PLAN}."
-            raise InputError(f"--config takes batches, not {option}. {hint}")
-    batches = str(options.get("batches", 1))
-    if not (batches.isdecimal() and 1 <= int(batches) <= _MAX_BATCHES):
-        raise InputError(f"batches is {batches}. Use a whole number from 1 to {_MAX_BATCHES}.")
-    return int(batches)
+    def manifest(self, data: Data | None = None) -> Record:
+        return provenance(self._resolved, data or self.data(), self.opened.frozen)

@@ -1,6 +1,5 @@
 """Running the workflow for an audit: in a scratch folder, with only data from the audited one."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +11,8 @@ from metagrove.audit.inspection import Recompute
 from metagrove.errors import InputError
 from metagrove.plan.review import Plan
 from metagrove.records import Record, write_json
-from metagrove.stages.launch import workflow_arguments, writable_cache
+from metagrove.stages.checking import check_plan
+from metagrove.stages.reading import Opened
 
 
 def recomputer(audited: Path, scratch: Path, cores: int) -> Recompute:
@@ -20,9 +20,6 @@ def recomputer(audited: Path, scratch: Path, cores: int) -> Recompute:
     numbers = count(1)
 
     def recompute(plan: Record, versions: dict[str, str], targets: list[str]) -> Path:
-        from metagrove.stages.checking import check_plan
-
-        check_plan(Plan.checked(plan), audited)
         number = next(numbers)
         folder = scratch / ("recomputed" if number == 1 else f"frozen-{number - 1}")
         if number > 1:  # what the two plans share is computed once
@@ -32,11 +29,12 @@ def recomputer(audited: Path, scratch: Path, cores: int) -> Recompute:
         for file in (layout.FROZEN, layout.AMENDMENTS):
             if (audited / file).exists():
                 shutil.copyfile(audited / file, folder / file)
-        options = ["--profile", "none", "--cores", str(cores), "--quiet", "all"]
-        options += ["--config", "audit=config/audit.json", "--", *targets]
-        command = [sys.executable, "-P", "-m", "snakemake", *workflow_arguments(), *options]
-        environment = os.environ | writable_cache(folder)
-        if subprocess.run(command, cwd=folder, env=environment, check=False).returncode:
+        options = ["--profile", "none", "--cores", str(cores)]
+        options += ["--config", "audit=config/audit.json", "lock=no", "--", *targets]
+        command = [sys.executable, "-P", "-c", "from metagrove.cli import main; main()", "run"]
+        run = subprocess.run([*command, *options], cwd=folder, stdout=subprocess.DEVNULL)
+        if run.returncode:
+            check_plan(Opened(Plan.checked(plan), None, audited))  # names each problem, if it can
             raise InputError("A job failed. Its message stands above.")
         return folder
 

@@ -1,86 +1,278 @@
-"""What every job does around its stage: logging, and publishing only finished files."""
+"""One run of Snakemake: its plan, its lock, the check before its first job, and each job's log."""
 
-import io
+import errno
+import fcntl
+import math
+import shutil
 import sys
-import tempfile
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
+from urllib.parse import unquote
 
 from metagrove import layout
+from metagrove.audit.registration import load_registration
 from metagrove.errors import InputError
-from metagrove.records import Record, file_digest, write_whole
-from metagrove.stages.receipts import receipt, write_receipt
+from metagrove.plan.review import Plan
+from metagrove.records import Record, read_json, write_json
+from metagrove.stages import checking, jobs, publishing, reading, upkeep, workers
+from metagrove.stages.progress import progress
+from metagrove.stages.project import INDEX, Project
 
-DRAFTS = Path(layout.STATE, "drafts")
-
-
-@dataclass(frozen=True)
-class Running:
-    settings: Record  # the job's slice of the plan
-    needs: list[str]
-    batch: tuple[int, int]  # which, of how many
-    drafts: dict[str, Path]  # where to write each output; files near them are published too
+_UNKNOWN = {"seconds": 3600, "cells": 0}  # the load of a job that no check has seen
 
 
-@contextmanager
-def running(snakemake: Any) -> Iterator[Running]:
-    job = snakemake.params.job
-    DRAFTS.mkdir(parents=True, exist_ok=True)
-    with logged(snakemake), tempfile.TemporaryDirectory(dir=DRAFTS) as folder:
-        # A cluster job reads the plan again when it leaves the queue.
-        if any(receipt(name).get("key") != key for name, key in job["needs"].items()):
-            raise InputError("The plan, the data or the code changed during the run. Run it again.")
-        drafts = {name: Path(folder, output) for name, output in snakemake.output.items()}
-        for draft in drafts.values():
-            draft.parent.mkdir(parents=True, exist_ok=True)
-        batch = int(snakemake.wildcards.get("batch", 0)), int(snakemake.wildcards.get("batches", 1))
-        yield Running(job["settings"], list(job["needs"]), batch, drafts)
-        _publish(Path(folder), job["name"], job["key"])
+class Run:
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        """`workflow` and `config` are the Snakefile's."""
+        self.workflow = workflow
+        self.prefix = _prefix(workflow)
+        root, given = Path(self.prefix), workflow.config_settings.config
+        options = {**config, **given}
+        if workflow.modifier.is_main_snakefile():
+            reading.refuse_unknown_options(given)
+        if "audit" in options:  # of another folder's sheets
+            order = read_json(options["audit"])
+            plan, sheets = Plan.checked(order["plan"]), Path(order["folder"])
+            opened = reading.Opened(plan, load_registration(root), sheets)
+            self.project = Project(opened, root, order["versions"])
+        else:
+            self.project = Project(reading.read_plan(_source(workflow, config, root), root), root)
+        reading.refuse_sheets_among_outputs(self.project.works, root)
+        self.project.batches = reading.batch_count(options)
+        self.project.cores = workflow.resource_settings.cores or 1
+        self.project.made_by_rule = self._made_by_rule
+        self._refused = False  # whether a job met bad input
+        self._locking = reading.wants_lock(options)
+        self._state = root / layout.STATE
+        self._started, self._starting, self._held = False, threading.Lock(), ExitStack()
+        progress.findings = self._findings
 
+    def folders(self, name: str, stage: str) -> list[str]:
+        """As a rule's input."""
+        if self.workflow.is_main_process and self.workflow.dag is not None:
+            self.workflow.dag.forcefiles.update(self._unsound)
+            self._unsound.clear()
+        return self.project.folders(name, stage)
 
-@contextmanager
-def logged(snakemake: Any) -> Iterator[None]:
-    """Progress and errors go to the job's log, and to the terminal under the job's name."""
-    path = Path(snakemake.log[0])
-    name = path.relative_to("logs").with_suffix("").as_posix()
-    with path.open("w", encoding="utf-8") as log, redirect_stderr(_Both(log, sys.stderr, name)):
-        print(f"Threads: {snakemake.threads}", file=log, flush=True)
-        try:
-            yield
-        except InputError as error:
-            print(error, file=sys.stderr)
+    @cached_property
+    def _unsound(self) -> set[str]:
+        self.project.afresh = self.workflow.dag_settings.forceall
+        return {self.prefix + output for output in upkeep.survey(self.project)}
+
+    def sheets(self, name: str) -> list[str]:
+        """As a rule's input, to which Snakemake adds a module's prefix."""
+        folder = self.project.opened.sheets
+        return [
+            file if folder == self.project.root else str(folder / file)
+            for file in self.project.files[name]
+            if self._made_by_rule(file) or upkeep.can_be_input(folder / file)
+        ]
+
+    def _made_by_rule(self, file: str) -> bool:
+        return any(rule.is_producer(self.prefix + file) for rule in self.workflow.rules)
+
+    def start(self) -> None:
+        """Refuse all bad input before any job starts, and say how long a long run will take."""
+        with self._starting:
+            if not self._started:
+                with ExitStack() as held:
+                    self._lock(held)
+                    self._check()
+                    self._forget_figures()
+                    self._held, self._started = held.pop_all(), True
+
+    def end(self) -> None:
+        self._held.close()
+        if self._refused:
             sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(130)
-        except Exception:
-            traceback.print_exc()
-            sys.exit(1)
+
+    def _lock(self, held: ExitStack) -> None:
+        """The system releases this lock when a run is killed, unlike Snakemake's own."""
+        self._state.mkdir(parents=True, exist_ok=True)
+        if not self._locking:
+            return
+        file = held.enter_context((self._state / "lock").open("w"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno in (errno.EAGAIN, errno.EACCES):
+                raise workers.JobError(
+                    "Another run is going on in this folder. Wait for it, or stop it."
+                ) from None
+            raise InputError(
+                f"This file system gives no lock ({error.strerror}), so two runs could work here "
+                "at once. Make sure that no other is going on, and add: --config lock=no"
+            ) from None
+
+    def _check(self) -> None:
+        project, ahead = self.project, self._state / "ahead"
+        due = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
+
+        def is_due(name: str, stage: str) -> bool:
+            return any(self.prefix + folder in due for folder in project.folders(name, stage))
+
+        shutil.rmtree(ahead, ignore_errors=True)
+        names = [*project.works, *project.simulations]
+        stages = {name: [s for s in project.stages(name) if is_due(name, s)] for name in names}
+        reviews = []
+        for name, work in project.works.items():
+            if stages[name] and not any(map(self._made_by_rule, project.files[name])):
+                # What the check has to compute is kept for the job that is due to do so.
+                validated, effects = (
+                    (ahead if is_due(name, one) else project.root) / project.folders(name, one)[0]
+                    for one in ("validate", "effects")
+                )
+                reviews.append(checking.Preparing(work, project.data(name), validated, effects))
+        designs = project.opened.plan.simulations
+        simulations = {own: designs[own] for n, own in project.simulations.items() if stages[n]}
+        if not reviews and not simulations:
+            return
+        progress.show("Checking the plan and the sheets")
+        check = partial(checking.check, reviews, simulations, project.opened.sheets, ahead)
+        try:
+            checked = workers.call(check, progress.show)
+        except InputError as error:
+            raise project.opened.located(error) from None
+        write_json(self._state / "workload.json", checked.workload)  # cluster jobs read it too
+        cores = self.workflow.cores if self.workflow.local_exec else None
+        if duration := checked.only(stages).duration(cores):
+            progress.say(duration)
+
+    def _forget_figures(self) -> None:
+        """Those that other code drew, and all of a report that is forced."""
+        dag, project = self.workflow.dag, self.project
+        forced = {
+            file for job in dag.needrun_jobs() if dag.reason(job).forced for file in job.output
+        }
+        kept = [
+            project.figures(name)
+            for name in project.works
+            if self.prefix + project.folders(name, "report")[0] not in forced
+        ]
+        for folder in {*self._state.glob("figures/*/*")} - {*kept}:
+            shutil.rmtree(folder)
+
+    def job(
+        self, output: Sequence[str], log: Sequence[str], step: Callable[..., None], *arguments: Any
+    ) -> None:
+        """Have a worker call `step(*arguments, output=...)` to make the rule's one work folder.
+
+        The rule's inputs among the arguments become paths.
+        """
+        folder = Path(output[0])
+        name = folder.parent.relative_to(self.project.root / layout.WORK).as_posix()
+        stage, key, *_ = folder.name.split("-")
+        with self._logged(Path(log[0]), f"{name}/{stage}") as hear:
+            if self.workflow.is_main_process:
+                self.start()  # a user's own onstart replaces ours
+            # A cluster job reads the plan again when it leaves the queue.
+            if key != self.project.key(name, stage):
+                raise InputError(
+                    "The plan, the data or the code changed during the run. Run it again."
+                )
+            work = partial(step, *map(_as_paths, arguments))
+            ahead = self._state / "ahead" / layout.WORK / name / folder.name
+            if self._started and ahead.is_dir():
+                work = partial(jobs.adopt, ahead)
+            workers.call(partial(jobs.build, work, folder, self.project.code), hear)
+            if name == INDEX:
+                upkeep.clear_leftovers(self.project)
+
+    @contextmanager
+    def _logged(self, path: Path, job: str) -> Iterator[Callable[[str], None]]:
+        with path.open("w", encoding="utf-8", buffering=1) as log:
+
+            def hear(line: str) -> None:
+                with suppress(OSError):  # the job itself will tell of a full disk
+                    print(line, file=log)
+                tell = progress.say if line.startswith(workers.WARNING) else progress.show
+                tell(f"{job}: {line}")
+
+            try:
+                yield hear
+            except (InputError, workers.JobError, OSError) as error:
+                self._refused |= isinstance(error, InputError)
+                print(f"\n\n{error}", file=log)
+                raise
+
+    def threads(self, name: str, stage: str, batches: int) -> int:
+        """Snakemake caps this at --cores and --max-threads."""
+        return max(1, min(64, math.ceil(4 * self._load(name, stage)["seconds"] / batches)))
+
+    def mem_mb(self, name: str, stage: str, threads: int, attempt: int) -> int:
+        cells = self._load(name, stage)["cells"]
+        return attempt * (1000 + math.ceil(cells * (500 + 50 * threads) / 1e6))
+
+    def runtime(self, name: str, stage: str, batches: int, threads: int, attempt: int) -> int:
+        """Minutes, with room for a slow node and for compiling."""
+        seconds = self._load(name, stage)["seconds"] / batches
+        return attempt**2 * (10 + math.ceil(4 * seconds / threads / 60))
+
+    def _load(self, name: str, stage: str) -> Record:
+        with suppress(OSError, ValueError, KeyError):
+            return read_json(self._state / "workload.json")[name][stage]
+        return _UNKNOWN
+
+    def _findings(self) -> list[str]:
+        project, lines = self.project, []
+        for name in (*project.works, *project.simulations):
+            folder = project.root / project.folders(name, "report")[0]
+            if publishing.is_published(folder, project.root):
+                with suppress(FileNotFoundError):
+                    lines.append(f"{name}: {(folder / jobs.FINDING).read_text('utf-8')}")
+                lines.append(f"  {project.root / layout.REPORTS / name / 'index.html'}")
+        return lines
 
 
-class _Both(io.TextIOBase):
-    def __init__(self, log: TextIO, terminal: TextIO, name: str) -> None:
-        self.log, self.terminal, self.name = log, terminal, name
-        self.line = ""
-
-    def write(self, text: str) -> int:
-        *lines, self.line = (self.line + text).split("\n")
-        for line in lines:
-            print(line, file=self.log, flush=True)
-            print(f"{self.name}: {line}", file=self.terminal, flush=True)
-        return len(text)
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
+    """In the Snakefile, where an exception would come with a traceback."""
+    try:
+        yield
+    except (InputError, workers.JobError, OSError) as error:
+        progress.say(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def _publish(folder: Path, job: str, key: str) -> None:
-    drafts = {
-        path.relative_to(folder).as_posix(): path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-    }
-    # The receipt goes first: if the job is killed now, the next run knows what to remove.
-    write_receipt(job, key, {file: file_digest(draft) for file, draft in drafts.items()})
-    for file, draft in drafts.items():
-        write_whole(Path(file), draft.read_bytes())
+def _as_paths(argument: Any) -> Any:
+    if isinstance(argument, list):
+        return [Path(file) for file in argument]
+    return Path(argument) if isinstance(argument, str) else argument
+
+
+def _prefix(workflow: Any) -> str:
+    """That of the `module`, under which the whole project then lies."""
+    folders = (layout.RAW, layout.PROCESSED, layout.WORK, layout.REPORTS, layout.LOGS)
+    modify = workflow.modifier.path_modifier.replace_prefix
+    prefix = modify("")
+    if any(modify(f"{folder}/") != f"{prefix}{folder}/" for folder in folders):
+        raise InputError("metagrove keeps its folders together: use `prefix`, not replace_prefix.")
+    return prefix
+
+
+def _source(workflow: Any, config: Mapping[str, Any], root: Path) -> Sequence[Path] | Record:
+    """The plan's files; or its values, where a module was given other than a file's."""
+    from snakemake.common.configfile import load_configfile
+
+    def plan_in(values: Mapping[str, Any]) -> Record:
+        aside = {*reading.OPTIONS, *workflow.config_settings.config} - {*Plan.model_fields}
+        return {key: value for key, value in values.items() if key not in aside}
+
+    if workflow.modifier.skip_configfile:
+        # Snakemake's reading of the file has no lines, and turns a level `no` into False.
+        same = [file for file in workflow.configfiles if load_configfile(file) == plan_in(config)]
+        return [Path(same[0])] if same else plan_in(config)
+    if "plans" in config:
+        return [Path(unquote(file)) for file in config["plans"].split(",")]
+    if workflow.modifier.is_main_snakefile():
+        # Snakemake lists those of the command line first, and lets them win.
+        given = list(workflow.overwrite_configfiles)
+        declared = [Path(file) for file in workflow.configfiles[len(given) :]]
+        plans = [file for file in declared if {"reviews", "simulations"} & {*load_configfile(file)}]
+        if plans or given:
+            return [*plans, *given]
+    return [root / layout.PLAN]

@@ -1,0 +1,76 @@
+rule validate:
+    input:
+        sheets=sheets,
+    output:
+        directory(f"{WORK}/{{review}}/validate-{{key}}"),
+    log:
+        f"{LOGS}/{{review}}/validate-{{key}}.log",
+    localrule: True
+    params:
+        settings=settings_for("validate"),
+    message:
+        "Validating the sheet of {wildcards.review}"
+    run:
+        data = project.data(wildcards.review)
+        this.job(output, log, jobs.validate, review_of(wildcards), project.opened.sheets, data)
+
+
+rule effects:
+    input:
+        validated=current("validate"),
+    output:
+        directory(f"{WORK}/{{review}}/effects-{{key}}"),
+    log:
+        f"{LOGS}/{{review}}/effects-{{key}}.log",
+    localrule: True
+    params:
+        settings=settings_for("effects"),
+    message:
+        "Computing the effect sizes of {wildcards.review}"
+    run:
+        this.job(output, log, jobs.effects, review_of(wildcards), input.validated)
+
+
+rule baseline:
+    input:
+        effects=current("effects"),
+    output:
+        directory(f"{WORK}/{{review}}/baseline-{{key}}"),
+    log:
+        f"{LOGS}/{{review}}/baseline-{{key}}.log",
+    resources:
+        mem_mb=memory_for("baseline"),
+        runtime=minutes_for("baseline"),
+    params:
+        settings=settings_for("baseline"),
+    message:
+        "Fitting the baseline of {wildcards.review}"
+    run:
+        this.job(output, log, steps.baseline, review_of(wildcards), input.effects)
+
+
+rule multiverse:
+    input:
+        sheets=sheets,
+        validated=current("validate"),
+    output:
+        directory(f"{WORK}/{{review}}/multiverse-{{key}}-{{batch}}-of-{{batches}}"),
+    log:
+        f"{LOGS}/{{review}}/multiverse-{{key}}-{{batch}}-of-{{batches}}.log",
+    resources:
+        mem_mb=memory_for("multiverse"),
+        runtime=minutes_for("multiverse"),
+    params:
+        settings=settings_for("multiverse"),
+    message:
+        "Fitting the multiverse of {wildcards.review}, batch {wildcards.batch}"
+    run:
+        this.job(
+            output,
+            log,
+            jobs.multiverse,
+            review_of(wildcards),
+            project.opened.sheets,
+            input.validated,
+            batch_of(wildcards),
+        )
