@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench schema
 
 run: .venv/installed
 	$(BIN)/metagrove run
@@ -14,11 +14,14 @@ test: .venv/installed-test
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/mypy
 
 bench: .venv/installed-test
 	$(BIN)/python benchmarks/run.py
+
+schema: .venv/installed
+	$(BIN)/python -m metagrove.stages.config_schema > workflow/schemas/config.schema.yaml
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "metagrove needs Python 3.11 or newer: try make PYTHON=python3.12")'
