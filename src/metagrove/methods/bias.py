@@ -44,7 +44,7 @@ def small_studies(t: Told) -> Iterator[str]:
         yield f"As there were fewer than {fewest} {which}, small-study effects were not tested."
         return
     contours = "contour-enhanced funnel plot (Peters et al., 2008)"
-    tools = [f"a {contours if t.measure.signed else 'funnel plot'}"]
+    tools = [f"a {contours if t.measure.signed else 'funnel plot against sample size'}"]
     if found is None or found.egger.p is not None:
         tools.append(_asymmetry(t, usual))
     enough = t(f"With at least {fewest} {units}, small", "Small")

@@ -37,9 +37,9 @@ _REPORTED = {
 _FIRST = ("m1i", "ai", "x1i", "proportion1", "percent1", "median1")
 _SECOND = ("m2i", "ci", "x2i", "proportion2", "percent2", "median2")
 _TABLES = {
-    "only0": "each table with a zero cell",
-    "all": "all tables",
-    "if0all": "all tables if any {has} a zero cell",
+    "only0": "each {row} with a zero",
+    "all": "every {row}",
+    "if0all": "every {row} if any {has} a zero",
 }
 
 
@@ -176,8 +176,16 @@ def _zero_cells(t: Told, ways: list[Way]) -> Iterator[str]:
     effect, counted = t.plan.effect, [way for way in ways if way.form.counted]
     if not counted:
         return
+    one_group = t.measure.groups == 1 and t.measure.counts is not None
     if effect.drop00:
-        yield f"Tables with no events, or only events, {t.were} excluded."
+        yield f"Rows with no events, or only events, {t.were} excluded."
+    if one_group:
+        exact = "(Clopper & Pearson, 1934)" if t.measure.counts == "proportion" else "(Poisson)"
+        yield f"Single studies {t.were} shown as observed, with exact intervals {exact}."
+        if pools_counts_uncorrected(t) and not any(
+            tree.search == "cart" for tree in t.plan.trees.values()
+        ):
+            return
     parts = {way.formula.corrects for way in counted}
     corrects = parts - {"never"} if effect.to else parts - {"never", "nothing"}
     if not corrects or not effect.add or effect.to == "none":
@@ -185,14 +193,16 @@ def _zero_cells(t: Told, ways: list[Way]) -> Iterator[str]:
     corrected = t.found.accounting.corrected if t.found else None
     if corrected == 0:
         return
-    tables = _TABLES[effect.to or "only0"].format(has=t("has", "had"))
-    cells = "event counts" if counted[0].form.source in ("rate", "rates") else "cells"
+    cells = "event counts" if counted[0].form.source in ("rate", "rates") else "counts"
+    row = "row" if one_group else "table"
+    tables = _TABLES[effect.to or "only0"].format(row=row, has=t("has", "had"))
     added = (
         f"A continuity correction of {plain(effect.add)} {t.was} added to the {cells} of {tables}"
     )
-    added += t.tally(corrected or 0, "table")
+    added += t.tally(corrected or 0, row)
     if pools_counts_uncorrected(t):
-        yield f"{added}, for single studies’ effect sizes but not in pooling."
+        use = "meta-CART" if one_group else "single studies’ effect sizes"
+        yield f"{added}, for {use} but not in pooling."
     elif corrects == {"variance"} and not effect.to:
         yield f"{added}, for the sampling variance alone."
     else:

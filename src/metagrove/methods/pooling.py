@@ -8,12 +8,13 @@ from metagrove.plan.baseline import (
     COMMON_METHODS,
     DEFAULT_METHOD,
     DEPENDENT_METHODS,
+    FEW_STUDIES,
+    RELIABLE_DF,
     RegressionSettings,
 )
 from metagrove.plan.pooling_rule import glmm_name, rule_words
 from metagrove.report.words import capital, listing, plain
 
-FEW_STUDIES, RELIABLE_DF = 5, 4
 _CITED = {
     "REML": "Viechtbauer, 2005",
     "ML": "Hardy & Thompson, 1996",
@@ -120,8 +121,6 @@ def inference(t: Told) -> Iterator[str]:
             )
         if t.plan.moderators:
             yield f"A contrast that rests on one {unit} {t.was} given its model-based variance."
-    if t.measure.counts == "proportion" and any(w.form.counted for w in t.plan.effect.ways()):
-        yield f"Single studies {t.were} shown with exact intervals (Clopper & Pearson, 1934)."
 
 
 def heterogeneity(t: Told) -> Iterator[str]:

@@ -48,15 +48,23 @@ def cart_trees(t: Told) -> Iterator[str]:
 def stability(t: Told) -> Iterator[str]:
     checks = {f"the {_title(t, name)}": list(_checks(t, *_used(t, name))) for name in t.plan.trees}
     yield from merged(checks, "tree")
-    if (primary := t.plan.primary_tree) is None or t.plan.detectable.simulations == 0:
+    if t.plan.detectable.simulations == 0:
         return
-    detectable = t.found and t.found.trees[primary].detectable
-    if t.found is None or (detectable and detectable.planted):
-        which = "primary tree" if len(t.plan.trees) > 1 else "tree"
+    planted = [
+        f"the {_title(t, name)}"
+        for name in t.plan.planted_trees
+        if t.found is None or ((one := t.found.trees[name].detectable) and one.planted)
+    ]
+    if planted:
+        several = len(planted) > 1
+        unsupported = t(
+            f"If {' or '.join(planted)} is",
+            f"As {listing(planted, ALL)} {'were' if several else 'was'}",
+        )
         yield (
-            f"{t('If', 'As')} the {which} {t.is_} not supported, the smallest difference between "
-            f"subgroups that it would find with {t.plan.detectable.power:.0%} power {t.was} "
-            "estimated by planting differences in simulated copies of the review."
+            f"{unsupported} not supported, the smallest difference between "
+            f"subgroups that such a tree would find with {t.plan.detectable.power:.0%} power "
+            f"{t.was} estimated by planting differences in simulated copies of the review."
         )
 
 

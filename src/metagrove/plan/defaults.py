@@ -80,10 +80,15 @@ _FORMER: dict[str, dict[str, list[Former]]] = {
             Former(("baseline", "double_zero"), "corrected", _has_counts),
             Former(("baseline", "small_study"), "egger"),
             Former(("trees",), _two_trees),
+            # A tree of this name is now a rule tree by omission.
+            Former(("trees", "rules", "search"), "cart", lambda review: False),
         ],
         "simulations": [
-            Former(("method",), "REML"),
+            Former(("method",), "REML", lambda design: design.measure != "ZCOR"),
+            Former(("variance",), "own", lambda design: design.measure != "ZCOR"),
             Former(("test",), _test_of),
+            Former(("robust",), "plain", lambda design: design.dependent),
+            Former(("double_zero",), "corrected", lambda design: design.measure == "OR"),
         ],
     },
 }
@@ -111,9 +116,9 @@ def pinned(settings: Any, release: str, section: str = "reviews") -> Any:
             baseline.setdefault("test", _test_of(baseline))
     for former in formers:
         *outer, key = former.place
-        holder = settings
-        for name in outer:
-            holder = holder.setdefault(name, {}) if isinstance(holder, dict) else None
+        if len(outer) == 1:  # a section may be omitted, but no tree is made up
+            settings.setdefault(outer[0], {})
+        holder = _at(settings, *outer)
         # `test: null` asked for the default, which has changed.
         if isinstance(holder, dict) and (
             key not in holder or (holder[key] is None and key == "test")

@@ -1,19 +1,16 @@
 """What a report says, apart from how a page or a Word file shows it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-from metagrove.report import words
 from metagrove.report.words import Result
 
 if TYPE_CHECKING:
     from metagrove.report.figures.canvas import Page
 
-MOST_ROWS = 60
-_LONGEST_CELL = 1000
 _LONGEST_PREFIX = 50  # characters, of up to four bytes each
 
 
@@ -172,56 +169,3 @@ def _unused(name: str, taken: list[str]) -> str:
     plain = re.sub(r"[^\w-]+", "_", name).strip("_-")[:_LONGEST_PREFIX] or "outcome"
     names = (plain if number == 1 else f"{plain}-{number}" for number in count(1))
     return next(each for each in names if each.casefold() not in map(str.casefold, taken))
-
-
-@dataclass(frozen=True)
-class Column:
-    header: str
-    cell: Callable[[Result], str]
-    numeric: bool = True
-
-
-def text_column(header: str, key: str) -> Column:
-    def cell(row: Result) -> str:
-        return words.MISSING if row[key] in (None, "") else str(row[key])
-
-    return Column(header, cell, numeric=False)
-
-
-def column(header: str, *keys: str, show: Callable[..., str] = words.number) -> Column:
-    return Column(header, lambda row: show(*(row[key] for key in keys)))
-
-
-def count_column(header: str, key: str) -> Column:
-    return column(header, key, show=words.plain)
-
-
-def tabulate(
-    name: str,
-    caption: str,
-    records: Sequence[Result],
-    columns: Sequence[Column | None],
-    note: str = "",
-    most: int = MOST_ROWS,
-) -> Table:
-    """The first `most` records as printed cells, without any column that would be empty."""
-    shown = records if len(records) <= most + 3 else records[:most]
-    cells = {each: [_cut(each.cell(row)) for row in shown] for each in columns if each}
-    cells = {each: texts for each, texts in cells.items() if set(texts) != {words.MISSING}}
-    if len(shown) < len(records):
-        whole = f"The first {most} of {len(records):,} rows; tables/{name}.csv has them all."
-        note = words.sentences(whole, note)
-    header, numeric = [each.header for each in cells], [each.numeric for each in cells]
-    body = [list(row) for row in zip(*cells.values(), strict=True)]
-    return Table(name, caption, header, body, numeric, records, note)
-
-
-def facts(name: str, caption: str, record: Result, shown: dict[str, Any], note: str = "") -> Table:
-    """One record, printed down the page."""
-    body = [[label, value] for label, value in shown.items() if value not in (None, words.MISSING)]
-    flat = {key: value for key, value in record.items() if not isinstance(value, list | dict)}
-    return Table(name, caption, ["Statistic", "Value"], body, [False, True], [flat], note)
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"

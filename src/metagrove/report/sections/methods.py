@@ -1,19 +1,15 @@
 """Methods for the manuscript, which state what was run and nothing else."""
 
-from typing import Any
-
 from metagrove.methods.references import references
 from metagrove.methods.text import performed
 from metagrove.report import words
 from metagrove.report.content import Block, Heading, Paragraph, Section
 from metagrove.results.registration import Preregistration
-from metagrove.results.review import ReviewResults, review_results
+from metagrove.results.review import ReviewResults
 from metagrove.results.simulation import SimulationResults
 
 
-def methods_section(results: ReviewResults, _: Any = None) -> Section:
-    if isinstance(results, dict):
-        results = review_results(results)
+def methods_section(results: ReviewResults) -> Section:
     paragraphs = [
         *performed(results),
         ("Registration", _registration(results.preregistration)),
@@ -28,8 +24,6 @@ def methods_section(results: ReviewResults, _: Any = None) -> Section:
 
 
 def software(results: ReviewResults | SimulationResults) -> str:
-    if isinstance(results, dict):
-        results = SimulationResults.model_validate(results)
     at = results.versions
     used = [f"{name} {at[name]}" for name in ("numpy", "scipy", "numba") if name in at]
     program = f"metagrove {at.get('metagrove', '')}".strip()

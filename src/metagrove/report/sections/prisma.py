@@ -1,6 +1,10 @@
 """Which items of the PRISMA 2020 checklist the report covers."""
 
-from metagrove.report.content import Table, tabulate, text_column
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+
+from metagrove.report.content import Table
+from metagrove.report.tabulation import Tabulation
 from metagrove.results.review import ReviewResults
 
 
@@ -42,20 +46,30 @@ def prisma_table(results: ReviewResults) -> Table:
             "The registry, number and protocol",
         ),
     ]
-    rows = [
-        {
-            "item": item,
-            "topic": topic,
-            "covered_in": where * covered,
-            "still_to_write": left if covered else "All",
-        }
-        for item, topic, covered, where, left in items
-    ]
-    return tabulate(
+    return text_table(
         "prisma",
         "PRISMA 2020 items on synthesis: what this report covers, and what the authors must write.",
-        rows,
-        list(map(text_column, ["Item", "Topic", "Covered in", "Still to write"], rows[0])),
+        ["Item", "Topic", "Covered in", "Still to write"],
+        [
+            (item, topic, where, left) if covered else (item, topic, "", "All")
+            for item, topic, covered, where, left in items
+        ],
         "The checklist’s other items, such as the search, are also the authors’. "
         "Page et al. (2021), BMJ, 372, n71. doi:10.1136/bmj.n71",
     )
+
+
+def text_table(
+    name: str,
+    caption: str,
+    headers: list[str],
+    rows: Iterable[Sequence[str | None]],
+    note: str = "",
+) -> Table:
+    """Of words alone, and never cut short."""
+    keys = [header.lower().replace(" ", "_") for header in headers]
+    records = [dict(zip(keys, row, strict=True)) for row in rows]
+    table = Tabulation(records, most=len(records))
+    for header, key in zip(headers, keys, strict=True):
+        table.text(header, itemgetter(key))
+    return table.table(name, caption, note)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from metagrove.methods.settings import noun
 from metagrove.report import words
-from metagrove.report.content import Block, Heading, Paragraph, Section, tabulate, text_column
+from metagrove.report.content import Block, Heading, Paragraph, Section
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.prisma import prisma_table
+from metagrove.report.sections.prisma import prisma_table, text_table
 from metagrove.results.baseline import Estimate
 from metagrove.results.registration import Preregistration
-from metagrove.results.review import Findings, ReviewResults, TreeFinding, review_results
+from metagrove.results.review import Findings, ReviewResults, TreeFinding
 from metagrove.results.simulation import SimulationResults
 
 Results = ReviewResults | SimulationResults
@@ -21,18 +21,11 @@ _ANALYSES = {
     "multiverse": "Multiverse",
     "simulation": "Simulation",
 }
-_EVERY_ROW = 1000
-
-
-def _typed(results: Results) -> Results:
-    if isinstance(results, dict):
-        return SimulationResults(**results) if "cells" in results else review_results(results)
-    return results
 
 
 def status(results: Results, analysis: str) -> str:
     """Preregistered, amended or post hoc; nothing where no plan was frozen."""
-    registration = _typed(results).preregistration
+    registration = results.preregistration
     marks = registration.analyses if registration else []
     return next((mark.status for mark in marks if mark.analysis == analysis), "")
 
@@ -40,7 +33,6 @@ def status(results: Results, analysis: str) -> str:
 def standing(registration: Preregistration | None) -> str:
     if registration is None:
         return ""
-    registration = Preregistration.model_validate(registration)
     statuses = [mark.status for mark in registration.analyses]
     text = "Every analysis follows the preregistered plan."
     if registration.deviations or set(statuses) != {"preregistered"}:
@@ -57,18 +49,12 @@ def standing(registration: Preregistration | None) -> str:
 
 
 def provenance_section(results: Results) -> Section:
-    results = _typed(results)
     blocks: list[Block] = [
         Paragraph(
             "The command “metagrove audit” recomputes everything here from the raw data, and "
             "names any difference beyond rounding."
         ),
-        tabulate(
-            "provenance",
-            "Inputs and software.",
-            [{"item": item, "value": value} for item, value in _inputs(results)],
-            [text_column("Item", "item"), text_column("Value", "value")],
-        ),
+        text_table("provenance", "Inputs and software.", ["Item", "Value"], _inputs(results)),
         Heading("Preregistration"),
         *_registration(results.preregistration),
         *_former_defaults(results),
@@ -98,16 +84,16 @@ def _registration(registration: Preregistration | None) -> list[Block]:
     if registration is None:
         return [Paragraph("No plan was frozen, so no analysis is marked as preregistered.")]
     marks = [
-        {"analysis": _ANALYSES.get(mark.analysis) or _named(mark.analysis), "status": mark.status}
+        (_ANALYSES.get(mark.analysis) or _named(mark.analysis), mark.status)
         for mark in registration.analyses
     ]
     changes = [
-        {"change": text, "date": amendment.date, "reason": amendment.reason}
+        (text, amendment.date, amendment.reason)
         for amendment in registration.amendments
         for text in amendment.changes
     ]
     changes += [
-        {"change": deviation.text, "date": None, "reason": "None declared"}
+        (deviation.text, "", "None declared")
         for deviation in registration.deviations
         if not deviation.reason
     ]
@@ -117,20 +103,18 @@ def _registration(registration: Preregistration | None) -> list[Block]:
             "digest with a registry shows when it was frozen. An analysis is amended when it was "
             "changed with a dated reason, and post hoc when it was changed or added without one."
         ),
-        tabulate(
+        text_table(
             "preregistration",
             "Each analysis against the preregistered plan.",
+            ["Analysis", "Status"],
             marks,
-            [text_column("Analysis", "analysis"), text_column("Status", "status")],
-            most=_EVERY_ROW,
         ),
         Paragraph("" if changes else "There are no deviations."),
-        tabulate(
+        text_table(
             "deviations",
             "Every change since the plan was frozen, in order.",
+            ["Change", "Date", "Reason"],
             changes,
-            [text_column(key.capitalize(), key) for key in ("change", "date", "reason")],
-            most=_EVERY_ROW,
         ),
     ]
 
@@ -145,8 +129,6 @@ def _former_defaults(results: Results) -> list[Block]:
         return []
     each = [] if isinstance(results, SimulationResults) else results.each_outcome()
     rows = [row for found in each for row in _under_both(found, len(each) > 1)]
-    keys = {"Outcome": "outcome", "Defaults": "defaults", "Pooled effect": "pooled"}
-    keys |= {"Primary tree": "tree", "Conclusion": "conclusion"}
     return [
         Heading("Defaults that have changed"),
         Paragraph(
@@ -154,17 +136,16 @@ def _former_defaults(results: Results) -> list[Block]:
             "registered. An amendment can adopt the present defaults."
         ),
         *(Paragraph(setting.text, style="item") for setting in former),
-        tabulate(
+        text_table(
             "present_defaults",
             "The result as registered, and under the present defaults.",
+            ["Outcome", "Defaults", "Pooled effect", "Primary tree", "Conclusion"],
             rows,
-            [text_column(header, key) for header, key in keys.items()],
-            most=_EVERY_ROW,
         ),
     ]
 
 
-def _under_both(found: Findings, named: bool) -> Iterator[dict[str, str | None]]:
+def _under_both(found: Findings, named: bool) -> Iterator[tuple[str | None, ...]]:
     if (present := found.current_defaults) is None:
         return
     scale = Scale.of(found)
@@ -183,17 +164,12 @@ def _under_both(found: Findings, named: bool) -> Iterator[dict[str, str | None]]
 
     outcome = found.title if named else None
     same = {True: "The same", False: "Differs", None: None}[present.same_conclusion]
-    yield {
-        "outcome": outcome,
-        "defaults": "As registered",
-        "pooled": pooled(found.pooled),
-        "tree": tree(found.tree and TreeFinding.of(found.tree)),
-        "conclusion": None,
-    }
-    yield {
-        "outcome": outcome,
-        "defaults": "Present",
-        "pooled": pooled(present.pooled),
-        "tree": tree(next(iter(present.trees.values()), None)),
-        "conclusion": same,
-    }
+    registered = tree(found.tree and TreeFinding.of(found.tree))
+    yield outcome, "As registered", pooled(found.pooled), registered, None
+    yield (
+        outcome,
+        "Present",
+        pooled(present.pooled),
+        tree(next(iter(present.trees.values()), None)),
+        same,
+    )
