@@ -51,6 +51,31 @@ reviews:
       pubstatus: {type: nominal, rename: {0: unpublished, 1: published}}
       year: numeric
 
+  # Several outcomes in one sheet, one of them rare; with sensitivity analyses and a multiverse.
+  trials:
+    title: A drug against placebo (simulated)
+    data: data/raw/trials.csv
+    study: Trial
+    by: Outcome
+    effect: {measure: RR, ai: Events drug, n1i: N drug, ci: Events placebo, n2i: N placebo}
+    moderators:
+      Dose: {type: numeric, label: Dose (mg)}
+      Age: {type: numeric, label: Mean age}
+      Setting: nominal
+    trees: {rules: {}}
+    sensitivity:
+      low_risk: {exclude: {Overall risk: high}}
+      Mantel-Haenszel: {baseline: {method: MH}}
+    multiverse:
+      risk: {all: {}, not high: {exclude: {Overall risk: high}}}
+      setting: {all: {}, hospital: {include: {Setting: hospital}}}
+      model: {default: {}, DL: {baseline: {method: DL}}, MH: {baseline: {method: MH}}}
+    report:
+      groups: [Drug, Placebo]
+      forest: {favours: [drug, placebo]}
+      risk_of_bias: {domains: [Randomisation, Missing data, Measurement], overall: Overall risk}
+      certainty: {Death: low, Stroke: high, Nausea: moderate}
+
 simulations:
   two_groups:
     title: Power for a small effect, with and without heterogeneity

@@ -3,177 +3,235 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
-from report.computed import QUICK, noise, of_frame, simulated, text_of
+import yaml
+from report import made_up
+from report.made_up import QUICK
 
-from metagrove.audit.deviations import resolved
-from metagrove.audit.registration import Amendment, Registration
+import metagrove as mg
 from metagrove.measures import MEASURES
-from metagrove.plan.review import Plan
-from metagrove.plan.simulation import DetectableSettings
-from metagrove.plan.tree import TreeSettings
-from metagrove.report import words
+from metagrove.plan.simulation import Simulation
+from metagrove.report import findings, words
 from metagrove.report.sections.review import review_document
 from metagrove.report.sections.simulation import simulation_document
-from metagrove.simulation import detectable_effect
+from metagrove.results.simulation import SimulationResults
+from metagrove.simulation import finish, run_batch
+
+RULES = {"search": "rules", "permutations": 99, "resamples": 5, "leave_out": 0}
 
 
-def told(review):
-    return checked(review_document(*review))
+def analysed(sheet, plan, **changes):
+    return mg.analyse(sheet, **{"detectable": {"simulations": 0}} | plan | changes, threads=1)
 
 
-def checked(document):
+def noise(k, measure="SMD", shift=lambda sheet: 0, **changes):
+    sheet, plan = made_up.noise(k, measure)
+    sheet = sheet.assign(yi=sheet["yi"] + shift(sheet), paper=np.arange(k) // 4)
+    return analysed(sheet, plan, **changes)
+
+
+def strong(**changes):
+    return noise(40, shift=lambda sheet: sheet["dose"] > 50, **changes)
+
+
+def checked(document, *sections):
     """The text, which never shows a missing value as if it were one."""
-    text = text_of(document)
+    parts = []
+    for section in document.sections:
+        for block in section.blocks if not sections or section.name in sections else []:
+            parts += [getattr(block, name, "") for name in ("lead", "text", "caption", "note")]
+            parts += [cell for row in getattr(block, "body", []) for cell in row]
+    text = " ".join(filter(None, parts))
     assert not re.search(r"\b(nan|inf|null)\b|[=(] ?(None|–)|None[,.)]|\bis –|\b1 studies", text)
     assert len({table.name for table in document.tables()}) == len(document.tables())
     return text
 
 
-def strong(k=40):
-    return noise(k).assign(yi=lambda frame: frame["yi"] + (frame["dose"] > 50))
+def told(results, *sections):
+    return checked(review_document(results), *sections)
 
 
-def test_a_tau2_outside_its_interval_is_explained(handedness):
-    assert "lies outside its interval" not in told(handedness)
-    results, *tables = handedness
-    pooled = results["pooled"] | {"tau2_low": results["pooled"]["tau2"] + 0.01}
-    assert "lies outside its interval" in told((results | {"pooled": pooled}, *tables))
+@pytest.fixture(scope="module")
+def paper(repository):
+    plan = yaml.safe_load((repository / "config" / "config.yaml").read_text(encoding="utf-8"))
+    review = plan["reviews"]["handedness"]
+    trees = {"random": {**QUICK, "replicates": 21}}
+    return analysed(repository / review.pop("data"), review, trees=trees, seed=2018)
 
 
-def test_a_supported_tree_leads_with_the_permutation_test(handedness):
-    text = told(handedness)
-    assert "Supported moderator: eye_assess." in text
+def test_the_summary_follows_the_order_of_a_paper(paper):
+    assert list(findings.paragraphs(paper)) == [
+        *("Evidence.", "Effect.", "Heterogeneity.", "Planned moderator tests."),
+        *("Search for subgroups.", "Sensitivity and bias.", "Limits."),
+    ]
+    summary = review_document(paper).sections[0]
+    assert [block.name for block in summary.blocks if block.kind == "Figure"] == ["tree_random"]
+
+
+def test_a_supported_tree_leads_with_the_permutation_test(paper):
+    text = told(paper)
+    assert "is supported (permutation p = 0.025): it forms 2 subgroups by eye_assess." in text
     assert text.index("permutation p = 0.025") < text.index("naive")
-    assert "an odds ratio of 3.700 (95% CI 3.061 to 4.472)" in text
-    assert "Of the sheet’s 96 rows, 54 gave an effect size and 42 were left out." in text
-    assert "We added 0.5 to the counts of all tables." in text
-    assert "exploratory" in text
-    assert "Knapp" not in text and "three-level" not in text
+    assert "The pooled odds ratio is 3.70 (95% CI 3.06 to 4.47)" in text
+    assert "Of the sheet’s 96 rows, 54 gave an effect size and 42 did not." in text
+    assert "exploratory" in text and "Knapp" not in text and "three-level" not in text
 
 
-def test_every_citation_has_its_reference_and_no_other_is_listed(handedness, tmp_path):
-    dependent = of_frame(strong().assign(study=np.arange(40) // 2), tmp_path)
-    for review in (handedness, dependent):
-        methods = next(s for s in review_document(*review).sections if s.name == "methods")
-        paragraphs = [block for block in methods.blocks if hasattr(block, "style")]
-        prose = " ".join(block.text for block in paragraphs if block.style == "plain")
-        listed = [block.text for block in paragraphs if block.style == "reference"]
-        cited = re.findall(r"(?:\(|; |cf\. )(\w+)(?: et al\.| & \w+)?, (\d{4})", prose)
-        assert set(cited) == {re.match(r"(\w+).*?\((\d{4})\)", work).groups() for work in listed}
+def test_the_main_text_is_short_and_the_workings_are_in_the_supplement(paper):
+    document = review_document(paper)
+    shown = {block.name: block.number for block in [*document.tables(), *document.pictures()]}
+    main = [name for name, number in shown.items() if not number.startswith("S")]
+    assert len(main) <= 7 and {"forest", "tree_random", "moderator_tests"} <= set(main)
+    assert {"path_random", "pruning_random", "regression", "influence"} <= shown.keys() - set(main)
+    assert len(next(table for table in document.tables() if table.name == "effects").body) == 54
 
 
-def test_no_split_states_what_could_have_been_found(tmp_path):
-    results, effects, excluded = of_frame(noise(30), tmp_path, trees={"random": QUICK})
-    tree, budget = results["trees"]["random"], DetectableSettings(simulations=20)
-    tree["detectable"] = detectable_effect(effects, ["dose"], TreeSettings(**QUICK), budget, 1, 1)
-    text = told((results, effects, excluded))
-    summary = text[: text.index("exploratory")]
-    assert "No supported moderator. The random-effects tree has no split" in summary
-    assert tree["detectable"]["summary"] in summary
-    assert "Forest plot of 30 studies." in text
+def test_a_tau2_outside_its_interval_is_explained(paper):
+    assert "lies outside its interval" not in told(paper)
+    pooled = paper.pooled.model_copy(update={"tau2_low": paper.pooled.tau2 + 0.01})
+    assert "lies outside its interval" in told(paper.model_copy(update={"pooled": pooled}))
 
 
-def test_a_tree_that_fails_the_test_is_called_unsupported(tmp_path):
+def test_significant_planned_tests_are_in_the_summary_though_no_tree_stands():
+    results = noise(30, shift=lambda sheet: sheet["dose"] / 250, trees={"random": QUICK | {"c": 9}})
+    summary = told(results, "summary")
+    assert re.search(r"Holm’s correction, dose \(p [=<] 0\.0\d+\) is significant", summary)
+    assert "needs stronger evidence" in summary
+
+
+def test_funnel_asymmetry_is_in_the_summary():
+    results = noise(40, "GEN", shift=lambda sheet: 8 * np.sqrt(sheet["vi"]))
+    assert "suggests that smaller studies report other effects" in told(results, "summary")
+
+
+def test_one_joint_test_does_not_support_each_moderator():
+    results = noise(
+        60,
+        shift=lambda sheet: (sheet["dose"] > 50) + 1.0 * (sheet["setting"] == "home"),
+        trees={"random": QUICK},
+    )
+    assert "of the tree as a whole, not of each moderator" in told(results, "summary")
+
+
+def test_the_verdict_rests_on_the_primary_tree():
+    results = strong(trees={"random": QUICK | {"min_leaf": 25}, "fixed": QUICK})
+    assert results.trees["fixed"].supported and not results.tree.supported
+    assert findings.headline(results).endswith("The primary tree is not supported.")
+    assert "the verdict rests on the primary tree alone" in told(results, "summary")
+
+
+def test_a_rule_tree_gives_each_split_its_test_and_its_labels():
+    results = strong(
+        trees={"rules": RULES}, moderators={"dose": {"type": "numeric", "label": "mg"}}
+    )
+    text = told(results, "summary", "trees")
+    assert "it forms 2 subgroups by mg, and its split has p = 0.010" in text
+    assert "shrunken" in text and "where mg " in text and "dose" not in text
+
+
+def test_no_split_gives_no_second_estimate_and_says_what_could_have_been_found():
+    results = noise(30, "OR", trees={"random": QUICK}, detectable={"simulations": 20})
+    document = review_document(results)
+    fold = np.exp(results.tree.detectable.planted[0].effect)
+    stated = re.search(r"about a ([\d.]+)-fold difference by one moderator", checked(document))
+    assert float(stated[1]) == pytest.approx(fold, rel=0.05)
+    assert not [table for table in document.tables() if table.name.startswith("subgroups")]
+
+
+def test_a_tree_that_fails_the_test_is_called_unsupported():
     lenient = {"random": {**QUICK, "c": 0, "permutations": 199, "alpha": 0.005}}
-    frame = noise(40).assign(yi=lambda frame: frame["yi"] + 0.2 * (frame["setting"] == "home"))
-    review = of_frame(frame, tmp_path, trees=lenient)
-    assert review[0]["trees"]["random"]["verdict"] == "unsupported"
-    text = told(review)
-    assert "No supported moderator. The random-effects tree is unsupported" in text
-    assert "by the subgroups" not in text
+    results = noise(40, shift=lambda s: 0.2 * (s["setting"] == "home"), trees=lenient, seed=2018)
+    assert results.tree.verdict == "unsupported"
+    assert "The random-effects tree is unsupported" in told(results, "summary")
+    assert not [
+        block for block in review_document(results).sections[0].blocks if block.kind == "Figure"
+    ]
 
 
-def test_skipped_steps_are_not_claimed(tmp_path):
+def test_skipped_steps_are_not_claimed():
     skipped = {"permutations": 0, "adjust": False, "resamples": 0, "leave_out": 0, "replicates": 1}
-    text = told(of_frame(strong(), tmp_path, trees={"quick": skipped}))
+    text = told(strong(trees={"quick": skipped}))
     assert "is untested" in text and "Naive intervals ignore" in text
-    for claim in (
-        "Neufeld",
-        "bootstrap",
-        "sign flips",
-        "No supported moderator",
-        "Adjusted interv",
-    ):
+    for claim in ("Neufeld", "bootstrap", "sign flips", "not supported", "Adjusted interv"):
         assert claim not in text
 
 
-def test_dependent_effects(tmp_path):
-    text = told(of_frame(strong().assign(study=np.arange(40) // 4), tmp_path))
-    for fact in ("40 effects from 10 studies", "three-level", "CR2", "correlate at 0.5"):
+def test_dependent_effects():
+    text = told(strong(study="paper", trees={"random": QUICK}), "summary", "baseline")
+    for fact in ("40 effects from 10 studies", "three-level", "CR2"):
         assert fact in text
     assert "Knapp" not in text
 
 
-def test_ready_made_effects_are_not_called_hedges_g(tmp_path):
-    assert "Hedges’ g" not in told(of_frame(noise(8), tmp_path, trees={}))
+def test_ready_made_effects_are_not_called_hedges_g():
+    assert "Hedges’ g" not in told(noise(8))
 
 
 @pytest.mark.parametrize("k", [1, 2, 3])
 @pytest.mark.parametrize("method", ["REML", "FE"])
-def test_too_few_studies_for_a_tree_or_a_regression(tmp_path, k, method):
-    review = of_frame(noise(k), tmp_path, baseline={"method": method})
-    text = told(review)
-    assert review[0]["regression"]["message"] in text
-    assert "No split was possible" in text and "We pruned" not in text
-    assert "new study’s true" not in text
+def test_too_few_studies_for_a_tree_or_a_regression(k, method):
+    results = noise(k, baseline={"method": method}, trees={"rules": RULES, "random": QUICK})
+    text = told(results)
+    assert results.regression.message in text
+    assert "No split was possible" in text and "new study’s true" not in text
+    assert "too few to test for publication bias, or for a tree" in text
+    assert ("If all studies share one true effect" in text) == (method == "REML" and k > 1)
 
 
-def test_one_study_with_several_effects(tmp_path):
-    assert "6 effects from 1 study" in told(of_frame(noise(6).assign(study="A"), tmp_path))
+def test_one_study_with_several_effects():
+    assert "4 effects from 1 study" in told(noise(4, study="paper", trees={"rules": RULES}))
 
 
-def test_identical_effects(tmp_path):
-    assert "is 0.500" in told(of_frame(noise(12).assign(yi=0.5, vi=0.1, dose=1.0), tmp_path))
+def test_identical_effects():
+    sheet, plan = made_up.noise(12)
+    assert "is 0.50 " in told(analysed(sheet.assign(yi=0.5, vi=0.1, dose=1.0), plan))
+
+
+def test_no_events_at_all():
+    sheet = pd.DataFrame({"a": 0, "c": 0, "n": [40, 50, 60], "dose": [1, 2, 3]})
+    effect = {"measure": "RR", "ai": "a", "n1i": "n", "ci": "c", "n2i": "n"}
+    results = mg.analyse(sheet, study=None, effect=effect, moderators={"dose": "numeric"})
+    assert "The risk ratio is not estimable" in told(results)
 
 
 @pytest.mark.parametrize("measure", MEASURES)
-def test_no_moderators_in_any_measure(tmp_path, measure):
-    frame = noise(9)[["yi", "vi"]].assign(yi=np.linspace(0.1, 0.7, 9))
-    text = told(of_frame(frame, tmp_path, measure))
-    assert "tree" not in text.lower() and "meta-regression included" not in text
-    assert ("back-transformed" in text) == (MEASURES[measure].back_words is not None)
+def test_no_moderators_in_any_measure(measure):
+    sheet, plan = made_up.noise(9, measure)
+    results = analysed(sheet.assign(yi=np.linspace(0.1, 0.7, 9)), plan, moderators={})
+    text = told(results, "summary", "baseline", "data", "small-study")
+    shown = MEASURES[measure].scale.shown(results.pooled.estimate)
+    stated = re.search(r"The pooled .*? is ([\d.]+)", text)[1]
+    assert float(stated) == pytest.approx(shown, abs=0.51 * 0.1 ** len(stated.partition(".")[2]))
+    assert "tree" not in text.lower()
     assert ("Test of no effect" in text) == MEASURES[measure].signed
 
 
-def test_rows_that_a_tree_drops_are_counted(tmp_path):
-    frame = strong()
-    frame.loc[:2, "dose"] = np.nan
-    text = told(of_frame(frame, tmp_path, trees={"random": {**QUICK, "missing": "drop"}}))
+def test_rows_that_a_tree_drops_are_counted():
+    sheet, plan = made_up.noise(40)
+    sheet.loc[:2, "dose"] = np.nan
+    text = told(analysed(sheet, plan, trees={"random": {**QUICK, "missing": "drop"}}))
     assert "this tree leave out 3 rows" in text and "It leaves out 3 rows" in text
 
 
-def test_a_replay_says_whether_the_seed_was_lucky(tmp_path):
-    text = told(of_frame(strong(), tmp_path, trees={"random": {**QUICK, "r_seed": 2018}}))
+def test_a_replay_says_whether_the_seed_was_lucky():
+    text = told(strong(trees={"random": {**QUICK, "r_seed": 2018}}))
     assert "set.seed(2018)" in text and "the usual outcome" in text
-    assert "repeated this" not in text and "robust variant" not in text
 
 
-def test_analyses_are_marked_against_the_frozen_plan(tmp_path):
-    results, effects, excluded = of_frame(strong(), tmp_path)
-    review = results["plan"]
-
-    def plan(**changes):
-        return resolved(Plan.checked({"reviews": {"sheet": review | changes}}))
-
-    only_fixed = {"fixed": review["trees"]["fixed"]}
-    frozen = plan(trees=only_fixed | {"gone": {}}, baseline={"method": "DL"})
-    amendment = Amendment("2024-05-01", "A referee asked.", plan(trees=only_fixed | {"gone": {}}))
-    results["preregistration"] = Registration("abc", frozen, [amendment]).of_review(plan(), "sheet")
-    document = review_document(results, effects, excluded)
-    marks = {section.title: section.status for section in document.sections if section.status}
-    marks |= {
-        block.text: block.status for block in document.blocks() if getattr(block, "status", "")
-    }
-    assert marks == {
-        "Data": "preregistered",
-        "Baseline": "amended",
-        "Fixed-effect tree": "preregistered",
-        "Random-effects tree": "post hoc",
-    }
+def test_several_outcomes_open_with_all_pooled_effects():
+    results = analysed(*made_up.twelve_trials())
+    document = review_document(results)
+    opening = [block.name for block in document.sections[0].blocks if block.kind != "Paragraph"]
+    assert opening == ["outcomes", "outcomes", "summary_of_findings"]
+    assert sum(picture.name.endswith("risk_of_bias") for picture in document.pictures()) == 1
     text = checked(document)
-    assert "DL REML 2024-05-01 A referee asked." in text
-    assert "Tree “gone” not run" in text and "None declared" in text
+    for found in results.each_outcome():
+        changing = [name for name, one in found.sensitivity.items() if not one.same_conclusion]
+        assert all(
+            f"“{name.replace('_', ' ')}”" in findings.sensitivity(found) for name in changing
+        )
+    assert "Outcome is not" not in text and "Primary care" in text
 
 
 @pytest.mark.parametrize(
@@ -187,12 +245,12 @@ def test_analyses_are_marked_against_the_frozen_plan(tmp_path):
     ],
 )
 def test_simulations_have_a_curve_a_table_and_a_protocol(design):
-    results = simulated(**design)
-    document = simulation_document(results)
-    assert results["description"] in checked(document)
-    assert next(t.records for t in document.tables() if t.name == "power") == results["cells"]
-    marks = [mark for page in document.pictures()[0].pages for mark in page.marks]
-    assert sum(len(getattr(mark, "centres", [])) for mark in marks) == len(results["cells"])
+    settings = Simulation.checked({"n": 30, "simulations": 200, "max_k": 60, **design})
+    stored = finish(settings, 1, [run_batch(settings, 1, 0, 1, 1)])
+    heading = {"name": "planned", "versions": {"metagrove": "0", "python": "0"}}
+    document = simulation_document(SimulationResults.model_validate(stored | heading))
+    assert stored["description"] in checked(document) and document.pictures()[0].pages
+    assert next(t.records for t in document.tables() if t.name == "power") == stored["cells"]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from metagrove.plan.effect import Effect
 from metagrove.plan.report import ReportSettings
 from metagrove.plan.sheet import SheetPlan, with_control_arm
 from metagrove.plan.simulation import DetectableSettings, Simulation
-from metagrove.plan.tree import DEFAULT_RHO, Rho, Seed, TreeSettings
+from metagrove.plan.tree import CART_ONLY, DEFAULT_RHO, Rho, Seed, TreeSettings
 
 DEFAULT_SEED = 0
 MAX_OUTCOMES = 200
@@ -81,12 +81,17 @@ Label = Annotated[Text, Field(min_length=1, max_length=200)]
 _RHO: TypeAdapter[float] = TypeAdapter(Rho)
 _INHERIT_RHO = ("baseline", "aggregate")
 _VARIANT_KEYS = ("sensitivity", "multiverse")
-# A tree that is called `fixed` must not be a random-effects tree by omission.
-_NAMED_TREES = {"fixed": {"model": "fixed"}}
+# The default trees. A tree that is called `fixed` must not be a random-effects tree by omission.
+_NAMED_TREES = {"rules": {"search": "rules"}, "random": {}, "fixed": {"model": "fixed"}}
 
 
 def _usual_trees() -> dict[str, Any]:
-    return {"fixed": {"model": "fixed"}, "random": {"model": "random"}}
+    return {name: dict(settings) for name, settings in _NAMED_TREES.items()}
+
+
+def _by_name(name: str, tree: Any) -> dict[str, str]:
+    is_cart = isinstance(tree, dict) and not tree.keys().isdisjoint(CART_ONLY)
+    return {} if name == "rules" and is_cart else _NAMED_TREES.get(name, {})
 
 
 class Settings(SheetPlan):
@@ -172,7 +177,7 @@ class Settings(SheetPlan):
         given |= {name: over(given[name], shared) for name in _INHERIT_RHO if name in given}
         if isinstance(given["trees"], dict):
             given["trees"] = {
-                name: over(tree, shared | _NAMED_TREES.get(name, {}))
+                name: over(tree, shared | _by_name(name, tree))
                 for name, tree in given["trees"].items()
             }
         return given

@@ -33,7 +33,7 @@ def headline(results: ReviewResults) -> str:
     clear, trees = sum(map(_excludes_null, signed)), [found.tree for found in each if found.tree]
     parts = [
         f"{words.count(len(each), 'outcome')} from {words.studies(results.studies)}",
-        f"the interval excludes no effect for {clear or 'none'}" * bool(signed),
+        f"the effect is significant for {clear or 'none'}" * bool(signed),
         f"a tree is supported for {sum(bool(t.supported) for t in trees) or 'none'}" * bool(trees),
     ]
     return f"{'; '.join(filter(None, parts))}."
@@ -186,11 +186,11 @@ def sensitivity(found: Findings) -> str:
         if any(tree.holds is False for tree in one.trees.values())
     ]
     count = words.count(len(judged), "sensitivity analysis", "sensitivity analyses")
-    kept = f"The conclusion holds in {'the' if len(judged) == 1 else 'all'} {count}."
+    every = {1: "the sensitivity analysis", 2: "both sensitivity analyses"}.get(len(judged))
+    kept = f"The conclusion holds in {every or f'all {count}'}."
     changed = f"The conclusion changes in {len(changing)} of {count}: {words.listing(changing)}."
     return words.sentences(
-        (changed if changing else kept.replace("all 2 ", "both ").replace("the 1 ", "the "))
-        * bool(judged),
+        (changed if changing else kept) * bool(judged),
         f"{words.listing(unfitted)} could not be estimated." * bool(unfitted),
         f"The tree’s finding differs under {words.listing(broken)}." * bool(broken),
     )
@@ -239,10 +239,13 @@ def bias(found: Findings) -> str:
         for name, (row, same) in held.items()
         if same is False
     ]
+    adjusted = "No adjustment for publication bias changes the conclusion." * bool(held)
     if changing:
-        adjusted = f"Adjusting for publication bias changes the conclusion: {'; '.join(changing)}."
-    else:
-        adjusted = "No adjustment for publication bias changes the conclusion." * bool(held)
+        tried = words.count(len(held), "adjustment")
+        adjusted = (
+            f"The conclusion does not hold under {len(changing)} of {tried} for publication bias: "
+            f"{words.listing(changing)}."
+        )
     return words.sentences(test, adjusted)
 
 

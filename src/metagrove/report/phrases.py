@@ -24,7 +24,7 @@ _OTHER_MODELS = {
     "GLMM": "random-effects model of the counts (GLMM)",
 }
 _TESTS = {
-    "adhoc": "Knapp–Hartung intervals, never narrower than z intervals",
+    "adhoc": "modified Knapp–Hartung intervals",
     "knha": "Knapp–Hartung intervals",
     "z": "z intervals",
     "CR2": "cluster-robust (CR2) intervals",
@@ -53,6 +53,11 @@ def estimate(scale: Scale, row: Bounded | None, named: bool = False) -> str:
 def noun(scale: Scale) -> str:
     """The reader's name for the measure, without any remark in brackets."""
     return scale.reader_name.partition(" (")[0]
+
+
+def header(scale: Scale, interval: str = "") -> str:
+    """Of a column of estimates."""
+    return f"{words.capital(noun(scale))} ({interval or scale.ci})"
 
 
 def record(scale: Scale, row: Any) -> dict[str, Any]:

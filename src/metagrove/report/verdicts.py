@@ -107,12 +107,10 @@ def detectable(found: Findings, tree: TreeResult) -> str:
 
     def size(row: Planted) -> str:
         kind = "one moderator" if row.kind == "main effect" else "two moderators together"
-        if row.effect is None:
-            return f"more than {phrases.gap(scale, row.largest, found.pooled.estimate)} by {kind}"
-        return f"{phrases.gap(scale, row.effect, found.pooled.estimate)} by {kind}"
+        gap = phrases.gap(scale, row.effect or row.largest, found.pooled.estimate)
+        return f"{'about' if row.effect else 'more than'} {gap} by {kind}"
 
-    sizes = ", or ".join(map(size, tree.detectable.planted))
-    return f"To be found {often}, it would take about {sizes}.".replace("about more", "more")
+    return f"To be found {often}, it would take {', or '.join(map(size, tree.detectable.planted))}."
 
 
 def overall(found: Findings) -> str:

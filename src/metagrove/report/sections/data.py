@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metagrove.effects.observed import observed
-from metagrove.report import pictures, words
+from metagrove.report import phrases, pictures, words
 from metagrove.report.content import Heading, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
 from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings
+from metagrove.table import SHEET
 
 _ROWS_NAMED = 12
 
@@ -21,6 +22,19 @@ class _Fate(NamedTuple):
     detail: str
     rows: int
     numbers: str
+
+
+def judged_alike(each: list[Findings]) -> bool:
+    """Whether all outcomes have the same studies with the same risk of bias."""
+
+    def judgements(found: Findings) -> set[tuple[Any, ...]]:
+        bias = found.settings.report.risk_of_bias
+        columns = ["study", *(SHEET + name for name in (bias.columns() if bias else []))]
+        return {
+            *found.effects[columns].astype(object).fillna("").itertuples(index=False, name=None)
+        }
+
+    return all(judgements(found) == judgements(each[0]) for found in each[1:])
 
 
 def risk_of_bias(found: Findings) -> tuple[Blocks, Blocks]:
@@ -111,7 +125,7 @@ def _effects(found: Findings) -> Table:
         Tabulation(zip(records, familiar, strict=True))
         .text("Study", lambda row: row[0]["label"])
         .numbers("Row", lambda row: str(row[0]["row"]))
-        .numbers(f"{scale.reader_title} ({scale.ci})", lambda row: effect(row[1]))
+        .numbers(phrases.header(scale), lambda row: effect(row[1]))
         .text("Source", lambda row: row[0]["route"], len(found.accounting.routes) > 1)
         .table("effects", "The effect sizes.", record=lambda row: row[0])
     )

@@ -95,7 +95,7 @@ def _levels(found: Findings, scale: Scale, labels: Labels) -> Table:
         .text("Level", lambda row: labels.level(row.moderator, row.level))
         .numbers("Studies", lambda row: row.studies)
         .numbers("Effects", lambda row: row.k, found.k > found.studies)
-        .numbers(f"{scale.reader_title} ({scale.ci})", lambda row: phrases.estimate(scale, row))
+        .numbers(phrases.header(scale), lambda row: phrases.estimate(scale, row))
         .numbers("τ²", lambda row: words.number(row.tau2), random)
         .numbers("I²", lambda row: None if row.i2 is None else f"{row.i2:.0f}%")
         .text("Test of differences", difference)

@@ -99,8 +99,8 @@ def _statistics(found: Findings, scale: Scale) -> Table | None:
     analysed = words.estimate(pooled.estimate, pooled.ci_low, pooled.ci_high)
     test = phrases.t_or_z(pooled.statistic, pooled.df, pooled.p)
     shown = {
-        f"{scale.title} ({scale.ci})": analysed,
-        f"{scale.reader_title} ({scale.ci})": phrases.estimate(scale, pooled),
+        f"{scale.title} ({scale.ci})": analysed * bool(scale.back_name),
+        phrases.header(scale): phrases.estimate(scale, pooled),
         f"{scale.level:g}% prediction interval": scale.show_interval(
             pooled.prediction_low, pooled.prediction_high
         ),
@@ -137,7 +137,7 @@ def _influence(found: Findings, scale: Scale, figures: bool) -> Blocks:
     table = (
         Tabulation(rows)
         .text("Study left out", lambda row: labels.study(row.study))
-        .numbers(f"{scale.reader_title} ({scale.ci})", lambda row: phrases.estimate(scale, row))
+        .numbers(phrases.header(scale), lambda row: phrases.estimate(scale, row))
         .numbers("τ²", lambda row: words.number(row.tau2), not phrases.is_common(found.pooled))
         .numbers("Weight", lambda row: words.percent(row.weight))
         .numbers("Residual", lambda row: words.statistic(row.residual))

@@ -39,8 +39,13 @@ def review_document(results: ReviewResults) -> Document:
         Section("summary", "Summary", opening),
         Section("selection", "Study selection", selection),
     ]
+    alike = data.judged_alike(each)
+    if alike:
+        main, rest = data.risk_of_bias(each[0])
+        sections.append(Section("risk-of-bias", "Risk of bias", main))
+        sections.append(Section("risk-of-bias", "Risk of bias", rest, supplement=True))
     for found in each:
-        sections += _of_outcome(results, found)
+        sections += _of_outcome(results, found, alike)
     sections += [methods_section(results), provenance_section(results)]
     links = {
         "Word file": "report.docx",
@@ -51,7 +56,7 @@ def review_document(results: ReviewResults) -> Document:
     return Document(results.title, subtitle, sections, links)
 
 
-def _of_outcome(results: ReviewResults, found: Findings) -> list[Section]:
+def _of_outcome(results: ReviewResults, found: Findings, bias_is_shown: bool) -> list[Section]:
     alone = isinstance(results, OneOutcome)
     section = Section if alone else partial(Section, part=found.title, prefix=found.name)
     # With several outcomes, the supplement's tables stand in for its figures.
@@ -61,7 +66,9 @@ def _of_outcome(results: ReviewResults, found: Findings) -> list[Section]:
         return status(results, analysis if alone else f"outcomes.{found.name}")
 
     both = {
-        ("risk-of-bias", "Risk of bias", ""): data.risk_of_bias(found),
+        ("risk-of-bias", "Risk of bias", ""): ([], [])
+        if bias_is_shown
+        else data.risk_of_bias(found),
         ("baseline", "Pooled effect", mark("baseline")): pooled.pooled_effect(found, figures),
         ("moderators", "Moderators", mark("baseline")): moderators.moderators(found, figures),
         ("trees", "Trees", mark(f"trees.{found.primary_tree}")): (

@@ -148,7 +148,7 @@ def _subgroups(found: Findings, name: str) -> Table | None:
         .numbers("Studies", lambda one: one.studies)
         .numbers("Effects", lambda one: one.k, tree.k > tree.studies)
         .numbers(
-            f"{scale.reader_title} ({kind})",
+            phrases.header(scale, kind),
             lambda one: scale.show_estimate(one.estimate, *verdicts.shown_interval(one)),
         )
         .numbers("Naive 95% CI", lambda g: scale.show_interval(g.naive_low, g.naive_high), adjusted)

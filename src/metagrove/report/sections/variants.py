@@ -66,7 +66,7 @@ def _sensitivity(found: Findings) -> Table | None:
         .text("Analysis", lambda row: row[0].replace("_", " "))
         .numbers("Studies", lambda row: row[1].studies)
         .numbers("Effects", lambda row: row[1].k, any(one.k > one.studies for _, one in rows))
-        .numbers(f"{scale.reader_title} ({scale.ci})", lambda row: _estimate(found, row[1]))
+        .numbers(phrases.header(scale), lambda row: _estimate(found, row[1]))
         .text("Method", lambda row: row[1].pooled and row[1].pooled.method)
         .text("Same conclusion", lambda row: row[1].same_conclusion)
         .text("Primary tree", lambda row: tree(row[1]))
@@ -106,7 +106,7 @@ def _specifications(found: Findings, crossed: Multiverse) -> Table:
         Tabulation(crossed.specifications)
         .text("Options", lambda one: ", ".join(one.options.values()))
         .numbers("Studies", lambda one: one.studies)
-        .numbers(f"{scale.reader_title} ({scale.ci})", lambda one: _estimate(found, one))
+        .numbers(phrases.header(scale), lambda one: _estimate(found, one))
         .text("Same conclusion", lambda one: one.same_conclusion)
         .text("Tree holds", lambda one: next((tree.holds for tree in one.trees.values()), None))
         .table(
