@@ -160,6 +160,17 @@ def test_a_multiverse_fits_each_distinct_specification_once(sheet, monkeypatch):
     assert crossed.choices[-1].choice == "dose"
 
 
+def test_a_combination_that_cannot_be_fitted_is_listed_with_its_reason(sheet):
+    choices = {
+        "measure": {"RR": {}, "SMD": {"effect": {"measure": "SMD"}}},
+        "model": {"MH": {"baseline": {"method": "MH"}}},
+    }
+    fitted, refused = alone(
+        sheet, "Outcome == 'Stroke'", multiverse=choices
+    ).multiverse.specifications
+    assert fitted.is_fitted and not refused.is_fitted and "MH" in refused.message
+
+
 def test_batches_do_not_change_a_multiverse(repository):
     plan = load_plan(repository / "config" / "config.yaml")
     work, source = Work("trials", plan.reviews["trials"], 1), Source(repository)
@@ -195,14 +206,6 @@ def test_a_bad_variant_is_named_with_its_line(tmp_path):
         (
             {"sensitivity": {"odd": {"effect": {"measure": "SMD"}, "baseline": {"method": "MH"}}}},
             "sensitivity.odd.*MH",
-        ),
-        (
-            {
-                "multiverse": {
-                    "a": {"odd": {"effect": {"measure": "SMD"}, "baseline": {"method": "MH"}}}
-                }
-            },
-            "multiverse.a.odd.*MH",
         ),
         ({"by": "Outcome", "report": {"certainty": {"Strok": "low"}}}, "Did you mean 'Stroke'"),
         (

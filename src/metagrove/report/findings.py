@@ -15,6 +15,7 @@ from metagrove.results.review import (
     same_conclusion,
 )
 from metagrove.results.simulation import SimulationResults
+from metagrove.table import COUNTS
 
 FEW_STUDIES, FEW_FOR_FUNNELS, FEW_FOR_TREES = 5, 10, 20
 SEARCH = "Search for subgroups."
@@ -30,11 +31,12 @@ def headline(results: ReviewResults) -> str:
         return words.sentences(f"{words.evidence(results)}; {effect}.", tree)
     each = results.each_outcome()
     signed = [found for found in each if Scale.of(found).null is not None]
-    clear, trees = sum(map(_excludes_null, signed)), [found.tree for found in each if found.tree]
+    clear = [found.title for found in signed if _excludes_null(found)]
+    split = [found.title for found in each if found.tree and found.tree.supported]
     parts = [
         f"{words.count(len(each), 'outcome')} from {words.studies(results.studies)}",
-        f"the effect is significant for {clear or 'none'}" * bool(signed),
-        f"a tree is supported for {sum(bool(t.supported) for t in trees) or 'none'}" * bool(trees),
+        f"the effect is significant for {_some(clear)}" * bool(signed),
+        f"subgroups are supported for {_some(split)}" * any(found.tree for found in each),
     ]
     return f"{'; '.join(filter(None, parts))}."
 
@@ -60,6 +62,10 @@ def summary_text(results: Findings | SeveralOutcomes) -> str:
         return "\n".join(f"{lead} {text}" for lead, text in paragraphs(results).items())
     lines = (f"{one.title}: {evidence(one)} {effect(one)}" for one in results.each_outcome())
     return "\n".join([headline(results), *lines])
+
+
+def _some(outcomes: list[str]) -> str:
+    return words.listing(outcomes) or "none" if len(outcomes) <= 3 else f"{len(outcomes)} of them"
 
 
 def _excludes_null(found: Findings) -> bool:
@@ -91,14 +97,19 @@ def effect(found: Findings) -> str:
     return words.sentences(
         f"{whose} {scale.reader_name}{between} is {phrases.estimate(scale, pooled, True)}{test}.",
         f"If all studies share one true effect, it is {common}." * bool(pooled.common),
-        f"{words.capital(_weightless(found))} no weight." * bool(pooled.weightless),
+        _weightless(found),
     )
 
 
 def _weightless(found: Findings) -> str:
     count, noun = found.pooled.weightless, "comparison" if found.k > found.studies else "trial"
-    has = "has" if count == 1 else "have"
-    return f"{words.count(count, noun)} with the same outcome for every participant {has}"
+    if not count:
+        return ""
+    events = found.effects[COUNTS[0]] + found.effects[COUNTS[2]]
+    why = "without events" if (events == 0).sum() == count else "with no events, or nothing else,"
+    return (
+        f"The {words.count(count, noun).removeprefix('1 ')} {why} add{'s' * (count == 1)} nothing."
+    )
 
 
 def heterogeneity(found: Findings) -> str:
@@ -130,7 +141,7 @@ def moderator_tests(found: Findings) -> str:
     def passing(p: Callable[[ModeratorTest], float | None]) -> list[str]:
         pairs = ((test, p(test)) for test in tests)
         return [
-            f"{label(test.moderator)} ({words.p_equals(value)})"
+            f"{label(test.moderator)} (Holm {words.p_equals(value)})"
             for test, value in pairs
             if value is not None and value <= ALPHA
         ]

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from metagrove.errors import InputError
+from metagrove.models import check_baseline
 from metagrove.parallel import thread_map
 from metagrove.plan.analyses import Analysis, ByValues, Work, outcomes, specifications
 from metagrove.plan.base import explain
@@ -73,6 +74,7 @@ def _fitted(
 
 def _variant(table: EffectTable, settings: Settings, seed: int) -> Variant:
     try:
+        check_baseline(table, settings.baseline, pooled_only=True)
         pooled, trees = fitting.pool(table, settings), {}
         if settings.primary_tree:
             trees[settings.primary_tree] = fitting.tree_finding(table, settings, seed)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metagrove.effects.observed import observed
+from metagrove.plan.sheet import EFFECT_COLUMNS
 from metagrove.report import phrases, pictures, words
 from metagrove.report.content import Heading, Paragraph, Table
 from metagrove.report.labels import Labels
@@ -14,7 +15,7 @@ from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings
 from metagrove.table import SHEET
 
-_ROWS_NAMED = 12
+_ROWS_NAMED, _MODERATORS_SHOWN = 12, 4
 
 
 class _Fate(NamedTuple):
@@ -108,8 +109,8 @@ def _corrections(found: Findings) -> Table:
 
 
 def _effects(found: Findings) -> Table:
-    scale = Scale.of(found)
-    table = found.effects[["row", "study", "label", "yi", "vi", "route", "n1", "n2"]]
+    scale, labels, moderators = Scale.of(found), Labels(found), [*found.settings.moderators]
+    table = found.effects[[*EFFECT_COLUMNS, *moderators]]
     for name, tree in found.trees.items():
         if tree.leaves > 1:
             rules = np.array([*(group.rule for group in tree.subgroups), None])
@@ -121,13 +122,31 @@ def _effects(found: Findings) -> Table:
         shown = [scale.record.scale.in_units(value) for value in values]
         return "not estimable" if np.isnan(shown[0]) else scale.with_interval(shown, scale.unit)
 
-    return (
+    def size(n1: float, n2: float) -> str:
+        return " / ".join(words.plain(round(n, 1)) for n in (n1, n2) if n == n)
+
+    def coded(name: str, value: Any) -> str:
+        if isinstance(value, str):
+            return labels.level(name, value)
+        return "" if value is None or value != value else f"{value:.6g}".replace("-", "−")
+
+    columns = (
         Tabulation(zip(records, familiar, strict=True))
         .text("Study", lambda row: row[0]["label"])
         .numbers("Row", lambda row: str(row[0]["row"]))
-        .numbers(phrases.header(scale), lambda row: effect(row[1]))
+        .numbers("Sample size", lambda row: size(row[0]["n1"], row[0]["n2"]))
+    )
+    for name in moderators[:_MODERATORS_SHOWN]:
+        columns.text(labels.moderator(name), lambda row: coded(name, row[0][name]))  # noqa: B023
+    return (
+        columns.numbers(phrases.header(scale), lambda row: effect(row[1]))
         .text("Source", lambda row: row[0]["route"], len(found.accounting.routes) > 1)
-        .table("effects", "The effect sizes.", record=lambda row: row[0])
+        .table(
+            "effects",
+            "The studies and their effects.",
+            "tables/effects.csv has the other moderators." * (len(moderators) > _MODERATORS_SHOWN),
+            record=lambda row: row[0],
+        )
     )
 
 

@@ -58,7 +58,7 @@ def _tests(fit: Regression, labels: Labels) -> Table:
         .numbers("Holm p", lambda row: words.p_value(row.alone_p_holm), several)
         .numbers("R²", lambda row: None if row.alone_r2 is None else f"{row.alone_r2:.0f}%")
         .numbers("Adjusted p", lambda row: words.p_value(row.adjusted_p), several)
-        .numbers("Holm p", lambda row: words.p_value(row.adjusted_p_holm), several)
+        .numbers("Adjusted Holm p", lambda row: words.p_value(row.adjusted_p_holm), several)
         .table(
             "moderator_tests",
             "The planned test of each moderator.",
@@ -152,7 +152,8 @@ def _regression(
         f"It leaves out {words.count(fit.dropped or 0, 'row')} with a missing moderator value."
         * bool(fit.dropped),
         f"The test of all its moderators gives {test}." * bool(test),
-        f"They account for {words.percent(fit.r2)} of the heterogeneity." * (fit.r2 is not None),
+        f"The moderators account for {words.percent(fit.r2)} of the heterogeneity."
+        * (fit.r2 is not None),
     )
     shown = {"Test of all moderators": test, "R²": words.percent(fit.r2)} | fit_facts(fit, "QE")
     note = words.sentences(
@@ -181,7 +182,7 @@ def _coefficients(fit: Regression, suffix: str, scale: Scale, labels: Labels, na
         .numbers("p", lambda row: words.p_value(row.p))
         .numbers("VIF", lambda row: words.number(row.vif, 1), len(fit.tests) > 1 or name)
         .numbers(
-            f"exp(estimate) ({scale.ci})",
+            f"Ratio ({scale.ci})",
             lambda row: phrases.contrast(scale, row.estimate, row.ci_low, row.ci_high),
             ratio,
         )

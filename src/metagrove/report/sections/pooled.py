@@ -28,16 +28,15 @@ def pooled_effect(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
         )
     usual = ""
     if pooled.usual and pooled.usual.estimate is not None:
-        usual = (
-            f"The usual analysis, {phrases.model_and_test(pooled.usual)} on the studies’ own "
-            f"effects and variances, would give {phrases.estimate(scale, pooled.usual, True)}."
-        )
+        instead = phrases.estimate(scale, pooled.usual, True)
+        usual = f"The usual inverse-variance analysis would give {instead}."
     main: Blocks = [
         Paragraph(text, see=[by_study or forest, statistics]),
-        Paragraph(words.sentences(pooled.reason, usual)),
+        Paragraph(words.sentences(pooled.reason, usual) * bool(pooled.usual)),
         by_study or forest,
     ]
-    return main, [statistics, by_study and forest, *_influence(found, scale, figures)]
+    kept = Paragraph("" if pooled.usual else pooled.reason or "")
+    return main, [kept, statistics, by_study and forest, *_influence(found, scale, figures)]
 
 
 def _spread(fit: FitStatistics) -> str:
@@ -139,7 +138,7 @@ def _influence(found: Findings, scale: Scale, figures: bool) -> Blocks:
         .text("Study left out", lambda row: labels.study(row.study))
         .numbers(phrases.header(scale), lambda row: phrases.estimate(scale, row))
         .numbers("τ²", lambda row: words.number(row.tau2), not phrases.is_common(found.pooled))
-        .numbers("Weight", lambda row: words.percent(row.weight))
+        .numbers("Weight", lambda row: words.percent(row.weight), found.weights)
         .numbers("Residual", lambda row: words.statistic(row.residual))
         .numbers("Cook’s distance", lambda row: words.number(row.cooks_distance, 3))
         .table(

@@ -15,6 +15,7 @@ from metagrove.report.sections import (
     variants,
 )
 from metagrove.report.sections.methods import methods_section
+from metagrove.report.sections.pooled import Blocks
 from metagrove.report.sections.provenance import provenance_section, standing, status
 from metagrove.results.review import Findings, OneOutcome, ReviewResults
 
@@ -86,9 +87,26 @@ def _of_outcome(results: ReviewResults, found: Findings, bias_is_shown: bool) ->
         ("small-study", "Small-study effects", mark("baseline")): small_study.small_study(found),
     }
     rows = data.data(found, other_outcome(results.plan.get("by", [])))
-    sections = [] if alone else [section("summary", "Summary", summary.outcome_summary(found))]
-    sections.append(section("data", "Data", rows, mark("data"), supplement=True))
+    opening = [] if alone else summary.outcome_summary(found)
+    sections = [
+        section("summary", "Summary", opening),
+        section("data", "Data", rows, mark("data"), supplement=True),
+    ]
     for (name, title, marked), (main, rest) in both.items():
-        sections.append(section(name, title, main, marked))
+        sections.append(section(name, title, _unless_said(main, opening), marked))
         sections.append(section(name, title, rest, marked * (name != "trees"), supplement=True))
     return sections
+
+
+def _unless_said(blocks: Blocks, opening: Blocks) -> Blocks:
+    """An outcome's Summary stands just above, so it takes over the references of a repeat."""
+    said = [block for block in opening if isinstance(block, Paragraph)]
+    kept: Blocks = []
+    for block in blocks:
+        if isinstance(block, Paragraph) and (
+            earlier := next((one for one in said if block.text and block.text in one.text), None)
+        ):
+            earlier.see = [*earlier.see, *block.see]
+        else:
+            kept.append(block)
+    return kept

@@ -11,11 +11,11 @@ from metagrove.results.review import Findings
 def small_study(found: Findings) -> tuple[Blocks, Blocks]:
     """For the main text, and for the supplement. An untested funnel belongs in the second."""
     egger, scale = found.small_study.egger, Scale.of(found)
-    if found.pooled.estimate is None or found.studies < 3:
-        return [], []
-    funnel, adjusted = pictures.funnel(found), _adjusted(found, scale)
+    adjusted = _adjusted(found, scale)
     if egger.p is None and adjusted is None:
-        return [], [Paragraph(egger.message or "", see=[funnel]), funnel]
+        enough = found.studies >= findings.FEW_FOR_FUNNELS and found.pooled.estimate is not None
+        return [], [Paragraph(egger.message or ""), pictures.funnel(found) if enough else None]
+    funnel = pictures.funnel(found)
     test = phrases.t_or_z(egger.statistic, egger.df, egger.p)
     shown = {
         "Predictor": egger.predictor,
@@ -26,10 +26,12 @@ def small_study(found: Findings) -> tuple[Blocks, Blocks]:
     }
     caption, note = f"{egger.name} of funnel asymmetry.", egger.message or ""
     statistics = facts("small_study", caption, flat(egger), shown, note) if test else None
-    caution = (
+    caution = words.sentences(
         "Asymmetry can come from publication bias, but also from heterogeneity or chance, and "
-        "symmetry does not rule bias out. The adjusted estimates are sensitivity analyses, not "
-        "corrections."
+        "symmetry does not rule bias out.",
+        "The adjusted estimates are sensitivity analyses, not corrections."
+        if adjusted
+        else found.small_study.trim_fill.message,
     )
     main: Blocks = [
         Paragraph(findings.bias(found), see=[funnel, adjusted]),

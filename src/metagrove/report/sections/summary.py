@@ -108,19 +108,21 @@ def summary_of_findings(each: list[Findings]) -> Table | None:
         .text("Outcome", lambda row: row[0].title)
         .numbers("Participants (studies)", lambda row: people(row[0]))
         .numbers(_interval_header(each), lambda r: f"{Scale.of(r[0]).record.short} {_pooled(r[0])}")
-        .numbers(f"Risk with {groups[1]}", lambda row: row[1] and per_1000(row[1].assumed))
         .numbers(
-            f"Risk with {groups[0]}",
+            f"Risk per 1,000 with {groups[1]}", lambda row: row[1] and per_1000(row[1].assumed)
+        )
+        .numbers(
+            f"Risk per 1,000 with {groups[0]}",
             lambda row: row[1] and per_1000(row[1].risk, row[1].risk_low, row[1].risk_high),
         )
-        .numbers("Difference", lambda row: row[1] and per_1000(*row[1].differences))
+        .numbers("Difference per 1,000", lambda row: row[1] and per_1000(*row[1].differences))
         .text("Certainty", lambda row: words.capital(row[0].certainty or ""))
         .text("Comment", lambda row: row[0].comment)
         .table(
             "summary_of_findings",
             "Summary of findings.",
             _measures(each),
-            f"Risks are per 1,000. That with {groups[0]} follows from the assumed risk with "
+            f"The risk with {groups[0]} follows from the assumed risk with "
             f"{groups[1]} and the pooled effect." * any(found.absolute for found in each),
             f"Unless the plan gives one, the assumed risk is the median of the studies’ "
             f"risks with {groups[1]}."
