@@ -160,3 +160,13 @@ def test_routes_that_disagree_are_queried_and_one_can_be_flipped():
 def test_a_zero_mean_is_blamed_on_its_own_cell():
     (problem,) = faults("zero_mean", "ROM", named(MEANS, ["m1", "sd1", "n1", "m2", "sd2", "n2"]))
     assert (problem.row, problem.column) == (2, "m2")
+
+
+def test_routes_that_differ_by_chance_are_seldom_queried():
+    rng, queried = np.random.default_rng(1), 0
+    for _ in range(60):
+        y, se = rng.normal(0, 0.4, 24), rng.uniform(0.02, 0.1, 24)
+        first = np.arange(24) < rng.integers(1, 12)
+        sheet = {"yi": y, "vi": np.where(first, se**2, np.nan), "sei": se}
+        queried += "routes disagree" in dict(queries(review(sheet, "GEN", named(sheet))))
+    assert queried <= 2

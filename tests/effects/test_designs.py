@@ -197,6 +197,7 @@ def test_impossible_numbers_name_their_cell(measure, cells, column):
         ("SMD", named(MEANS) | {"icc": 0.1}, "both `cluster_size` and `icc`"),
         ("SMD", named(MEANS) | {"leave_out": "convertd"}, "Did you mean 'converted'"),
         ("OR", named(COUNTS) | {"borrow_sd": True}, "`borrow_sd` needs"),
+        ("HR", {"estimate": "HR"}, "also needs sei, or else ci_low, ci_high"),
         ("ZCOR", named(["estimate", "sei"]), "also needs"),
         ("PLO", {"routes": [{"xi": "x", "ni": "n", "flip": True}]}, "no sign to flip"),
     ],

@@ -10,7 +10,7 @@ __all__ = ["ReviewEffects", "compute_effects", "effect_sizes"]
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that simulations get `effects.formulas` without the sheet reader.
+    # Loaded on first use, so that the models get `effects.pooled` without the sheet reader.
     if name not in __all__:
         raise AttributeError(f"module 'metagrove.effects' has no attribute {name!r}")
     return getattr(import_module("metagrove.effects.compute"), name)

@@ -61,12 +61,19 @@ def _check_signs(
     parts: Sequence[Rows], effects: Mapping[str, Values], measure: Measure
 ) -> Iterator[Query]:
     """Routes whose mean effects lie clearly on opposite sides, as symptoms and responders do."""
-    means = []
-    for rows in parts if measure.signed and len(parts) > 1 else []:
-        y, weight = effects["yi"][rows.at], 1 / effects["vi"][rows.at]
-        mean = weight @ y / weight.sum()
-        scatter = np.sum((weight * (y - mean)) ** 2) / weight.sum() ** 2
-        means.append((rows, mean, max(1 / weight.sum(), scatter)))
+    if not measure.signed or len(parts) < 2:
+        return
+    routes = [(rows, effects["yi"][rows.at], effects["vi"][rows.at]) for rows in parts]
+    # Heterogeneity within routes, by moments, so that one large study does not speak for a route.
+    excess = sum(
+        np.sum((y - np.average(y, weights=1 / v)) ** 2 / v) - len(y) + 1 for _, y, v in routes
+    )
+    spread = sum(np.sum(1 / v) - np.sum(v**-2) / np.sum(1 / v) for _, y, v in routes if len(y) > 1)
+    tau2 = max(excess / spread, 0) if spread > 0 else 0
+    means = [
+        (rows, np.average(y, weights=1 / (v + tau2)), 1 / np.sum(1 / (v + tau2)))
+        for rows, y, v in routes
+    ]
     for (one, a, a_variance), (other, b, b_variance) in combinations(means, 2):
         apart = (a - b) ** 2 > 2.5**2 * (a_variance + b_variance)
         if a * b < 0 and apart and a**2 > a_variance and b**2 > b_variance:

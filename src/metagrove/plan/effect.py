@@ -256,14 +256,20 @@ class Effect(Roles):
                     yield f"leave_out: '{name}' is not a route. {hint}"
 
     def _advice(self, idle: list[str], named: set[str]) -> str:
-        forms = [form.roles for form, _ in forms_of(self.measure)]
-        fitting = [set(roles) for roles in forms if set(roles) & set(idle)]
-        if fitting:
-            nearest = min(fitting, key=lambda roles: (-len(roles & set(idle)), len(roles - named)))
-            lacking = ", ".join(role for role in _ROLES if role in nearest - named)
-            if not lacking:
+        forms = list(forms_of(self.measure))
+        shared = max(len(set(form.roles) & set(idle)) for form, _ in forms)
+        if shared:
+            nearest = [form for form, _ in forms if len(set(form.roles) & set(idle)) == shared]
+            lacking = sorted((set(form.roles) - named for form in nearest), key=len)
+            if not lacking[0]:
                 return f"no route uses {', '.join(idle)}; give them an entry under `routes`"
-            return f"{self.measure} from {', '.join(idle)} also needs {lacking}"
-        usual = dict.fromkeys(map(" ".join, forms))
+            least = [roles for roles in lacking if not any(other < roles for other in lacking)]
+            worded = [", ".join(role for role in _ROLES if role in roles) for roles in least]
+            options = ", or else ".join(list(dict.fromkeys(worded))[:3])
+            return f"{self.measure} from {', '.join(idle)} also needs {options}"
+        usual: dict[str, str] = {}
+        for form, formula in forms:
+            if not (form.converted or formula.converted):
+                usual.setdefault(form.kind, " ".join(form.roles))
         lead = f"{self.measure} has no use for {', '.join(idle)}; " if idle else ""
-        return f"{lead}name the columns for one of: {' | '.join(usual)}"
+        return f"{lead}name the columns for a route, such as: {' | '.join(usual.values())}"
