@@ -117,7 +117,20 @@ def test_a_table_without_events_has_no_weight_in_its_group():
     sheet = named(COUNTS, [[0, 4, 0, 0], 30, [0, 9, 0, 0], 10]) | {"study": list("AABB")}
     found = review(sheet, "RR", named(COUNTS), "study", aggregate={})
     assert found.effects.yi[0] == found.by_row.yi[1]
-    assert found.effects["count: events1"].tolist() == [4, 0]
+    assert found.effects["count: events1"][1] == 0
+
+
+def test_aggregated_rows_keep_counts_that_are_as_informative():
+    def merged(cells, **effect):
+        sheet = named(COUNTS, cells) | {"study": "A", "way": [1, -1]}
+        found = review(sheet, "RR", named(COUNTS) | effect, "study", aggregate={}).effects
+        return found.filter(regex="count: (events|total)").iloc[0].tolist(), found.vi[0]
+
+    counts, variance = merged([[6, 6], 30, 9, 60])
+    assert counts == [8, 40, 12, 80]
+    assert variance == pytest.approx(1 / 8 - 1 / 40 + 1 / 12 - 1 / 80)
+    assert merged([[6, 9], [30, 60], [9, 6], [60, 30]], flip="way")[0] == counts
+    assert merged([[6, 4], 30, 9, 60], **SHARED)[0] == [10, 60, 9, 60]
 
 
 @pytest.mark.parametrize("spread", ["sd1i", "se1i"])

@@ -83,6 +83,13 @@ def sharers(control: Integers) -> Integers:
     return np.where(control < 0, 1, np.bincount(control + 1)[control + 1])
 
 
+def comparisons(group: Integers, control: Integers) -> Integers:
+    """Equal in the rows of a group that share their control. Any other row has its own code."""
+    size = len(group)
+    own = np.where(control < 0, size + np.arange(size), control)
+    return pd.factorize(group * 2 * size + own)[0]
+
+
 def only_shared(control: Integers) -> Integers:
     """Numbered in order of appearance, with -1 for a control group that one row has to itself."""
     shared, numbered = sharers(control) > 1, np.full(len(control), -1)

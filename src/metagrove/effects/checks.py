@@ -63,17 +63,17 @@ def _check_signs(
     """Routes whose mean effects lie clearly on opposite sides, as symptoms and responders do."""
     if not measure.signed or len(parts) < 2:
         return
-    routes = [(rows, effects["yi"][rows.at], effects["vi"][rows.at]) for rows in parts]
+    size = len(effects["yi"])
+    y, v, route = effects["yi"], effects["vi"], np.empty(size, dtype=np.int64)
+    for number, rows in enumerate(parts):
+        route[rows.at] = number
     # Heterogeneity within routes, by moments, so that one large study does not speak for a route.
-    excess = sum(
-        np.sum((y - np.average(y, weights=1 / v)) ** 2 / v) - len(y) + 1 for _, y, v in routes
-    )
-    spread = sum(np.sum(1 / v) - np.sum(v**-2) / np.sum(1 / v) for _, y, v in routes if len(y) > 1)
-    tau2 = max(excess / spread, 0) if spread > 0 else 0
-    means = [
-        (rows, np.average(y, weights=1 / (v + tau2)), 1 / np.sum(1 / (v + tau2)))
-        for rows, y, v in routes
-    ]
+    weight = np.bincount(route, 1 / v)
+    excess = np.sum((y - (np.bincount(route, y / v) / weight)[route]) ** 2 / v) - size + len(parts)
+    spread = np.sum(weight - np.bincount(route, v**-2) / weight)
+    v = v + (max(excess / spread, 0) if size > len(parts) else 0)
+    weight = np.bincount(route, 1 / v)
+    means = zip(parts, np.bincount(route, y / v) / weight, 1 / weight, strict=True)
     for (one, a, a_variance), (other, b, b_variance) in combinations(means, 2):
         apart = (a - b) ** 2 > 2.5**2 * (a_variance + b_variance)
         if a * b < 0 and apart and a**2 > a_variance and b**2 > b_variance:
@@ -82,9 +82,8 @@ def _check_signs(
                 f"'{other.way.name}' {b:.2g}. If one runs the other way, as responders do against "
                 "symptoms, give it an entry under `routes` with `flip: true`."
             )
-            fewer, flagged = min(other.at, one.at, key=len), np.zeros(len(effects["yi"]), bool)
-            flagged[fewer] = True
-            yield "routes disagree", None, flagged, message
+            fewer = min(other.at, one.at, key=len)
+            yield "routes disagree", None, route == route[fewer[0]], message
 
 
 def _check_way(rows: Rows, effects: Rows, measure: Measure) -> Iterator[Query]:

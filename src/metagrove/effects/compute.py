@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects.borrowing import borrowed_spreads
-from metagrove.effects.by_row import RowEffects, row_effects
+from metagrove.effects.by_row import RowEffects, comparisons, row_effects
 from metagrove.effects.checks import check_effects
 from metagrove.effects.merging import ROWS, combine_arms, merge_rows
 from metagrove.effects.patterns import Pattern, pattern_faults
@@ -279,11 +279,7 @@ def _tally(values: list[str]) -> list[tuple[str, int]]:
 
 def _participants(found: RowEffects, study: Integers) -> float:
     """A study's rows may be of the same people, so only its largest comparison counts."""
-    rows = np.arange(len(study))
-    control = found.columns.get(CONTROL, np.full(len(rows), -1))
-    trial = pd.factorize(study * 2 * len(rows) + np.where(control < 0, len(rows) + rows, control))[
-        0
-    ]
+    trial = comparisons(study, found.columns.get(CONTROL, np.full(len(study), -1)))
     largest = np.full(study.max() + 1, np.nan)
     np.fmax.at(largest, study, np.bincount(trial, found.persons)[trial])
     return round(float(largest.sum()), 6)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from metagrove.effects.by_row import only_shared
+from metagrove.effects.by_row import comparisons, only_shared
 from metagrove.effects.routes import Columns, Rows
 from metagrove.measures import Measure
 from metagrove.measures.formulas import Values
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.sheet import Mask
-from metagrove.table import CONTROL, COUNTS, FROM, LOADING, SHEET, Floats, Integers
+from metagrove.table import CONTROL, COUNTS, FROM, LOADING, REVERSED, SHEET, Floats, Integers
 
 ROWS = "id: rows"  # the sheet's rows that an effect stands for
 MIXED = "mixed"
@@ -80,9 +80,7 @@ def merge_rows(
     lead = order[_firsts(group[order])]  # the first row that has any weight
     used = np.union1d(np.flatnonzero(~idle), lead)
 
-    blocks = pd.factorize(
-        group * 2 * size + np.where(control < 0, size + np.arange(size), control)
-    )[0]
+    blocks = comparisons(group, control)
     block = pd.factorize(blocks[used])[0]
     weight, block_v = _best_weights(v[used], loading[used], block)
     block_y, block_loading = (np.bincount(block, weight * x[used]) for x in (y, loading))
@@ -93,19 +91,35 @@ def merge_rows(
     merged = {name: _merged_column(name, values, group, first) for name, values in table.items()}
     merged["yi"] = np.where(alone, y[lead], np.bincount(of_block, weight * block_y))
     merged["vi"] = np.where(alone, v[lead], merged_v)
-    for name in table:
-        if name.startswith((FROM, "count: ")):
-            kept = table[name][lead]
-            merged[name] = kept if kept.dtype == bool else np.where(alone, kept, np.nan)
+    for name in (name for name in table if name.startswith(FROM)):
+        merged[name] = np.where(alone, table[name][lead], np.nan)
     # The arms of one control are different people, and a study's outcomes the same ones.
-    merged["n1"] = _mean(
-        np.where(combined, table["n1"], np.bincount(blocks, table["n1"])[blocks]), group
-    )
+    treated = np.where(combined, table["n1"], np.bincount(blocks, table["n1"])[blocks])
+    merged["n1"] = _mean(treated, group)
+    if COUNTS[0] in table:
+        merged |= _effective_counts(table, group, blocks, rho, combined)
     if CONTROL in table:
         shared = only_shared(np.where(np.bincount(of_block) == 1, control[lead], -1))
         merged[CONTROL] = shared
         merged[LOADING] = np.where(shared < 0, 0.0, np.bincount(of_block, block_loading))
     return merged
+
+
+def _effective_counts(
+    table: Columns, group: Integers, blocks: Integers, rho: float, combined: Mask
+) -> Columns:
+    """The counts of one trial as informative as the group, so that sparse ones keep their model.
+
+    Each comparison adds its arms, and its control once. Their correlation is a design effect.
+    """
+    turned = table[REVERSED] != table[REVERSED][_firsts(group)][group]
+    arms = np.bincount(blocks)[blocks]
+    shares = [np.where(combined, arms, 1)] * 2 + [arms] * 2
+    own = np.array([table[name] / share for name, share in zip(COUNTS, shares, strict=True)])
+    own = np.where(turned, own[[2, 3, 0, 1]], own)
+    inflation = 1 + (np.bincount(group, 1 / arms).round() - 1) * rho
+    totals = (np.bincount(group, column) / inflation for column in own)
+    return {name: total.round(9) for name, total in zip(COUNTS, totals, strict=True)}
 
 
 def _best_weights(v: Floats, common: Floats, group: Integers) -> tuple[Floats, Floats]:

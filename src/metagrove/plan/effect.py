@@ -169,7 +169,7 @@ class Effect(Roles):
     pre_post: Literal["morris", "becker"] = "morris"
     borrow_sd: Borrowing | None = None
     leave_out: Texts = Field(default=[])  # routes, by name
-    strict: bool = True  # false makes queries of the faults that are told from a pattern
+    strict: bool = True  # false lets pass the faults that are told from a pattern or a range
 
     @field_validator("borrow_sd", mode="before")
     @classmethod
