@@ -8,7 +8,7 @@ import pytest
 
 from metagrove import InputError
 from metagrove.effects import compute_effects
-from metagrove.effects.schema import EXCLUDED, effects_schema
+from metagrove.effects.schema import EXCLUDED, STUDIES, effects_schema
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets import Source, validate_sheet
 from metagrove.table import review_table
@@ -31,10 +31,11 @@ def review(data, measure, effect, study=None, **settings):
     is_case = isinstance(data, str)
     given = {"study": study, "effect": {"measure": measure, **effect}, **settings}
     plan = SheetPlan.checked({"data": f"{data}.csv" if is_case else "sheet", **given})
-    found = compute_effects(
-        validate_sheet(Source(DATA if is_case else pd.DataFrame(data)), plan), plan
-    )
-    effects_schema(plan.moderators).validate(found.effects)
+    validated = validate_sheet(Source(DATA if is_case else pd.DataFrame(data)), plan)
+    found = compute_effects(validated, plan)
+    STUDIES.validate(validated.studies)
+    for effects in [found.effects, found.by_row][: 1 + bool(len(found.by_row))]:
+        effects_schema(plan.moderators).validate(effects)
     EXCLUDED.validate(found.excluded)
     counted = found.summary.accounting
     assert counted.raw == found.summary.k + counted.merged + len(found.excluded)

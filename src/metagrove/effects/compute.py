@@ -59,14 +59,6 @@ class ReviewEffects:
     summary: DataSummary
     by_row: pd.DataFrame  # the effects before rows were merged; empty if none were
 
-    @property
-    def accounting(self) -> dict[str, Any]:
-        return self.summary.accounting.to_dict()
-
-    @property
-    def checks(self) -> list[dict[str, Any]]:
-        return [check.to_dict() for check in self.summary.checks]
-
 
 def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) -> ReviewEffects:
     """Without `checks` there are no queries and no `by_row`, but every fault is still raised."""

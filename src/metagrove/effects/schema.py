@@ -7,6 +7,9 @@ import pandera.pandas as pandera
 from pandera.pandas import Check, Column
 
 from metagrove.effects.merging import ROWS
+from metagrove.plan.effect import Roles
+from metagrove.sheets.schema import MODERATOR
+from metagrove.sheets.validate import ARMS, GROUP
 from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, LOADING, REVERSED, SHEET
 
 _FINITE = Check(np.isfinite, error="finite")
@@ -17,27 +20,50 @@ EXCLUDED = pandera.DataFrameSchema(
 )
 
 
+def _optional(dtype: object, *checks: Check, regex: bool = False) -> Column:
+    return Column(dtype, list(checks), nullable=True, required=False, regex=regex)
+
+
+_NAMES = {
+    "row": _ROW,
+    "study": Column(str),
+    "label": Column(str),
+    CLUSTER: Column(str, required=False),
+    f"^{SHEET}": _optional(str, regex=True),
+}
+
+STUDIES = pandera.DataFrameSchema(
+    {
+        **_NAMES,
+        "way": Column(int, Check.ge(0)),
+        f"^({'|'.join(Roles.model_fields)})$": _optional(float, _FINITE, regex=True),
+        "sign": Column(float, Check.isin([-1, 1]), nullable=True),
+        "flip": Column(bool),
+        "inflation": Column(float, Check.ge(1)),
+        "control": Column(int, Check.ge(-1)),
+        "scale": Column(int, Check.ge(0)),
+        f"^{MODERATOR}": _optional(None, regex=True),
+        **{name: Column(int, required=False) for name in (GROUP, ARMS)},
+    },
+    strict=True,
+)
+
+
 def effects_schema(moderators: Iterable[str]) -> pandera.DataFrameSchema:
-    """A column with a prefix is there only if some row has a value for it."""
-
-    def optional(dtype: object, *checks: Check, regex: bool = False) -> Column:
-        return Column(dtype, list(checks), nullable=True, required=False, regex=regex)
-
+    """Of `effects`, and of a `by_row` that has rows. Columns with a prefix come only as needed."""
     columns = {
-        "row": _ROW,
-        **{name: Column(str) for name in ("study", "label", "route")},
+        **_NAMES,
         "yi": Column(float, _FINITE),
         "vi": Column(float, [_FINITE, Check.gt(0)]),
+        "route": Column(str),
         **{name: Column(float, Check.gt(0), nullable=True) for name in ("n1", "n2")},
         **{name: Column(nullable=True) for name in moderators},
-        CLUSTER: Column(required=False),
-        ROWS: optional(str),
-        CONTROL: optional("Int64", Check.ge(1)),
-        **{name: optional(float, Check.ge(0)) for name in COUNTS},
-        REVERSED: optional(bool),
-        LOADING: optional(float, _FINITE),
-        f"^{FROM}": optional(float, regex=True),
-        f"^{SHEET}": optional(None, regex=True),
+        ROWS: _optional(str),
+        CONTROL: _optional("Int64", Check.ge(1)),
+        **{name: _optional(float, Check.ge(0)) for name in COUNTS},
+        REVERSED: _optional(bool),
+        LOADING: _optional(float, _FINITE),
+        f"^{FROM}": _optional(float, regex=True),
     }
     shared = Check(
         lambda table: LOADING not in table or table[LOADING] ** 2 < table["vi"],

@@ -78,6 +78,8 @@ class Measure:
     contrast: Literal["odds ratio", "ratio", "difference"] | None = None  # of two groups' counts
     variance_at: Callable[[Values, Values, Values], Values] | None = None  # of effect, n1, n2
     risk_at: Callable[[Values, Values], Values] | None = None  # group 1's: of effect, group 2's
+    bias_at: Callable[..., Values] | None = None  # in small samples; of effect, variance, n1, n2
+    noisy_variance: bool = False  # it has an estimated factor that errs together with the effect
     plausible: float | None = None  # the coding checks query larger absolute values
     too_few: int = 1  # a sample must be larger than this
     signed: bool = True  # zero means "no effect", and the sign can be reversed
@@ -91,6 +93,11 @@ class Measure:
             raise ValueError(f"{self.name} has no formula for its counts.")
         if (self.counts in ("table", "rates")) != bool(self.contrast):
             raise ValueError(f"{self.name} needs a contrast if, and only if, it compares counts.")
+
+    @property
+    def weights_can_mislead(self) -> bool:
+        """Whether the default rule may ever depart from the rows' own effects and variances."""
+        return bool(self.counts or self.variance_at or self.bias_at)
 
     @property
     def null(self) -> float | None:

@@ -104,9 +104,9 @@ def _forms() -> list[Form]:
     add("proportion", "xi ni", "proportion")
     add("proportion", "proportion ni", "proportion", "proportion and n")
     add("proportion", "percent ni", "proportion", "percentage and n")
-    add("O-E", "oe oe_var", "O-E", "O-E and V")
     add("estimate", "estimate ci_low ci_high", "effect", "estimate and interval")
     add("estimate", "estimate sei", "effect", "estimate and SE")
+    add("O-E", "oe oe_var", "O-E", "O-E and V")
     for name, others in [
         ("five-number summary", "min lower_q upper_q max"),
         ("median and quartiles", "lower_q upper_q"),

@@ -1,1 +1,0 @@
-from metagrove.measures.formulas import *  # noqa: F403
