@@ -266,3 +266,16 @@ def test_a_likely_cluster_is_pointed_to(tmp_path):
         tmp_path / "a.csv", index=False
     )
     assert "# cluster: lab\n" in propose_plan(tmp_path / "a.csv")
+
+
+def test_a_column_says_whether_a_spread_is_an_sd_or_an_se(tmp_path):
+    text = "id,t_mean,t_error,t_n,c_mean,c_error,c_n,kind\n"
+    text += "A,5,2,16,3,2,16,SD\nB,5,0.5,16,3,0.5,16,SEM\n"
+    effects = effects_of(proposed(tmp_path, text), tmp_path)["all"]
+    assert effects.yi.tolist() == pytest.approx([0.9748] * 2, abs=1e-4)
+
+
+@pytest.mark.parametrize("cell", ["0.25", "25", "25%"])
+def test_a_prevalence_with_its_n(cell, tmp_path):
+    effects = effects_of(proposed(tmp_path, f"id,Prevalence,N\nA,{cell},40\n"), tmp_path)["all"]
+    assert effects.yi.tolist() == pytest.approx([np.log(1 / 3)])

@@ -45,8 +45,8 @@ def find_groups(table: Table, sizes_only: bool = False) -> list[Group]:
     for words, own in by_words.items():
         size, merit = _size_of(words, sizes)
         spreads: dict[str, str] = {name: own[name] for name in ("sd", "se") if name in own}
-        if not spreads and "var" in own and "m" in own:
-            spreads, merit = {"sd": own["var"]}, 0.75 * merit
+        if not spreads and "m" in own and (unclear := own.get("spread") or own.get("var")):
+            spreads, merit = {"sd": unclear}, 0.8 * merit
         if spreads and size and (mean := own.get("m") or own.get("")):
             groups.append(Group(words, {"m": mean, **spreads, **size}, merit))
         if events := own.get("events") or (own.get("") if side(words) and not spreads else None):

@@ -23,6 +23,7 @@ _STATISTICS = {
     "sd": r"sd|sds|std|s",
     "se": r"se|ses",
     "var": r"var|variance|v",
+    "spread": r"errors?|err|dispersion|spread|variation|variability",
     "median": r"median|med|mdn",
     "m": r"m|means?|x|xbar|avg|ave|average|mu",
     "nonevents": r"nonevents|neg|failures?",
@@ -104,7 +105,7 @@ def _glued(word: str, is_alone: bool) -> list[tuple[str, ...]]:
 
 
 def names_a_statistic(header: str) -> bool:
-    named = (_STATISTICS[name] for name in ("sd", "se", "var", "median", "n", "py"))
+    named = (_STATISTICS[name] for name in ("sd", "se", "var", "spread", "median", "n", "py"))
     return _has(frozenset(word for word in header_words(header) if word != "s"), "|".join(named))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from metagrove.plan.review import MAX_OUTCOMES
 from metagrove.sheets.checks import YEAR_HEADER
 from metagrove.sheets.levels import SUFFIX
-from metagrove.sheets.proposal.candidates import Candidate, is_revman_5
+from metagrove.sheets.proposal.candidate import Candidate
 from metagrove.sheets.proposal.headers import header_words, is_control, is_id
 from metagrove.sheets.proposal.table import Table
 from metagrove.sheets.sheet import Mask
@@ -39,7 +39,7 @@ def study_ids(table: Table) -> list[StudyId]:
     names = [name for name in frame.columns if is_id(name)] or table.texts[:1]
     of_papers = table.named(r"(.* )?(study|paper|article|authors?|trial|references?)( .*)?", names)
     names.sort(key=lambda name: (frame[name].isna().mean() > 0.1, name not in of_papers))
-    for name in table.named("name", table.texts) if is_revman_5(table) else names[:6]:
+    for name in table.named("name", table.texts) if table.is_revman_5 else names[:6]:
         ids = frame[name].map(level_name, na_action="ignore").astype(str)
         own = StudyId(name, [name], ids.factorize()[0])
         if own.studies < min(2, len(frame)):
@@ -77,7 +77,7 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
         for name in table.named(_OUTCOME, table.texts)
         if 1 < frame[name].nunique() <= min(_MOST_OUTCOMES, len(frame) / 2)
     ][:1]
-    if is_revman_5(table):
+    if table.is_revman_5:
         (order,) = table.named("user defined order")
         kept = ~np.isnan(table.numbers[order])
         layout.settings["include"] = {order: {"min": 0}}, "RevMan's other rows are summaries"

@@ -79,6 +79,10 @@ class Table:
         ]
 
     @property
+    def is_revman_5(self) -> bool:
+        return len(self.named(r"(comparison|outcome) number|user defined order")) == 3
+
+    @property
     def texts(self) -> list[str]:
         return [name for name in self.frame.columns if name not in self.numbers]
 

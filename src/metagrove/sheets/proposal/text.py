@@ -16,9 +16,11 @@ from metagrove.plan.reading import Reading
 from metagrove.plan.review import DEFAULT_SEED, folder_name_from
 from metagrove.sheets.clusters import likely_cluster
 from metagrove.sheets.header import SeveralTables
-from metagrove.sheets.proposal.candidates import Candidate, candidates
+from metagrove.sheets.proposal.candidate import Candidate
+from metagrove.sheets.proposal.given import correlations, given_results, proportions
 from metagrove.sheets.proposal.groups import find_groups
 from metagrove.sheets.proposal.headers import is_id, is_note, looks_like_result
+from metagrove.sheets.proposal.raw import raw_results
 from metagrove.sheets.proposal.rows import Layout, StudyId, row_layout, study_ids
 from metagrove.sheets.proposal.table import Table
 from metagrove.table import level_name
@@ -38,6 +40,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
     layout = row_layout(table, found, study)
     effects = [effect for _, effect in layout.outcomes.values()] or found[:1]
     used = {name for one in effects for name in one.roles.values()}
+    used |= {name for one in effects for route in one.routes for name in route["when"]}
     split = {name: parts for name, parts in table.split.items() if used & {*parts}}
     stated = table.reading.model_dump(exclude_defaults=True, exclude_none=True) | (
         {"split": split} if split else {}
@@ -84,12 +87,27 @@ def _table_with_effects(path: Path, reading: Reading) -> tuple[Table, list[Candi
         for name in error.names[:_MOST_TABLES]:
             with suppress(InputError):
                 table = Table(path, reading.model_copy(update={"sheet": name}))
-                if found := candidates(table):
+                if found := _candidates(table):
                     options.append((table, found))
         if not options:
             raise
         return max(options, key=lambda pair: pair[1][0].merit ** 2 * pair[1][0].rows.sum())
-    return table, candidates(table)
+    return table, _candidates(table)
+
+
+def _candidates(table: Table) -> list[Candidate]:
+    """The likeliest first."""
+    groups = find_groups(table)
+    found = [
+        *raw_results(table, groups),
+        *given_results(table, groups),
+        *correlations(table),
+        *proportions(table),
+    ]
+    if table.is_revman_5:  # its estimates are ratios or differences, and do not say which
+        found = [one for one in found if one.sides]
+    found = [one for one in found if one.rows.any()]
+    return sorted(found, key=lambda one: -one.merit * one.rows.mean() ** 0.5)
 
 
 def _yaml(value: Any) -> str:
@@ -156,14 +174,14 @@ def _effect_lines(table: Table, layout: Layout, found: list[Candidate]) -> list[
         lines.append("outcomes:  # proposed from the headers; each is analysed apart")
         for name, (rows, effect) in layout.outcomes.items():
             lines += [f"  {_yaml(name)}:", *([f"    include: {_yaml(rows)}"] if rows else [])]
-            lines.append(f"    effect: {_yaml({'measure': effect.measure, **effect.roles})}")
+            lines.append(f"    effect: {_yaml(effect.setting())}")
         return lines
     note = best.note or ("group 1 is compared with group 2" if best.sides else "check it")
     return [
         *lines,
         f"effect:  # proposed from the headers; {note}",
         f"  measure: {best.measure}  # {MEASURES[best.measure].words}",
-        *(f"  {role}: {_yaml(name)}" for role, name in best.roles.items()),
+        *(f"  {key}: {_yaml(value)}" for key, value in [*best.setting().items()][1:]),
         *(["  # To adjust for the pretest, with an assumed correlation:"] if best.optional else []),
         *(f"  # {role}: {_yaml(name)}" for role, name in best.optional.items()),
     ]
@@ -177,9 +195,7 @@ def _other_lines(table: Table, proposed: list[Candidate], found: list[Candidate]
         names = list(one.roles.values())
         if one.merit >= 0.7 and names[0] not in taken and {*names} <= {*table.typed}:
             taken |= {*names}
-            lines.append(
-                f"#   {_yaml({'measure': one.measure, **one.roles})}  ({one.rows.sum()} rows)"
-            )
+            lines.append(f"#   {_yaml(one.setting())}  ({one.rows.sum()} rows)")
     return ["# Other results, for `routes` or `outcomes`:", *lines[:5]] if lines else []
 
 
