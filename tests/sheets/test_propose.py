@@ -279,3 +279,11 @@ def test_a_column_says_whether_a_spread_is_an_sd_or_an_se(tmp_path):
 def test_a_prevalence_with_its_n(cell, tmp_path):
     effects = effects_of(proposed(tmp_path, f"id,Prevalence,N\nA,{cell},40\n"), tmp_path)["all"]
     assert effects.yi.tolist() == pytest.approx([np.log(1 / 3)])
+
+
+def test_an_estimate_is_a_ratio_where_a_column_says_so(tmp_path):
+    text = "id,measure,estimate,lower,upper\nA,HR,2,1,4\nB,HR,3,1,9\nC,OR,5,1,25\n"
+    effects = effects_of(proposed(tmp_path, text), tmp_path)["all"]
+    assert effects.yi.tolist() == pytest.approx(np.log([2, 3]))
+    with pytest.raises(InputError, match="to_check"):
+        proposed(tmp_path, text.replace("HR", "").replace("OR", ""))

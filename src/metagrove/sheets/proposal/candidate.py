@@ -29,6 +29,7 @@ class Candidate:
         """The plan's `effect`."""
         if not self.routes:
             return {"measure": self.measure, **self.roles}
+        # A route names the spreads, where another column says what they are.
         shared = {role: name for role, name in self.roles.items() if not role.startswith("sd")}
         return {"measure": self.measure, **shared, "routes": self.routes}
 

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from metagrove.sheets.proposal.candidate import Candidate, candidate
 from metagrove.sheets.proposal.groups import Group, compared, find_groups
-from metagrove.sheets.proposal.headers import header_words
+from metagrove.sheets.proposal.headers import header_words, senses
 from metagrove.sheets.proposal.table import Table
+from metagrove.sheets.sheet import Mask
 
-_AFFIX = r"(?:(?:precalc|calc\w*|computed|adjusted|adj|final|observed|es|effect size|value) ?)*"
+_AFFIX = r"(?:(?:precalc|calc\w*|computed|(un)?adjusted|adj|crude|final|observed|es|"
+    r"effect size|value) ?)*"
 _LOG = r"(?:ln|log|l) ?"
 # The measure that a header names, where its column is the effect on the analysed scale.
 _GIVEN = {
@@ -31,114 +34,178 @@ _RATIOS = {
     "RR": r"a? ?rr|risk ratio|relative risk",
 }
 _LIMIT = r"(.* )?({})( .*)?"
-_LOWER = _LIMIT.format(r"lower|low|lb|ll|lci|lcl|lo|ci ?l|ci start|l ci|l 95")
-_UPPER = _LIMIT.format(r"upper|high|ub|ul|uci|ucl|hi|up|ci ?u|ci end|u ci|u 95")
+_LOWER = _LIMIT.format(r"(ci ?)?(low\w*|lo|lb|ll|lwr)|lci|lcl|ci ?(l|start|min|inf)|l (ci|95)")
+_UPPER = _LIMIT.format(
+    r"(ci ?)?(upp\w*|high\w*|hi|up|ub|ul|upr)|uci|ucl|ci ?(u|end|max|sup)|u (ci|95)"
+)
 _SPREADS = {"vi": r"vi?|var|variance|sampling var\w*", "sei": r"sei?"}
 _CORRELATION = (
     r"(es ?|effect size )?(r|ri|rxy|cor|corr|correlation( coef\w*)?|pearsons? ?r( \w+)?)( value)?"
 )
 _SIZE = r"ni?|n (obs|sample)|nobs|total|sample( n)?|participants|n all"
-_PROPORTION = r"(point )?(prevalence|prev|proportion|prop|share)( (estimate|rate|percent))?"
+_PROPORTION = r"(.* )?(\w*prevalence|prev)( .*)?|(proportion|prop|share)( estimate)?"
 
 
-def _spread_of(table: Table, effect: str) -> dict[str, str]:
+def given_results(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
+    taken = {name for group in groups if group.merit > 0.7 for name in group.columns.values()}
+    found = [*_ratios(table), *_named_effects(table), *_correlations(table), *_proportions(table)]
+    taken |= {name for one in found if one.merit > 0.5 for name in one.roles.values()}
+    for one in [*found, *_unnamed_effects(table, taken)]:
+        if one.measure == "GEN":
+            _settle_measure(table, one)
+        yield one
+
+
+def _ratios(table: Table) -> Iterator[Candidate]:
+    for measure, pattern in _RATIOS.items():
+        for name in table.named(rf"(.* )?({pattern})( .*)?")[:20]:
+            if _share(table, name, table.numbers[name] > 0) > 0.95 and not _is_spread(table, name):
+                spread = _interval(table, name) or _spread_of(table, name)
+                is_plain = table.named(rf"{_AFFIX}({pattern}) ?{_AFFIX}", [name])
+                if "ci_low" in spread or ("sei" in spread and is_plain):
+                    roles = {"estimate": name, **spread}
+                    yield candidate(table, measure, roles, 0.9 if is_plain else 0.8)
+
+
+def _named_effects(table: Table) -> Iterator[Candidate]:
+    """A header that is the measure's name goes before one that only holds it."""
+    for rank, (measure, pattern) in enumerate([*_GIVEN.items(), ("ROM", "rr")]):
+        plain = table.named(rf"{_AFFIX}({pattern}) ?{_AFFIX}")
+        loose = [name for name in table.named(rf"(.* )?({pattern})( .*)?") if name not in plain]
+        for name in [*plain[:10], *loose[:10]]:
+            values = table.numbers[name]
+            is_d = bool(table.named(r"(.* )?(d|std diff in means)( .*)?", [name]))
+            merit = (0.85 if name in plain else 0.7) - rank / 1000 - is_d / 100
+            is_ratio = pattern == "rr" and np.nanmin(values) > 0
+            is_code = (name not in plain or len(values) > 10) and not (values % 1 > 0).any()
+            if is_ratio or is_code or _is_spread(table, name):
+                continue
+            if spread := _spread_of(table, name, is_named=name in plain):
+                yield candidate(table, measure, {"yi": name, **spread}, merit)
+            elif not (sizes := _sizes(table)):
+                continue
+            elif measure == "SMD" and name in plain:
+                role = "di" if is_d or "ni" in sizes else "yi"
+                yield candidate(table, "SMD", {role: name, **sizes}, merit - 0.1)
+            elif (
+                table.named(r"(.* )?(es|effect size)( .*)?", [name]) and np.nanmax(abs(values)) > 1
+            ):
+                found = candidate(table, "SMD", {"di": name, **sizes}, 0.4)
+                found.doubt = f"is '{name}' Cohen's d? If within persons, the measure is SMCC"
+                yield found
+
+
+def _unnamed_effects(table: Table, taken: set[str]) -> Iterator[Candidate]:
+    """An estimate under a name of its own stands just before its standard error or interval."""
+    names = list(table.numbers)
+    for name, following in pairwise(names):
+        if name in taken or _is_spread(table, name) or not (table.numbers[name] % 1 > 0).any():
+            continue
+        spread = _spread_of(table, name) if _is_spread(table, following) else {}
+        if following in spread.values() and following not in taken and any(senses(name, name)):
+            found = candidate(table, "GEN", {"yi": name, **spread}, 0.45)
+            found.note = "the header does not say that it is an effect, so check it"
+            yield found
+
+
+def _settle_measure(table: Table, found: Candidate) -> None:
+    """An `estimate` may be a ratio, as another column or its lopsided interval shows."""
+    effect, limits = found.roles["yi"], {**found.roles}
+    del limits["yi"]
+    for name in table.texts:
+        values = table.frame[name][found.rows].dropna().astype(str)
+        ratios = {
+            value: measure
+            for value in values.unique()[:20]
+            for measure, pattern in _RATIOS.items()
+            if re.fullmatch(rf"{_AFFIX}({pattern})", " ".join(header_words(value)))
+        }
+        stated = values.map(ratios).dropna()
+        if len(stated) > found.rows.sum() / 2 and "vi" not in limits:
+            found.measure, found.roles = stated.mode()[0], {"estimate": effect, **limits}
+            own = [value for value, measure in ratios.items() if measure == found.measure]
+            found.routes = [{"when": {name: own}}]
+            found.rows = found.rows & table.cells.among(name, own)
+            return
+    if "ci_low" in limits:
+        own, low, high = (table.numbers[name][found.rows] for name in found.roles.values())
+        plain, logged = abs(own - (low + high) / 2), abs(own - np.sqrt(abs(low * high)))
+        if (low > 0).mean() > 0.9 and (logged < plain).sum() > 2 * (plain < logged).sum():
+            found.measure, found.roles = "RR", {"estimate": effect, **limits}
+            found.doubt = "the intervals are lopsided, as of ratios: is the measure RR, OR or HR?"
+
+
+def _correlations(table: Table) -> Iterator[Candidate]:
+    for pattern, merit in [(_CORRELATION, 0.88), (r"coef\w*|(.* )?r|r .*|rho|es|effect size", 0.5)]:
+        for name in table.named(pattern)[:10]:
+            values = table.numbers[name]
+            fits = _share(table, name, abs(values) <= 1) > 0.9 and (values % 1 > 0).any()
+            if fits and (sizes := _sizes(table, overall=True)):
+                yield candidate(table, "ZCOR", {"ri": name, **sizes}, merit)
+
+
+def _proportions(table: Table) -> Iterator[Candidate]:
+    size = _sizes(table, overall=True).get("ni")
+    for name in table.named(_PROPORTION)[:10] if size else []:
+        values = table.numbers[name]
+        if size and np.nanmin(values) >= 0 and np.nanmax(values) <= 100:
+            is_percent = np.nanmax(values) > 1 or table.cells.numerals(name).percent.any()
+            role = "percent" if is_percent else "proportion"
+            yield candidate(table, "PLO", {role: name, "ni": size}, 0.3)
+
+
+def _sizes(table: Table, overall: bool = False) -> dict[str, str]:
+    """Two groups' sizes, or else the whole sample's. With `overall`, the other way round."""
+    groups = [one for one in find_groups(table, True) if np.nanmedian(table.numbers[one.name]) > 3]
+    pairs = [{"n1i": first.name, "n2i": second.name} for first, second, _ in compared(groups)]
+    names = [group.name for group in groups]
+    whole = [{"ni": name} for name in table.named(_SIZE, names)]
+    others = [{"ni": name} for name in table.named(r"(.* )?n( .*)?", names)]
+    return next(iter([*whole, *pairs, *others] if overall else [*pairs, *whole, *others]), {})
+
+
+def _share(table: Table, name: str, rows: Mask) -> float:
+    return float(rows.sum() / (~np.isnan(table.numbers[name])).sum())
+
+
+def _is_spread(table: Table, name: str) -> bool:
+    spreads = _LIMIT.format("|".join([*_SPREADS.values(), "sd"]))
+    return bool(table.named(f"{spreads}|{_LOWER}|{_UPPER}", [name]))
+
+
+def _nearby(table: Table, effect: str) -> list[str]:
+    """The columns of numbers that follow it, and then those before it."""
+    names = list(table.numbers)
+    at = names.index(effect)
+    return [*names[at + 1 : at + 30], *reversed(names[max(at - 10, 0) : at])]
+
+
+def _spread_of(table: Table, effect: str, is_named: bool = True) -> dict[str, str]:
     """The variance, standard error or interval that is named after the effect, or is nearest."""
-    names, at = list(table.numbers), list(table.numbers).index(effect)
     words = [word for word in header_words(table.headers[effect]) if word not in ("mean", "value")]
-    own = "|".join(map(re.escape, [" ".join(words), *words[-1:], "es", "effect( size)?", "yi"]))
-    nearby = sorted(names, key=lambda name: (names.index(name) < at, abs(names.index(name) - at)))
-    nearby.remove(effect)
     for sense in table.senses:
         if sense.statistic in ("var", "se") and sense.words == {*words} and sense.column != effect:
             return {"vi" if sense.statistic == "var" else "sei": sense.column}
+    own = (
+        "|".join(map(re.escape, [" ".join(words), *words[-1:], *words[:1]]))
+        + "|es|effect( size)?|yi"
+    )
+    nearby = _nearby(table, effect)[: None if is_named else 3]
     for pattern in (rf"({{0}}) ?({own})|({own}) ?({{0}})", "{0}", rf"({{0}}) ?({own}) \w+"):
-        for name in nearby[:40]:
+        for name in nearby:
             for role, spread in _SPREADS.items():
                 if table.named(pattern.format(spread), [name]):
                     return {role: name}
     return _interval(table, effect, nearby)
 
 
-def _interval(table: Table, effect: str, nearby: Sequence[str]) -> dict[str, str]:
-    values = table.numbers[effect]
+def _interval(table: Table, effect: str, nearby: Sequence[str] = ()) -> dict[str, str]:
+    values, nearby = table.numbers[effect], nearby or _nearby(table, effect)
     for low in table.named(_LOWER, nearby)[:5]:
         for high in table.named(_UPPER, nearby)[:5]:
             known = ~np.isnan(values + table.numbers[low] + table.numbers[high])
             inside = (table.numbers[low] <= values) & (values <= table.numbers[high])
-            if low != high and known.any() and inside[known].mean() > 0.8:
+            is_range = table.named(r"(.* )?(iqr|range|quartile)( .*)?", [low])
+            if low != high and not is_range and known.any() and inside[known].mean() > 0.8:
                 return {"ci_low": low, "ci_high": high}
     return {}
-
-
-def given_results(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
-    """Effects that were computed already, or printed as ratios."""
-    names = list(table.numbers)
-    for measure, pattern in _RATIOS.items():
-        for name in table.named(rf"{_AFFIX}({pattern})( .*)?")[:10]:
-            if np.nanmin(table.numbers[name]) > 0:
-                at = names.index(name)
-                limits = _interval(table, name, [*names[at + 1 :], *names[:at]])
-                spread = limits or _spread_of(table, name)
-                if spread and "vi" not in spread:
-                    yield candidate(table, measure, {"estimate": name, **spread}, 0.9)
-    sizes = [
-        {"n1i": first.columns["n"], "n2i": second.columns["n"]}
-        for first, second, _ in compared(find_groups(table, sizes_only=True))
-    ]
-    for rank, (measure, pattern) in enumerate([*_GIVEN.items(), ("ROM", "rr")]):
-        for name in table.named(rf"{_AFFIX}({pattern}) ?{_AFFIX}")[:10]:
-            values, merit = table.numbers[name], 0.85 - rank / 1000
-            is_d = bool(table.named(r"(.* )?(d|std diff in means)( .*)?", [name]))
-            if pattern == "rr" and np.nanmin(values) > 0:
-                continue
-            if spread := _spread_of(table, name):
-                found = candidate(table, measure, {"yi": name, **spread}, merit - is_d / 100)
-                if "ci_low" in spread and _is_lopsided(table, name, spread):
-                    found.measure, found.roles = "RR", {"estimate": name, **spread}
-                    found.doubt = "these look like ratios: is the measure RR, OR or HR?"
-                yield found
-            elif measure == "SMD" and sizes:
-                yield candidate(table, "SMD", {"di" if is_d else "yi": name, **sizes[0]}, 0.8)
-            elif is_d and (size := table.named(_SIZE)):
-                yield candidate(table, "SMD", {"di": name, "ni": size[0]}, 0.6)
-    used = {name for group in groups for name in group.columns.values()}
-    for role, pattern in _SPREADS.items():
-        for name in table.named(rf"(.* )?({pattern})( .*)?")[:10]:
-            # An estimate under a name of its own usually stands just before its standard error.
-            stem = {*header_words(table.headers[name])} - {"se", "var", "variance", "v", "of"}
-            owners = [one for one in names if stem and {*header_words(table.headers[one])} == stem]
-            at = names.index(name)
-            for effect in owners[:1] or ([] if stem else names[at - 1 : at]):
-                if name not in used and (table.numbers[effect] % 1 > 0).any():
-                    found = candidate(table, "GEN", {"yi": effect, role: name}, 0.45)
-                    found.note = "the header does not say that it is an effect, so check it"
-                    yield found
-
-
-def _is_lopsided(table: Table, name: str, limits: dict[str, str]) -> bool:
-    values, low, high = (table.numbers[one] for one in (name, *limits.values()))
-    if not np.nanmin(low) > 0:
-        return False
-    plain, logged = abs(values - (low + high) / 2), abs(values - np.sqrt(low * np.abs(high)))
-    return bool((logged < plain).sum() > 2 * (plain < logged).sum())
-
-
-def correlations(table: Table) -> Iterator[Candidate]:
-    sizes = table.named(_SIZE) or table.named(r"(.* )?n")
-    for pattern, merit in [(_CORRELATION, 0.88), (r"coef\w*|(.* )?r|r .*|rho|es", 0.5)]:
-        for name in table.named(pattern)[:10] if sizes else []:
-            values = table.numbers[name]
-            if (np.abs(values) <= 1).sum() > 0.9 * (~np.isnan(values)).sum() and (
-                values % 1 > 0
-            ).any():
-                yield candidate(table, "ZCOR", {"ri": name, "ni": sizes[0]}, merit)
-
-
-def proportions(table: Table) -> Iterator[Candidate]:
-    sizes = table.named(_SIZE)
-    for name in table.named(_PROPORTION)[:10] if sizes else []:
-        values = table.numbers[name]
-        if np.nanmin(values) >= 0 and np.nanmax(values) <= 100:
-            is_percent = np.nanmax(values) > 1 or table.cells.numerals(name).percent.any()
-            role = "percent" if is_percent else "proportion"
-            yield candidate(table, "PLO", {role: name, "ni": sizes[0]}, 0.3)

@@ -43,11 +43,14 @@ def find_groups(table: Table, sizes_only: bool = False) -> list[Group]:
         return [Group(words, {"n": name}) for words, name in sizes.items()][:_MOST_GROUPS]
     groups = []
     for words, own in by_words.items():
-        size, merit = _size_of(words, sizes)
+        size, merit = _size_of(table, words, sizes, next(iter(own.values())))
         spreads: dict[str, str] = {name: own[name] for name in ("sd", "se") if name in own}
-        if not spreads and "m" in own and (unclear := own.get("spread") or own.get("var")):
+        mean = own.get("m") or (own.get("") if spreads else None)
+        if words and not spreads and (unclear := own.get("spread") or own.get("var")):
             spreads, merit = {"sd": unclear}, 0.8 * merit
-        if spreads and size and (mean := own.get("m") or own.get("")):
+        if spreads and not mean and size and size["n"] == own.get("n"):
+            mean, merit = _measurement(table, words, next(iter(spreads.values()))), 0.9 * merit
+        if spreads and size and mean:
             groups.append(Group(words, {"m": mean, **spreads, **size}, merit))
         if events := own.get("events") or (own.get("") if side(words) and not spreads else None):
             others: dict[str, str] = {
@@ -62,7 +65,20 @@ def find_groups(table: Table, sizes_only: bool = False) -> list[Group]:
     return sorted(distinct, key=lambda group: -group.merit)[:_MOST_GROUPS]
 
 
-def _size_of(words: Words, sizes: dict[Words, str]) -> tuple[dict[str, str], float]:
+def _measurement(table: Table, words: Words, spread: str) -> str | None:
+    """Beside a group's spread and size, the mean may go by what was measured: shade_yield."""
+    named = [
+        sense.column
+        for sense in table.senses
+        if words and not sense.statistic and words < sense.words and _is_possible(table, sense)
+    ]
+    near = [name for name in named if table.distance(name, spread) <= 4]
+    return min(near, key=lambda name: table.distance(name, spread), default=None)
+
+
+def _size_of(
+    table: Table, words: Words, sizes: dict[Words, str], beside: str
+) -> tuple[dict[str, str], float]:
     """A size may serve several outcomes and times, and so lack their words."""
     fitting = [key for key in sizes if key and (key <= words or timeless(key) == timeless(words))]
     same_side = [key for key in sizes if side(key) == side(words) != 0]
@@ -75,7 +91,8 @@ def _size_of(words: Words, sizes: dict[Words, str]) -> tuple[dict[str, str], flo
         (overall, 0.9 if words else 1),
     ]:
         if keys:
-            return {"n": sizes[max(keys, key=lambda key: (len(key & words), -len(key)))]}, merit
+            ranks = {key: (-len(key & words), table.distance(sizes[key], beside)) for key in keys}
+            return {"n": sizes[min(keys, key=ranks.__getitem__)]}, merit
     return {}, 0
 
 

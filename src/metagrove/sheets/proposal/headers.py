@@ -31,10 +31,10 @@ _STATISTICS = {
     r"success(es)?|positives?|pos",
     "py": r"py",
     "n": r"n|ns|nn|no|num|number|size|totals?|tot|ss|reps?|replicates?|replications?|"
-    r"participants|patients|randomi[sz]ed|sample",
+    r"participants|patients|randomi[sz]ed|samples?|samp",
 }
 _TREATED = (
-    r"t|e|i|tx|tr|trt|trea?t\w*|exp|expt|exptl|experiment\w*|expos\w*|interv\w*|int|ig|eg|tg|"
+    r"t|e|i|tx|tr|trt|trea?t\w*|ex|exp|expt|exptl|experiment\w*|expos\w*|interv\w*|int|ig|eg|tg|"
     r"active|drug|test|cases?|patients?|elev\w*|warm\w*|high"
 )
 _CONTROL = (

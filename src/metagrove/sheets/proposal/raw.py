@@ -7,11 +7,12 @@ import numpy as np
 from metagrove.plan.effect import Roles
 from metagrove.sheets.proposal.candidate import Candidate, candidate, complete_rows
 from metagrove.sheets.proposal.groups import Group, compared
-from metagrove.sheets.proposal.headers import header_words, is_control, moment, timeless
+from metagrove.sheets.proposal.headers import header_words, is_control, moment, side, timeless
 from metagrove.sheets.proposal.table import Table
 
 ASSUMED_CORRELATION = "0.5"
 
+_NO_EVENTS = {"male", "males", "female", "females", "men", "women", "studies", "items"}
 _ARM = r"(study |treatment |trial )?(arms?|groups?|treat\w*|trt|tx|condition|intervention)( \w+)?"
 
 
@@ -19,6 +20,7 @@ def raw_results(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
     yield from _by_metafors_names(table)
     yield from _of_two_groups(table, groups)
     yield from _of_one_group(table, groups)
+    yield from _part_of_the_total(table)
 
 
 def _by_metafors_names(table: Table) -> Iterator[Candidate]:
@@ -96,7 +98,7 @@ def _settle_spread(table: Table, found: Candidate) -> None:
     spreads = {role: name for role, name in found.roles.items() if role.startswith("sd")}
     if not table.named(r"(.* )?(var\w*|err\w*|disp\w*|spread)( .*)?", [*spreads.values()]):
         return
-    for name in table.texts:
+    for name in sorted(table.texts, key=lambda name: table.distance(name, spreads["sd1i"])):
         values = table.frame[name].dropna().astype(str)
         kinds = {value: " ".join(header_words(value)) for value in values.unique()[:20]}
         if values.map(kinds).isin(["sd", "se"]).sum() > len(values) / 2:
@@ -167,6 +169,21 @@ def _of_one_group(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
             found.arms = arms
             _settle_spread(table, found)
             yield found
+
+
+def _part_of_the_total(table: Table) -> Iterator[Candidate]:
+    """Such as n_resistant beside n_total."""
+    for total in table.named(r"n|total( \w+)?|(n )?(tested|examined|screened|sampled)")[:1]:
+        for name in table.named(r"(n|no|num|number) (?!\d).+|\w+ n|.*(cases|positives?|events)")[
+            :20
+        ]:
+            counts, sizes = table.numbers[name], table.numbers[total]
+            words = frozenset(header_words(name))
+            fits = not (counts % 1 > 0).any() and (counts < sizes).mean() > 0.8
+            if fits and not side(words) and not words & _NO_EVENTS:
+                found = candidate(table, "PLO", {"xi": name, "ni": total}, 0.2)
+                found.doubt = f"is '{name}' the number of events?"
+                yield found
 
 
 def _arm_column(table: Table) -> tuple[str, list[str]] | None:

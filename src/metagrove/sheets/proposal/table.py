@@ -49,6 +49,7 @@ class Table:
         self.cells = Cells(sheet, reading, [], sheet.names)
         self.frame, _ = as_frame(self.cells)
         self.headers = dict(zip(sheet.names, sheet.headers, strict=True))
+        self._positions = {name: at for at, name in enumerate(sheet.names)}
         self.numbers: dict[str, Floats] = {}  # the columns that mostly hold numbers
         for name in self.frame.columns:
             values = self.cells.numbers(name, percent="points")
@@ -77,6 +78,9 @@ class Table:
             for name in (self.numbers if among is None else among)
             if any(re.fullmatch(pattern, text) for text in self._spellings[name])
         ]
+
+    def distance(self, name: str, other: str) -> int:
+        return abs(self._positions[name] - self._positions[other])
 
     @property
     def is_revman_5(self) -> bool:

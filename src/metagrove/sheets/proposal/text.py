@@ -17,7 +17,7 @@ from metagrove.plan.review import DEFAULT_SEED, folder_name_from
 from metagrove.sheets.clusters import likely_cluster
 from metagrove.sheets.header import SeveralTables
 from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.given import correlations, given_results, proportions
+from metagrove.sheets.proposal.given import given_results
 from metagrove.sheets.proposal.groups import find_groups
 from metagrove.sheets.proposal.headers import is_id, is_note, looks_like_result
 from metagrove.sheets.proposal.raw import raw_results
@@ -101,8 +101,6 @@ def _candidates(table: Table) -> list[Candidate]:
     found = [
         *raw_results(table, groups),
         *given_results(table, groups),
-        *correlations(table),
-        *proportions(table),
     ]
     if table.is_revman_5:  # its estimates are ratios or differences, and do not say which
         found = [one for one in found if one.sides]
@@ -273,9 +271,13 @@ def _numbers_the_rows(table: Table, name: str) -> bool:
     values = table.numbers.get(name)
     if values is None or (values % 1 > 0).any():
         return False
-    named = r"(unique )?(row|seq\w*|index|no|nr|obs ?(no)?|order|x|column \w)|\w+ (code|number|no)"
+    named = r"(unique )?(row|seq\w*|index|no|nr|obs ?(no)?|order|x|column \w)|\w+ (code|numb\w*|no)"
     is_run = len(np.unique(values)) == len(values) > 4 and np.ptp(values) == len(values) - 1
-    return bool(table.named(named, [name])) or (is_run and values.min() <= 2)
+    return (
+        not table.headers[name].strip()
+        or bool(table.named(named, [name]))
+        or (is_run and values.min() <= 2)
+    )
 
 
 def _summary(values: pd.Series, kind: str) -> str:
