@@ -12,8 +12,10 @@ from metagrove.sheets.proposal.headers import header_words, senses
 from metagrove.sheets.proposal.table import Table
 from metagrove.sheets.sheet import Mask
 
-_AFFIX = r"(?:(?:precalc|calc\w*|computed|(un)?adjusted|adj|crude|final|observed|es|"
+_AFFIX = (
+    r"(?:(?:precalc|calc\w*|computed|(un)?adjusted|adj|crude|final|observed|es|"
     r"effect size|value) ?)*"
+)
 _LOG = r"(?:ln|log|l) ?"
 # The measure that a header names, where its column is the effect on the analysed scale.
 _GIVEN = {
