@@ -40,19 +40,18 @@ def test_raw_data_count_by_content_and_not_by_date(copied):
     assert copied.due("reports/trial/results.json") == REVIEW - INDEX - {"export"}
 
 
-def test_a_joined_file_is_an_input_and_counts_too(copied, capfd):
-    def validating():
-        copied.snakemake("--detailed-summary")
-        return next(line for line in capfd.readouterr().out.splitlines() if "/validate-" in line)
-
-    joined = "join: [{data: data/raw/more.csv, by: [study]}]"
-    copied.edit_plan("    study: study", f"    study: study\n    {joined}")
-    (copied / "data/raw/more.csv").write_text("study,year\nStudy 01,2001\n")
-    first = validating().split("\t")[0]
-    (copied / "data/raw/more.csv").write_text("study,year\nStudy 01,2002\n")
-    assert validating().split("\t")[0] != first
-    copied.snakemake("--filegraph")
-    assert "sheets" in capfd.readouterr().out
+def test_a_joined_file_is_an_input_and_counts_too(fresh, capfd):
+    joined, target = "data/raw/more.csv", "data/processed/trial/effects.csv"
+    fresh.edit_plan("    claims:", f"    join: [{{data: {joined}, by: [study]}}]\n    claims:")
+    rows = "".join(f"Study {number:02},2001\n" for number in range(1, 61))
+    (fresh / joined).write_text(f"study,year\n{rows}")
+    fresh.snakemake(target)
+    capfd.readouterr()
+    fresh.snakemake(target, "--detailed-summary")
+    assert joined in capfd.readouterr().out
+    fresh.edit(joined, "60,2001", "60,2002")
+    os.utime(fresh / joined, (1, 1))
+    assert fresh.due(target) == {"validate", "effects", "export"}
 
 
 @pytest.mark.parametrize("dates", [(0, 10**9), (2**32, 2**33)], ids=["shuffled", "ahead"])

@@ -31,7 +31,7 @@ def test_the_raw_data_are_left_alone(finished, planned):
 def test_the_workflow_gives_what_python_gives(finished):
     results = json.loads((finished / "reports/trial/results.json").read_text())
     exported = finished / "data/processed/trial/effects.csv"
-    effects = pd.read_csv(exported, float_precision="round_trip", dtype={"x1": str, "x2": str})
+    effects = pd.read_csv(exported, dtype={"x1": str, "x2": str})
     tree = fit_tree(effects, ["x1", "x2"], lookahead=True, replicates=12, permutations=99, seed=7)
     found, stump = results["trees"].values()
     assert (found["q_between"], found["p_permutation"]) == (tree.q_between, tree.p_permutation)

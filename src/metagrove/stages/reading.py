@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,8 @@ class Opened:
         document = read_document(self.file, Plan, str(self.file))
 
         def placed(problem: Problem) -> Problem:
-            line = f"{self.file}, line {document.line_of(problem.setting)}"
-            return replace(problem, file=": ".join(filter(None, (line, problem.file))))
+            line = document.line_of(problem.setting)
+            return Problem(str(problem), file=f"{self.file}, line {line}")
 
         return InputError(placed(one) if one.setting else one for one in error.problems)
 
