@@ -92,7 +92,8 @@ def test_moderators_that_differ_within_a_group():
     sheet["age"] = [0.1, 0.1, 0.1, 30, nan, 10, 20]
     dose = {"type": "ordinal", "levels": ["low", "mid", "high"]}
     moderators = {"sex": "nominal", "dose": dose, "age": "numeric"}
-    found = review(sheet, "GEN", GIVEN, "study", aggregate={}, moderators=moderators)
+    found = review(sheet, "GEN", GIVEN, "study", aggregate={}, moderators=moderators, label="sex")
+    assert found.effects.label.tolist() == ["A", "B", "C"]
     assert found.effects.sex.tolist() == ["mixed", "m", nan]
     assert found.effects.dose.tolist() == ["mid", "high", "low"]
     assert found.effects.age.tolist() == [0.1, 30, 15]

@@ -177,6 +177,7 @@ def test_routes_can_be_left_out(names, left):
         ("SMN", {"mi": 5, "sdi": 0, "ni": 20}, "sdi"),
         ("PLO", {"proportion": 35, "ni": 20}, "proportion"),
         ("PLO", {"percent": 135, "ni": 20}, "percent"),
+        ("PLO", {"xi": 3, "ni": 1e300}, "ni"),
         ("IRLN", {"xi": 3, "ti": 0}, "ti"),
         ("HR", {"oe": 3, "oe_var": 0}, "oe_var"),
         ("HR", {"estimate": 0, "sei": 1}, "estimate"),

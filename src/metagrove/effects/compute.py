@@ -253,7 +253,7 @@ def _account(
             for name, rows in _tally(found.columns["route"].tolist())
         ],
         missing=[
-            MissingCount(moderator=name.removeprefix(MODERATOR), rows=rows)
+            MissingCount(moderator=name.removeprefix(MODERATOR), rows=int(rows))
             for name, rows in lacking.items()
             if rows
         ],

@@ -89,6 +89,8 @@ def merge_rows(
 
     first, alone = _firsts(group), np.bincount(group[used]) == 1
     merged = {name: _merged_column(name, values, group, first) for name, values in table.items()}
+    one_label = _is_constant(pd.factorize(table["label"])[0], group)
+    merged["label"] = np.where(one_label, merged["label"], merged["study"])
     merged["yi"] = np.where(alone, y[lead], np.bincount(of_block, weight * block_y))
     merged["vi"] = np.where(alone, v[lead], merged_v)
     for name in (name for name in table if name.startswith(FROM)):
@@ -136,7 +138,7 @@ def _merged_column(name: str, values: Values, group: Integers, first: Integers) 
         return _merged_levels(values, group, first)
     if name.startswith(MODERATOR) or name == "n2":
         return _mean(values, group)
-    if name.startswith(SHEET) or name in (ROWS, "route", "label"):
+    if name.startswith(SHEET) or name in (ROWS, "route"):
         return _joined(values, group, first, ", " if name == ROWS else " + ")
     return values[first]
 
@@ -168,7 +170,7 @@ def _joined(values: Values, group: Integers, first: Integers, between: str) -> V
     found: dict[int, dict[str, None]] = {}
     for member, code in zip(group[differing].tolist(), codes[differing].tolist(), strict=True):
         found.setdefault(member, {})[words[code]] = None
-    joined[list(found)] = [between.join(distinct) for distinct in found.values()]
+    joined[list(found)] = [between.join(filter(None, distinct)) for distinct in found.values()]
     return joined
 
 

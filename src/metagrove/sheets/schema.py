@@ -22,6 +22,7 @@ MODERATOR = "moderator: "  # before a moderator's name, which may be that of a r
 Numbers = Mapping[str, Floats]  # by role
 Rule = tuple[str, Mask, str]  # a role, the rows that fail, and "message" or "message|remedy"
 
+_MOST_COUNTED = 1e15  # a float holds every whole number up to here
 _CORRECT = "Correct it, list it under `missing`, or exclude the row in the plan."
 _POSITIVE = {
     **dict.fromkeys(["vi", "oe_var"], "variance"),
@@ -64,6 +65,8 @@ def validate_results(
 
 def _of_one_cell(role: str, x: Floats, way: Way) -> Iterator[Rule]:
     kind = way.form.kind
+    if way.is_count(role):
+        yield role, x > _MOST_COUNTED, "is too large for a count."
     if role in SIZES and role in way.form.roles:
         yield role, x < 1, "is not a sample size of 1 or more."
         if way.formula.needs == "two in a group" and role != "ni":
