@@ -209,8 +209,9 @@ def test_risk_of_bias_has_a_sign_for_each_judgement_and_their_shares():
         review("twelve_trials").outcomes["Stroke"],
     )
     (ax,) = drawn(pictures.risk_of_bias(found))[0].axes
-    for sign, word in {"+": "low", "_": "some concerns", "x": "high"}.items():
-        assert len(marked(ax, sign)) == (judged == word).sum().sum() + 1  # and one in the key
+    for sign, word in {"+": "low", "?": "some concerns", "x": "high"}.items():
+        (signs, key) = (line.get_xdata() for line in ax.lines if line.get_label() == sign)
+        assert len(signs) + len(key) == (judged == word).sum().sum() + 1  # and one in the key
     (bars,) = drawn(pictures.risk_of_bias_summary(found))
     assert row(bars, made_up.DOMAINS[0])[0] == f"{(judged.iloc[:, 0] == 'low').mean():.0%}"
 

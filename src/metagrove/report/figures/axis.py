@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
@@ -17,7 +17,7 @@ from metagrove.report.words import plain
 
 Side = Literal["x", "y"]
 TICKS_HEIGHT = 15.0
-TICKS_WIDTH = 28.0
+TICKS_WIDTH = 40.0  # at most
 _STEPS = [1, 2, 5, 10]
 
 
@@ -51,7 +51,9 @@ class Axis:
         """With room for the centres, the null and all but the widest of these intervals."""
         spots, low, high = _finite(self.spaced(centres)), self.spaced(low), self.spaced(high)
         with np.errstate(invalid="ignore"):
-            slack = max((2.5 if len(low) < 10 else 1.25) * np.median(_finite(high - low)), np.ptp(spots) / 2)
+            slack = max(
+                (2.5 if len(low) < 10 else 1.25) * np.median(_finite(high - low)), np.ptp(spots) / 2
+            )
         ends = np.array([end for end in [*spots, *low, *high] if np.isfinite(end)])
         away = np.maximum(spots.min() - ends, ends - spots.max())
         near = np.where(
@@ -140,7 +142,10 @@ def number_axis(
     axis = ax.xaxis if side == "x" else ax.yaxis
     ax.set(**{f"{side}lim": span})
     rough = MaxNLocator(8, steps=_STEPS).tick_values(*span)
-    widest = max(text_width(f"{tick:.8g}") for tick in rough)
+    grouped = max(map(abs, span)) >= 10_000  # years take no thousands separator
+    widest = max(text_width(plain(tick) if grouped else f"{tick:.8g}") for tick in rough)
+    if grouped:
+        axis.set_major_formatter(_plain)
     most = int(length / (widest + 9 if side == "x" else 20))
     axis.set_major_locator(MaxNLocator(min(max(most, 2), 8), steps=_STEPS, integer=whole))
     axis.set_minor_locator(NullLocator())
@@ -152,14 +157,18 @@ def number_axis(
         below = offset_copy(ax.transAxes, ax.figure, y=-TICKS_HEIGHT * zoom, units="points")  # type: ignore[arg-type]
         axis.set_label_coords(0.5, 0, below)
     else:
-        away = -min(max(widest + 9, 18), TICKS_WIDTH + 4) * zoom
+        away = -min(max(widest + 9, 18), TICKS_WIDTH) * zoom
         axis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, ax.figure, away, units="points"))  # type: ignore[arg-type]
 
 
 def set_ticks(ax: Axes, side: Side, ticks: list[float]) -> None:
     axis = ax.xaxis if side == "x" else ax.yaxis
     axis.set_major_locator(FixedLocator(ticks))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))
+    axis.set_major_formatter(_plain)
+
+
+def _plain(value: float, _: int) -> str:
+    return plain(value)
 
 
 def title_lines(title: str, length: float) -> list[str]:

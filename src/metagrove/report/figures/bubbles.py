@@ -18,7 +18,7 @@ from metagrove.report.scale import Scale
 
 MOST_POINTS = 2000
 _ON_A_PAGE = 6
-_LEFT, _HEADING = MARGIN + TICKS_WIDTH + 24, 16.0
+_LEFT, _HEADING = MARGIN + TICKS_WIDTH + 12, 16.0
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _CONTOURS = [
     (1.644854, WHITE, "p > 0.10"),
 ]
 _IMPUTED: dict[str, Any] = {"mfc": WHITE, "mec": ORANGE, "mew": 0.8}
-_PLOT = 48.0, 8.0, WIDTH - 104, 228.0
+_PLOT = 54.0, 8.0, WIDTH - 104, 228.0
 
 
 def funnel_plot(

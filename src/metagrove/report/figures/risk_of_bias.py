@@ -4,10 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
 
 from metagrove.report.figures import marks
 from metagrove.report.figures.axis import foot, number_axis
@@ -17,7 +21,8 @@ from metagrove.report.figures.text import line_height, text_width, wrap
 
 # Low, some concerns, high, not judged. The fills differ in grey too, and each has its own sign.
 _FILLS = ("#5fb896", "#f8e27a", "#9c2a1c", WHITE)
-_SIGNS = (("+", INK), ("_", INK), ("x", WHITE), (".", MUTED))
+# A minus sign would mean high risk to some readers, and some concerns to others.
+_SIGNS = ("+", "?", "x", ".")
 _PITCH, _KEY_WIDTH, _MOST_HEIGHT = 13.0, 150.0, 600.0
 
 
@@ -95,9 +100,17 @@ def _draw_lights(judged: Judgements, room: float, used: list[int]) -> Figure:
 
 
 def _lights(ax: Axes, x: Sequence[float], y: Sequence[float], code: int) -> None:
-    sign, color = _SIGNS[code]
     marks.markers(ax, x, y, 10, mfc=_FILLS[code], mec=MUTED, mew=0.4)
-    marks.markers(ax, x, y, (5.5, 5.5, 4.5, 1.5)[code], sign, mec=color, mew=1)
+    sign: Any = _SIGNS[code]
+    if sign == "?":
+        letter = TextPath((0, 0), sign, prop=FontProperties(weight="bold"))
+        sign = Path(letter.vertices - letter.get_extents().get_points().mean(axis=0), letter.codes)
+    style: dict[str, Any] = {
+        "mec": WHITE if code == 2 else INK,
+        "mew": float(code != 1),
+        "label": _SIGNS[code],
+    }
+    marks.markers(ax, x, y, (5.5, 6, 4.5, 1)[code], sign, **style)
 
 
 def summary_bar_plot(judged: Judgements) -> list[Page]:
