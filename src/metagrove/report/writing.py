@@ -52,5 +52,5 @@ def _no_font(title: str, characters: list[str]) -> str:
         f"{title}: no installed font has {named}, "
         "so the PNG, PDF and Word figures show boxes in their place. Install a font such as Noto, "
         "delete fontlist-*.json from matplotlib's cache folder, and run again with "
-        "--forcerun report."
+        "--forcerun report_review."
     )
