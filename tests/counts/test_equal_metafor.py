@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from count_helpers import DATA, table_of
+from count_helpers import DATA, read, table_of
+from scipy import stats
 
 from metagrove.models.choice import choose
 from metagrove.plan.baseline import BaselineSettings
@@ -43,6 +44,9 @@ def test_glmm(case):
     if case["measure"] != "RR":  # R fitted it as a rate ratio, whose variances differ
         assert model.heterogeneity().i2 == pytest.approx(expected["i2"], abs=0.05)
     if case["measure"] == "OR":  # lme4 leaves constants out of the others
-        assert model.criteria().log_likelihood == pytest.approx(
-            expected["log_likelihood"], abs=1e-4
-        )
+        value = expected["log_likelihood"]
+        if model.tau2 == 0:  # R searches over log tau2, and stops short of the boundary
+            a, n1, c, n2 = read(case["data"]).query("ai + ci > 0").iloc[:, -4:].values.T
+            odds = np.exp(model.estimate[0])
+            value = stats.nchypergeom_fisher.logpmf(a, n1 + n2, n1, a + c, odds).sum()
+        assert model.criteria().log_likelihood == pytest.approx(value, abs=1e-4)

@@ -1,7 +1,9 @@
 """Small reviews that the usual analysis gets wrong, through `analyse` and its defaults."""
 
+import numpy as np
 import pytest
 from count_helpers import analyse, read
+from scipy import special
 
 
 def test_trials_without_events_are_not_estimable():
@@ -15,7 +17,7 @@ def test_trials_without_events_are_not_estimable():
 def test_the_first_release_analysis_can_still_be_asked_for():
     baseline = {"method": "REML", "test": "knha", "double_zero": "corrected"}
     pooled = analyse("no_events", "RR", {"to": "only0"}, baseline=baseline).pooled
-    assert 2.718281828**pooled.estimate == pytest.approx(0.506, abs=5e-4)
+    assert np.exp(pooled.estimate) == pytest.approx(0.506, abs=5e-4)
 
 
 def test_three_trials_are_no_surer_than_the_z_interval():
@@ -35,7 +37,7 @@ def test_a_sparse_prevalence_takes_the_binomial_model():
     assert pooled.method == "GLMM" and "4 of 10 rows had a zero cell" in pooled.reason
     assert pooled.estimate == pytest.approx(-3.576, abs=5e-4)
     assert pooled.tau2 == pytest.approx(12.13, abs=5e-3)
-    assert 1 / (1 + 2.718281828**-pooled.usual.estimate) == pytest.approx(0.053, abs=5e-4)
+    assert special.expit(pooled.usual.estimate) == pytest.approx(0.053, abs=5e-4)
 
 
 @pytest.mark.parametrize("baseline", [{}, {"method": "REML"}, {"method": "FE"}])

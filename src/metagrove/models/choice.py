@@ -10,18 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from metagrove.effects.pooled import pooled_table, weightless
+from metagrove.effects.pooled import weightless
 from metagrove.errors import Problem
 from metagrove.measures import MEASURES, Measure
 from metagrove.models.counts.glmm import Glmm
 from metagrove.models.counts.mantel_haenszel import MantelHaenszel, has_mantel_haenszel
+from metagrove.models.counts.raw_scale import RawScaleFit
 from metagrove.models.counts.tables import Tables
 from metagrove.models.departures import Departures, departures
 from metagrove.models.fit import Fit
 from metagrove.models.model import Model, NotFitted
 from metagrove.models.rows import Rows, canonical_rows
+from metagrove.models.small_samples import steadied_for
 from metagrove.plan.baseline import DEFAULT_METHOD, BaselineSettings
-from metagrove.plan.pooling_rule import RARE, SHIFT_WORDS, glmm_name, takes_correction
+from metagrove.plan.pooling_rule import RARE, SHIFT_WORDS, glmm_name, pooled_words, takes_correction
 from metagrove.table import EffectTable, Floats
 
 
@@ -82,7 +84,10 @@ class Choice:
         """Of some of `self.rows()`, which are known by their `index`."""
         self._require_events(rows)
         if not self.of_counts:
-            return Fit(self._valued(rows), x, self.settings)
+            raw = self.departed and self.measure.counts and not self.measure.back_words
+            robust = raw and self.settings.test == "adhoc" and x is not None and len(x) > 1
+            linear = RawScaleFit if robust and not rows.dependent else Fit
+            return linear(self._valued(rows, x), x, self.settings)
         rows = self._valued(rows)
         tables = self._tables(rows)
         if self.settings.method == "GLMM":
@@ -105,7 +110,7 @@ class Choice:
         assert self.table.counts is not None
         return Tables.of(self.table.counts, rows)
 
-    def _valued(self, rows: Rows) -> Rows:
+    def _valued(self, rows: Rows, x: Floats | None = None) -> Rows:
         """With the effects and variances that this analysis takes, whatever `rows` carry."""
         table, at = self.table, rows.index
         if not (self.pooled_variances or self.of_counts):
@@ -113,7 +118,7 @@ class Choice:
         control = None if table.control is None else table.control[at]
         if not self.pooled_variances:
             return replace(rows, y=table.y[at], v=table.v[at], control=control)
-        pooled = pooled_table(table.take(at))
+        pooled = steadied_for(table.take(at), x)
         return replace(rows, y=pooled.y, v=pooled.v, control=control, loading=pooled.loading)
 
     def _require_events(self, rows: Rows) -> None:
@@ -168,8 +173,9 @@ def method_problems(table: EffectTable, settings: BaselineSettings) -> list[Prob
 def _reason(table: EffectTable, found: Departures, variance: str | None) -> str | None:
     measure, zeros = MEASURES[table.measure or "GEN"], int(found.zero_cells[0])
     model = glmm_name(measure) if table.counts else None
-    decides = model or (variance is None and (table.counts or measure.variance_at))
-    if not decides:
+    sized = table.n1 is not None and (table.n1 > 0).any()
+    measurable = table.counts or (sized and (measure.variance_at or measure.bias_at))
+    if not (model or (variance is None and measurable)):
         return None
     if not (found.counts_model[0] or (found.pooled_variances[0] and variance is None)):
         if variance == "pooled":
@@ -185,7 +191,7 @@ def _reason(table: EffectTable, found: Departures, variance: str | None) -> str 
     if found.counts_model[0]:
         return f"{why}, so the counts were pooled as they are, in a {model} model."
     common = f" and the overall risk was above {RARE:.0%}" * bool(model)
-    return f"{why}{common}, so each variance was taken at the pooled effect."
+    return f"{why}{common}, so {pooled_words(measure, 'was')}."
 
 
 def _skewed(measure: Measure, estimate: Floats, margin: Floats) -> tuple[Floats, Floats]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from metagrove.effects.pooled import at_pooled_effect, weightless
+from metagrove.effects.pooled import weightless
 from metagrove.measures import MEASURES, Measure
 from metagrove.models.counts.pull import expected_pull, peto_pull
 from metagrove.models.counts.tables import Tables
+from metagrove.models.small_samples import sample_pull
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.plan.pooling_rule import LARGEST_SHIFT, RARE, glmm_name, takes_correction
 from metagrove.table import EffectTable, Floats, Integers
@@ -33,7 +34,7 @@ def departures(
     needed, model = np.zeros(count, bool), np.full(count, settings.method in ("MH", "GLMM"))
     zero_cells, shift = np.zeros(count), np.zeros(count)
     measure = MEASURES[table.measure] if table.measure else None
-    if settings.method is None and measure and (measure.counts or measure.variance_at):
+    if settings.method is None and measure and measure.weights_can_mislead:
         tables = Tables.of(table.counts) if measure.counts and table.counts else None
         shift = _shift(table, tables, group, measure)
         if tables and takes_correction(measure):
@@ -73,8 +74,7 @@ def _shift(table: EffectTable, tables: Tables | None, group: Integers, measure: 
         weights = kept / (table.v + tau2)
         usual = mean(table.y, weights)
         if tables is None:
-            y, v = at_pooled_effect(table, group)
-            shift = usual - mean(y, kept / (v + tau2))
+            shift = mean(sample_pull(table, measure, usual[group]), weights)
         elif measure.contrast == "odds ratio" and not takes_correction(measure):
             shift = mean(peto_pull(tables, usual[group], tau2), weights)
         else:

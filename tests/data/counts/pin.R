@@ -8,7 +8,7 @@ case <- function(name, measure, method, fit, moderators = character(), ...)
        estimate = I(c(fit$beta)), se = I(fit$se), values = list(...))
 
 common <- list()
-for (name in c("catheters", "bcg", "catheter_days")) {
+for (name in c("catheters", "rosiglitazone", "bcg", "catheter_days")) {
   for (measure in if (name == "catheter_days") c("IRR", "IRD") else c("OR", "RR", "RD")) {
     fit <- call(rma.mh, read(name), measure = measure)
     common <- c(common, list(case(name, measure, "MH", fit, qe = fit$QE, i2 = fit$I2)))
@@ -24,13 +24,13 @@ mixed <- function(name, measure, moderators = character(), data = read(name), as
   settings <- list(rma.glmm, data, measure = as, nAGQ = 100)
   if (length(moderators)) settings$mods <- model.matrix(reformulate(moderators), data)[, -1, drop = FALSE]
   if (as %in% c("OR", "IRR")) settings$model <- "CM.EL"
-  if (as == "OR") settings$control <- list(optimizer = "nlminb", rel.tol = 1e-10)
+  if (as == "OR") settings$control <- list(optimizer = "BFGS", reltol = 1e-12)
   fit <- do.call(call, settings)
   case(name, measure, "GLMM", fit, moderators, tau2 = fit$tau2, i2 = fit$I2, log_likelihood = c(logLik(fit)))
 }
 as_rates <- function(data) with(data, data.frame(x1i = ai, t1i = n1i, x2i = ci, t2i = n2i))
 glmm <- list(
-  mixed("catheters", "OR"), mixed("catheters", "OR", "year"),
+  mixed("catheters", "OR"), mixed("rosiglitazone", "OR"), mixed("catheters", "OR", "year"),
   mixed("catheters", "RR", data = as_rates(read("catheters")), as = "IRR"),
   mixed("catheter_days", "IRR"), mixed("catheter_days", "IRR", "year"),
   mixed("vasospasm", "PLO"), mixed("prevalence", "PLO"), mixed("strokes", "IRLN"), mixed("strokes", "IRLN", "year"))

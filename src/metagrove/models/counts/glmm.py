@@ -1,5 +1,6 @@
 """Generalised linear mixed models: the counts' own distribution, and normal true effects."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from metagrove.measures import Measure
 from metagrove.models.counts.kernels import marginal as kernel
 from metagrove.models.counts.likelihood import Likelihood, Peak
 from metagrove.models.counts.tables import Tables
-from metagrove.models.counts.working import WorkingModel
+from metagrove.models.counts.working import WorkingModel, design_effects
 from metagrove.models.estimators import orthonormal_basis
 from metagrove.models.model import Criteria, Heterogeneity, NotFitted
 from metagrove.models.rows import Rows
@@ -63,7 +64,8 @@ def _between_limits(family: Integers, data: Floats) -> NDArray[np.bool_]:
 class Glmm(WorkingModel):
     """Fitted by maximum likelihood, with tau2 held at 0 if `common`.
 
-    Dependent rows enter the likelihood as if independent, and get cluster-robust tests.
+    Dependent rows enter the likelihood one by one, each divided by its design effect, and get
+    cluster-robust tests.
     """
 
     method = "GLMM"
@@ -88,9 +90,17 @@ class Glmm(WorkingModel):
         if self._random and not _between_limits(family, data).any():
             self._random = False
             notes.append("The counts are too few to estimate τ², which is taken as 0.")
+        overlap: Floats | float = 1.0
         try:
             self._likelihood, self._common, runaway = likelihood.bounded(basis @ rows.y)
-            self._peak = peak = self._highest() if self._random else self._common
+            peak = self._highest(likelihood) if self._random else self._common
+            free = self._random and not runaway.any()
+            if rows.dependent:
+                shared = -peak.tau2 * peak.rows[kernel.BY_MEAN_MEAN].mean()
+                overlap = design_effects(rows, settings.rho, min(shared, 1))
+                self._likelihood = replace(self._likelihood, weight=1 / overlap)
+                peak = self._likelihood.climb(peak.estimate, peak.tau2, free)
+            self._peak = peak
         except np.linalg.LinAlgError:
             raise NotFitted(
                 "The model for counts did not converge. Check the most extreme rows, or use "
@@ -103,24 +113,26 @@ class Glmm(WorkingModel):
                 "has no events. Firth's penalty keeps it finite: its size is not well determined."
             )
         covariance, drift, curvature = self._likelihood.information(peak.rows)
-        self._tau2_variance = 1 / curvature if peak.tau2 > 0 and curvature > 0 else np.nan
+        self._tau2_variance = 1 / curvature if free and min(peak.tau2, curvature) > 0 else np.nan
         if self._tau2_variance > 0:
             covariance = covariance + np.outer(drift, drift) * self._tau2_variance
         self.between, back = peak.tau2, np.linalg.inv(factor)
         information = np.maximum(-peak.rows[kernel.BY_MEAN_MEAN], 1e-12)
         fitted = back @ peak.estimate, back @ covariance @ back.T, peak.rows[kernel.BY_MEAN]
-        super().__init__(rows, x, settings, *fitted, information)
+        super().__init__(rows, x, settings, *fitted, information, overlap)
         self.message = " ".join(filter(None, [*notes, self.message])) or None
 
-    def _highest(self) -> Peak:
+    def _highest(self, plain: Likelihood) -> Peak:
         """Coming from above finds a peak that a large study may hide from tau2 = 0."""
-        y, basis = self._observed.y, self._likelihood.x
-        crude = basis @ y
-        start = min(max(np.mean((y - crude @ basis) ** 2) / 2, 0.01), 4.0)
-        peak = self._likelihood.climb((crude + self._common.estimate) / 2, start, free=True)
-        if peak.tau2 == 0 and self._common.rows[kernel.BY_TAU2].sum() > 0:
-            peak = self._likelihood.climb(self._common.estimate, 0.0, free=True)
-        return peak if peak.value > self._common.value else self._common
+        y, common = self._observed.y, self._common
+        crude = plain.x @ y
+        start = min(max(np.mean((y - crude @ plain.x) ** 2) / 2, 0.01), 4.0)
+        peak = plain.climb((crude + common.estimate) / 2, start, free=True)
+        if self._likelihood is not plain:  # the penalty is to have no say in tau2
+            return self._likelihood.climb(common.estimate, peak.tau2)
+        if peak.tau2 == 0 and common.rows[kernel.BY_TAU2].sum() > 0:
+            peak = plain.climb(common.estimate, 0.0, free=True)
+        return peak if peak.value > common.value else common
 
     def heterogeneity(self) -> Heterogeneity:
         """Q is the score statistic of the common-effect model. I2 uses the rows' own variances."""
@@ -145,7 +157,7 @@ class Glmm(WorkingModel):
 
     def tau2_intervals(self, alpha: float) -> dict[str, tuple[float, float]]:
         """From the profile likelihood."""
-        if not self._random or self._observed.dependent:
+        if not self._random or self._observed.dependent or self._likelihood.prior.any():
             return {}
         from scipy.optimize import brentq  # slow to import
 

@@ -10,7 +10,7 @@ from metagrove.models.counts.kernels import marginal as kernel
 from metagrove.table import Floats, Integers
 
 _MOST_STEPS = 200
-_SETTLED = 1e-13  # twice the rise in log-likelihood that another step promises
+_SETTLED, _FLAT = 1e-13, 1e-8  # twice the rise in log-likelihood that another step promises
 _LONGEST_STEP = 3.0  # in any row's log odds or log rate
 _RUNAWAY = 0.1  # a last step this long means that the row's effect has no finite maximum
 
@@ -27,17 +27,21 @@ class Peak(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """`x` holds one term in each row. See the kernel for `family`, `data` and `prior`."""
+    """`x` holds one term in each row. See the kernel for `family`, `data` and `prior`.
+
+    Each row's log-likelihood counts with its `weight`.
+    """
 
     family: Integers
     data: Floats
     prior: Floats
     x: Floats
+    weight: Floats | None = None
 
     def at(self, estimate: Floats, tau2: float) -> Floats:
         out = np.empty((6, len(self.family)))
         kernel.marginal(self.family, self.data, self.prior, estimate @ self.x, float(tau2), out)
-        return out
+        return out if self.weight is None else out * self.weight
 
     def information(self, rows: Floats) -> tuple[Floats, Floats, float]:
         """The coefficients' covariance at a known tau2, their drift with tau2, and what is then
@@ -61,13 +65,20 @@ class Likelihood:
                 slope = rows[kernel.BY_TAU2].sum() + drift @ score
                 # Beyond its peak the likelihood turns convex in tau2. Its expected curvature stays.
                 expected = rows[kernel.BY_MEAN_MEAN] @ rows[kernel.BY_MEAN_MEAN] / 2
-                change = slope / (curvature if curvature > expected / 100 else expected)
+                if curvature > (expected / 100 if slope < 0 else 0):
+                    change = slope / curvature
+                else:
+                    change = np.copysign(max(abs(slope) / expected, tau2 / 4), slope)
                 change = min(max(change, -tau2), 3 * tau2 + 1)
                 step, promise = step + drift * change, promise + slope * change
             moves = step @ self.x
-            if promise < _SETTLED:
+            longest = np.abs(moves).max()
+            if promise < (_FLAT if longest > _RUNAWAY else _SETTLED):
                 return Peak(estimate, tau2, rows, value, moves)
-            length = _LONGEST_STEP / max(np.abs(moves).max(), _LONGEST_STEP)
+            # Rows far out in a tail may move further, or they would hold back all the others.
+            length = 1 / max(
+                np.abs(moves / (_LONGEST_STEP + np.abs(estimate @ self.x) / 4)).max(), 1
+            )
             while length > 1e-9:
                 trial = estimate + length * step, tau2 + length * change
                 rows = self.at(*trial)
@@ -79,7 +90,7 @@ class Likelihood:
             else:
                 break
             (estimate, tau2), value = trial, reached
-            if promise < 1e-9 and np.abs(moves).max() < 1e-4:
+            if promise < 1e-9 and longest < 1e-4:
                 return Peak(estimate, tau2, rows, value, moves)
         raise np.linalg.LinAlgError("no maximum")
 
@@ -92,6 +103,7 @@ class Likelihood:
         runaway = np.abs(peak.last_step) > _RUNAWAY
         if not runaway.any():
             return self, peak, runaway
+        runaway = np.abs(peak.last_step) > _RUNAWAY / 100
         weights = -self.at(start, 0.0)[kernel.BY_MEAN_MEAN] * runaway
         weighted = self.x * np.sqrt(weights)
         leverage = np.einsum("pk,kp->k", weighted, np.linalg.pinv(weighted, 1e-9))

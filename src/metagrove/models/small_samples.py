@@ -1,0 +1,94 @@
+"""The bias that small samples give an inverse-variance mean, and the values that are free of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from metagrove.effects.pooled import pooled_table
+from metagrove.measures import MEASURES, Measure
+from metagrove.table import EffectTable, Floats, Integers
+
+_STEP = 1e-4
+_AMPLE_EVENTS, _AMPLE_ROWS, _MOST_BANDS = 10, 5, 5
+
+
+def sizes(table: EffectTable, measure: Measure) -> tuple[Floats, Floats]:
+    """NaN where unknown. A total without its groups is shared equally."""
+    unknown = np.full(len(table.y), np.nan)
+    n1, n2 = (unknown if n is None else n for n in (table.n1, table.n2))
+    if measure.groups == 2:
+        n1, n2 = np.where(np.isnan(n2), n1 / 2, [n1, n2])
+    return n1, n2
+
+
+def sample_pull(table: EffectTable, measure: Measure, effect: Floats) -> Floats:
+    """How far each row is expected to pull the mean from `effect`. 0 where sizes are unknown."""
+    n1, n2 = sizes(table, measure)
+    pull = np.zeros(len(effect))
+    if measure.bias_at:
+        # With skewed data, the error of a noisy variance pulls up to twice as far again.
+        pull += measure.bias_at(effect, table.v, n1, n2) * (3 if measure.noisy_variance else 1)
+    if measure.variance_at:
+        below, above = (measure.variance_at(effect + step, n1, n2) for step in (-_STEP, _STEP))
+        pull -= (above - below) / (2 * _STEP)
+    return np.where(np.isfinite(pull), pull, 0.0)
+
+
+def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectTable:
+    """Variances at the pooled effect of each `group`, and effects less their bias there."""
+    table, measure = pooled_table(table, group), MEASURES[table.measure or "GEN"]
+    if not (measure.bias_at or measure.noisy_variance):
+        return table
+    groups = np.zeros(len(table.y), np.int64) if group is None else group
+    (n1, n2), y, v = sizes(table, measure), table.y, table.v
+
+    def mean(values: Floats, weights: Floats) -> Floats:
+        known = np.isfinite(values * weights)
+        totals = (
+            np.bincount(groups, np.where(known, each, 0)) for each in (values * weights, weights)
+        )
+        return np.divide(*totals)[groups]
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if measure.noisy_variance:
+            unit = 1 / n1 + (1 / n2 if measure.groups == 2 else 0)
+            v = np.where(np.isfinite(unit), unit * mean(v / unit, 1 / unit), v)
+        if measure.bias_at:
+            bias = measure.bias_at(mean(y, 1 / v), v, n1, n2)
+            y = np.where(np.isfinite(bias), y - bias, y)
+    return _revalued(table, y, v)
+
+
+def steadied_for(table: EffectTable, x: Floats | None) -> EffectTable:
+    """For a regression on `x`: at the effect pooled over the rows that it treats alike.
+
+    A few events make their own group look precise by chance, so such a group gets no smaller
+    variances than the effect of all rows gives it.
+    """
+    overall = steadied_table(table)
+    if x is None or len(x) == 1:
+        return overall
+    distinct, group = np.unique(x, axis=1, return_inverse=True)
+    if distinct.shape[1] > len(x):
+        root = overall.v**-0.5
+        fitted = np.linalg.lstsq((x * root).T, overall.y * root)[0] @ x
+        bands = min(max(len(fitted) // _AMPLE_ROWS, 1), _MOST_BANDS)
+        group = np.searchsorted(np.quantile(fitted, np.arange(1, bands) / bands), fitted)
+    apart, counts = steadied_table(table, group), table.counts
+    ample, single = np.bincount(group) >= _AMPLE_ROWS, False
+    if counts is not None:
+        measure = MEASURES[table.measure or "GEN"]
+        pairs = [(counts.events1, counts.total1), (counts.events2, counts.total2)][: measure.groups]
+        cells = [events for events, _ in pairs]
+        if measure.counts in ("table", "proportion"):
+            cells += [total - events for events, total in pairs]
+        fewest = np.min([np.bincount(group, np.nan_to_num(cell)) for cell in cells], axis=0)
+        ample, single = fewest >= _AMPLE_EVENTS, measure.groups == 1
+    y = np.where(ample[group] | single, apart.y, overall.y)
+    return _revalued(table, y, np.where(ample[group], apart.v, np.maximum(apart.v, overall.v)))
+
+
+def _revalued(table: EffectTable, y: Floats, v: Floats) -> EffectTable:
+    """Rows that share a control group keep their correlation."""
+    loading = None if table.loading is None else table.loading * np.sqrt(v / table.v)
+    return replace(table, y=y, v=v, loading=loading)
