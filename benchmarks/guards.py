@@ -50,9 +50,8 @@ def rejected(reviews: int, *design) -> np.ndarray:
 
 
 def main(reviews: int) -> None:
-    print(
-        "| Design | Held by | Their size | Default | `robust: plain` |\n| --- | --- | --- | ---: | ---: |"
-    )
+    print("| Design | Held by | Their size | Default | `robust: plain` |")
+    print("| --- | --- | --- | ---: | ---: |")
     for nesting, holders, size in product(NESTINGS, [(1,), (2, 3)], (1, 20)):
         cells = product((8, 25), holders, (0.0, 0.02, 0.1))
         found = [rejected(reviews, nesting, units, held, size, tau2) for units, held, tau2 in cells]

@@ -102,10 +102,14 @@ def rejections(settings, per_study, size, tau2, clusters):
 
 
 @pytest.mark.parametrize(
-    ("design", "before"),
-    [((3, 1, 0.05, False), 40), ((1, 1, 0.05, True), 20), ((1, 0.03, 0.01, False), 10)],
-    ids=["several effects", "clusters", "one large trial"],
+    ("method", "design", "before"),
+    [
+        pytest.param("REML", (3, 1, 0.05, False), 40, id="several effects"),
+        pytest.param("FE", (3, 1, 0.05, False), 40, id="fixed effect"),
+        pytest.param("REML", (1, 1, 0.05, True), 20, id="clusters"),
+        pytest.param("REML", (1, 0.03, 0.01, False), 10, id="one large trial"),
+    ],
 )
-def test_lone_levels_keep_their_size(design, before):
-    assert rejections(BaselineSettings(), *design).max() <= 7
-    assert rejections(BaselineSettings(robust="plain"), *design).max() > before
+def test_lone_levels_keep_their_size(method, design, before):
+    assert rejections(BaselineSettings(method=method), *design).max() <= 7
+    assert rejections(BaselineSettings(method=method, robust="plain"), *design).max() > before

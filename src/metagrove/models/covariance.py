@@ -5,7 +5,7 @@ design implies instead, and correlate with the study's other rows as their combi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from metagrove.models.rows import Rows, run_starts
 from metagrove.table import Floats, Integers
 
 _LEAST_OWN_SHARE = 1e-6  # of a row's variance, beside that of its control group
+
+_Term = tuple[Any, float, Integers]  # its loading, its sign, and where its blocks start
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Covariance:
     @classmethod
     def of(cls, rows: Rows, rho: float) -> Self:
         """Of the sampling errors, with a term of ones for each level above the lowest."""
-        diagonal, terms = rows.v, []
+        terms: list[_Term] = []
+        diagonal = rows.v
         if rows.repeated:
             diagonal, sd = (1 - rho) * rows.v, np.sqrt(rows.v)
             if rows.control is not None and rows.loading is not None:
@@ -51,7 +54,7 @@ class Covariance:
         """Of the effects, given the variance of each of the rows' components."""
         loadings = self.loadings.copy()
         loadings[len(loadings) - len(variances) + 1 :] *= np.sqrt(variances[1:, None])
-        return replace(self, diagonal=self.diagonal + variances[0], loadings=loadings)
+        return type(self)(self.diagonal + variances[0], loadings, self.signs, self.sizes)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -63,8 +66,8 @@ class Covariance:
         return cls(diagonal, loadings, parts[0].signs, sizes)
 
     def part(self, rows: slice) -> Self:
-        diagonal, loadings, sizes = self.diagonal[rows], self.loadings[:, rows], self.sizes[:, rows]
-        return replace(self, diagonal=diagonal, loadings=loadings, sizes=sizes)
+        loadings, sizes = self.loadings[:, rows], self.sizes[:, rows]
+        return type(self)(self.diagonal[rows], loadings, self.signs, sizes)
 
     def dense(self, rows: Integers) -> Floats:
         """A matrix for each row of `rows`."""
@@ -101,7 +104,7 @@ def _block_sums(columns: NDArray[Any], sizes: Integers) -> NDArray[Any]:
 
 def _shared_controls(
     v: Floats, control: Integers, loading: Floats, rho: float
-) -> tuple[Floats, Floats, list[tuple[Any, float, Integers]]]:
+) -> tuple[Floats, Floats, list[_Term]]:
     """The diagonal, the SD of each row's combined effect, and the terms within control groups."""
     starts = run_starts(np.where(control < 0, -1 - np.arange(len(v)), control))
     sizes = np.diff(starts)

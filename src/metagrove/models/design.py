@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
-from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,30 +31,32 @@ class Coding:
     quadratic: Collection[str] = ()
 
     def width(self, term: Term) -> int:
-        contrasts = prod(len(self.levels[m.name]) - 1 for m in term if m.name in self.levels)
-        return contrasts + self._is_squared(term)
+        width = 1
+        for moderator in term:
+            width *= len(self.levels[moderator.name]) - 1 if moderator.name in self.levels else 1
+        return width + (len(term) == 1 and term[0].name in self.quadratic)
 
     def columns(self, values: Mapping[str, Floats], count: int) -> tuple[Floats, list[str]]:
         """One row for each coefficient, the intercept first, and their names."""
-        x, names = np.ones((1 + sum(map(self.width, self.terms)), count)), ["intercept"]
-        for term in self.terms:
-            products = list(product(*(self._factors(m, values[m.name]) for m in term)))
-            if self._is_squared(term):
-                products.append(((f"{term[0].name}^2", values[term[0].name] ** 2),))
-            for factors in products:
-                for _, column in factors:
-                    x[len(names)] *= column
-                names.append(":".join(label for label, _ in factors))
-        return x, names
+        blocks, names = [np.ones((1, count))], ["intercept"]
+        for first, *others in self.terms:
+            block, labels = self._factors(first, values[first.name])
+            if first.name in self.quadratic and not others:
+                block, labels = np.vstack([block, block**2]), [*labels, f"{first.name}^2"]
+            for moderator in others:
+                factors, more = self._factors(moderator, values[moderator.name])
+                labels = [f"{label}:{other}" for label in labels for other in more]
+                block = (block[:, None] * factors).reshape(len(labels), count)
+            blocks.append(block)
+            names += labels
+        return np.concatenate(blocks), names
 
-    def _is_squared(self, term: Term) -> bool:
-        return len(term) == 1 and term[0].name in self.quadratic
-
-    def _factors(self, moderator: Moderator, values: Floats) -> list[tuple[str, Floats]]:
-        name = moderator.name
-        if name not in self.levels:
-            return [(str(name), values)]
-        return [(f"{name}[{moderator.levels[at]}]", values == at) for at in self.levels[name][1:]]
+    def _factors(self, moderator: Moderator, values: Floats) -> tuple[NDArray[Any], list[str]]:
+        if (name := moderator.name) not in self.levels:
+            return values[None], [str(name)]
+        compared = self.levels[name][1:]
+        labels = [f"{name}[{moderator.levels[at]}]" for at in compared]
+        return values == np.array(compared, float)[:, None], labels
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class ModelMatrix:
 
 
 def term_name(term: Term) -> str:
-    return ":".join(str(moderator.name) for moderator in term)
+    return ":".join([str(moderator.name) for moderator in term])
 
 
 def model_terms(table: EffectTable, settings: RegressionSettings) -> list[Term]:
@@ -142,14 +143,15 @@ def model_matrix(
     notes = list(unusable.values())
     if terms and len(left_out) == len(terms):
         raise NotFitted(" ".join(notes))
-    terms = [term for term in terms if term_name(term) not in left_out]
+    terms = [term for term in terms if not left_out or term_name(term) not in left_out]
     values = {name: column[complete] for name, column in values.items() if name not in unusable}
     rows = rows.where(complete) if gaps else rows
 
     levels = {}
     for name, column in values.items():
         if moderators[name].kind != "numeric":
-            known, present = moderators[name].levels, np.bincount(column.astype(int)).nonzero()[0]
+            known = moderators[name].levels
+            present = np.bincount(column.astype(int)).nonzero()[0].tolist()
             first = level_position(known, reference.get(name, known[present[0]]))
             if first is None or first not in present:
                 first = present[0]
@@ -157,7 +159,7 @@ def model_matrix(
                     f"No row has '{reference[name]}', so the reference level of {name} is "
                     f"'{known[first]}'."
                 )
-            levels[name] = [first, *(level for level in present.tolist() if level != first)]
+            levels[name] = [first, *(level for level in present if level != first)]
     coding = Coding(terms, levels, quadratic)
     widths = {term_name(term): coding.width(term) for term in terms}
     _check_size(rows, 1 + sum(widths.values()), np.inf, widths, gaps)
@@ -184,17 +186,19 @@ def model_matrix(
 
 def _usable(values: Mapping[str, Floats]) -> tuple[dict[str, str], NDArray[np.bool_] | slice, str]:
     """Why some moderators cannot be used; the rows that report the others; and what those lack."""
-    missing, unusable = {name: np.isnan(column) for name, column in values.items()}, {}
+    gaps_of, unusable = {}, {}
     for name, column in values.items():
-        if missing[name].all():
+        if (count := np.count_nonzero(np.isnan(column))) == len(column):
             unusable[name] = f"The regression cannot use {name}: values are missing in all rows."
         elif np.fmin.reduce(column) == np.fmax.reduce(column):
             unusable[name] = f"The regression cannot use {name}: all its rows have the same value."
+        elif count:
+            gaps_of[name] = count
     while True:
-        counts = {n: count for n in values if n not in unusable and (count := missing[n].sum())}
+        counts = {name: count for name, count in gaps_of.items() if name not in unusable}
         if not counts:
             return unusable, slice(None), ""
-        complete = ~np.logical_or.reduce([missing[name] for name in counts])
+        complete = ~np.logical_or.reduce([np.isnan(values[name]) for name in counts])
         worst = sorted(counts, key=lambda name: -counts[name])
         gaps = (
             f" {complete.sum()} of {len(complete)} rows are complete; values are missing in "

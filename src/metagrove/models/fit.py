@@ -77,8 +77,8 @@ class Fit(Model):
     @cached_property
     def spare_units(self) -> int:
         """The units, less the coefficients that only comparisons between units inform."""
-        if len(self.x) == 1:
-            return self.rows.units - 1
+        if len(self.x) == 1 or not self.rows.dependent:
+            return self.rows.units - len(self.x)
         starts = self.rows.unit_starts
         inside = self.x - self.x[:, starts[:-1]].repeat(np.diff(starts), axis=1)
         within = np.count_nonzero(orthonormal_basis(inside)[1].diagonal())
@@ -123,10 +123,19 @@ class Fit(Model):
     def _guard(self) -> inference.Guard | None:
         if self.settings.robust == "plain":
             return None
-        test, p = self.settings.test, len(self.x)
+        p, floored_df = len(self.x), inference.floored_df(self.settings.test, len(self.x))
+        if self.test == "CR2" and not len(self.sandwich.decided):
+            return inference.Guard(floored_df)
+        lone = self._lone_covariance() if (self.test, self.method) == ("CR2", "FE") else None
         exposure = self._exposure() if _doubts(self.settings, p) else None
-        model_df = max(self.spare_units, 1) if self.rows.dependent else self.residual_df
-        return inference.Guard(model_df, inference.floored_df(test, p), exposure)
+        return inference.Guard(floored_df, max(self.spare_units, 1), lone, exposure)
+
+    def _lone_covariance(self) -> Floats:
+        """Of the axes that one unit decides, with the variation that a fixed effect leaves out."""
+        random = Multilevel(self.rows, self.y, self.x, self.settings.rho, restricted=True)
+        decided = self.basis @ self.sandwich.decided.T
+        weights = self.likelihood.covariance.at(self.variances).solve(decided)
+        return weights.T @ random.covariance.at(np.nan_to_num(random.maximum())).times(weights)
 
     def _exposure(self) -> Floats | None:
         if self.rows.dependent:
@@ -204,7 +213,7 @@ def prepare_robust(models: Iterable[Model]) -> None:
         firsts = [end + fit.rows.unit_starts[:-1] for fit, end in zip(fits, ends, strict=False)]
         starts = np.concatenate([*firsts, ends[-1:]])
         adjusted, decided = robust.adjusted_weights(model, basis, starts)
-        stretched, lone = model.times(adjusted), decided.any(axis=1)
+        stretched, lone = model.times(adjusted), (decided**2).sum(axis=1) > 0
         for fit, rows in zip(fits, map(slice, ends, ends[1:]), strict=True):
             starts, residuals = fit.rows.unit_starts, fit.y - basis[rows] @ fit.factor[:-1, -1]
             scores = np.add.reduceat(adjusted[rows] * residuals[:, None], starts[:-1])
@@ -228,6 +237,8 @@ def last_coefficients(
     if _doubts(settings, len(x)):
         sums = (x / (v + tau2.repeat(np.diff(starts)))).T
         exposed = inference.exposures(sums, starts, factors)[:, -1] ** 2
-        error = np.bincount(np.arange(len(se)).repeat(np.diff(starts)), exposed, len(se))
+        error = np.bincount(np.arange(len(se)).repeat(np.diff(starts)), exposed, len(se)).astype(
+            float
+        )
         scale = inference.floored(scale, df, inference.doubt_floor(error))
     return factors[:, -2, -1] * se, se * np.sqrt(scale), df

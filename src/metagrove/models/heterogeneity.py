@@ -88,8 +88,8 @@ def _profile_interval(
     """Pulling the sum of some variances towards any target ends on a point of its profile."""
     from scipy.optimize import brentq  # slow to import, and only nested effects need it
 
-    least, total, unit = likelihood.deviance(estimate), estimate @ summed, likelihood.unit
-    centre = np.log1p(total / unit)
+    least, total, unit = likelihood.deviance(estimate), float(estimate @ summed), likelihood.unit
+    centre = float(np.log1p(total / unit))
     reached = {centre: (total, special.ndtri(alpha / 2))}
 
     def excess(target: float) -> float:
@@ -102,7 +102,7 @@ def _profile_interval(
             points = [likelihood.pulled(start, summed, target) for start in starts]
             point = min(points, key=lambda found: np.nan_to_num(found[0], nan=np.inf))[1]
             rise = max(likelihood.deviance(point) - least, 0)
-            reached[target] = point @ summed, np.sqrt(rise) + special.ndtri(alpha / 2)
+            reached[target] = float(point @ summed), np.sqrt(rise) + special.ndtri(alpha / 2)
         return reached[target][1]
 
     def limit(stride: float) -> float:
@@ -123,7 +123,11 @@ def _profile_interval(
 def criteria(fit: "Fit") -> Criteria:
     rows, restricted = fit.rows, fit.method == "REML"
     n = fit.residual_df if restricted else len(rows.y)
-    twice = fit.likelihood.deviance(fit.variances)
+    if rows.dependent:
+        twice = fit.likelihood.deviance(fit.variances)
+    else:
+        twice = np.log(rows.v + fit.tau2).sum() + fit.factor[-1, -1] ** 2
+        twice += 2 * np.log(fit.factor.diagonal()[:-1]).sum() if restricted else 0
     if restricted:
         twice -= 2 * np.log(orthonormal_basis(fit.x)[1].diagonal()).sum()
         deviance = twice + n * _LOG_TWO_PI

@@ -26,9 +26,14 @@ _Z = critical_value(np.inf)
 class Guard:
     """Each floor is a variance whose z interval the 95% interval must cover."""
 
-    model_df: int  # of the model-based variances
     floored_df: float  # a robust test with fewer has the model's variance as its floor
-    exposure: Floats | None  # of the large units, if any, to the error of tau2
+    model_df: int = 1  # of the model-based variances
+    lone: Floats | None = None  # the covariance of the decided axes, if not the model's
+    exposure: Floats | None = None  # of the large units, if any, to the error of tau2
+
+    def weighed(self, parts: Floats) -> Floats:
+        """Rows of coordinates on the decided axes, times the covariance of those."""
+        return parts if self.lone is None else parts @ self.lone
 
     def doubt(self, axes: Floats) -> Floats:
         """The floor of each row of `axes`."""
@@ -87,7 +92,9 @@ def model_scale(test: str, residual_length: Floats, residual_df: Floats) -> tupl
 
 def floored(scale: Floats, df: Floats, floor: Floats) -> Floats:
     """The multipliers, raised until each 95% interval covers its floor's z interval."""
-    scale, needed = scale.copy(), floor > scale
+    if not (needed := floor > scale).any():
+        return scale
+    scale = scale.copy()
     scale[needed] = np.maximum(scale[needed], _as_t(floor[needed], df[needed]))
     return scale
 
@@ -96,10 +103,10 @@ def robust_scale(sandwich: Sandwich, axes: Floats, guard: Guard | None) -> tuple
     """The same by CR2, with Satterthwaite's degrees of freedom. NaN: too few units."""
     decided = sandwich.decided if guard else sandwich.decided[:0]
     parts = axes @ decided.T
-    unseen = (parts**2).sum(axis=1)
     variance, expected, spread = sandwich.moments(axes - parts @ decided)
     df = expected**2 / np.where(expected > _LONE, spread, np.nan)
-    if guard and (lone := unseen > _LONE).any():
+    if guard and (lone := (parts**2).sum(axis=1) > _LONE).any():
+        unseen = (guard.weighed(parts) * parts).sum(axis=1)
         with_model = (expected + unseen)[lone] ** 2 / (spread + unseen**2 / guard.model_df)[lone]
         df[lone] = np.minimum(with_model, guard.model_df)
         variance[lone] = np.maximum((variance + unseen)[lone], 1)
@@ -113,9 +120,9 @@ def model_test(
     scale: float, df: float, axes: Floats, distance: Floats, guard: Guard | None
 ) -> JointTest:
     """Of the columns of `axes`, whose estimates are `distance`."""
-    q, covariance = len(distance), scale * np.eye(len(distance))
-    covariance = guard.lifted(covariance, axes, df) if guard else covariance
-    squares = distance @ np.linalg.solve(covariance, distance)
+    q, squares = len(distance), float(distance @ distance) / scale
+    if guard and guard.exposure is not None:
+        squares = distance @ np.linalg.solve(guard.lifted(scale * np.eye(q), axes, df), distance)
     if np.isinf(df):
         return JointTest(squares, df, special.chdtrc(q, squares))
     return JointTest(squares / q, df, special.fdtrc(q, df, squares / q))
@@ -127,17 +134,17 @@ def robust_test(
     """Hotelling's T-squared with Zhang's degrees of freedom, for the columns of `axes`."""
     decided = sandwich.decided if guard else sandwich.decided[:0]
     parts = decided @ axes
-    seen, unseen = axes - decided.T @ parts, parts.T @ parts
+    seen, unseen = axes - decided.T @ parts, (guard.weighed(parts.T) if guard else parts.T) @ parts
     expected, turns = np.linalg.eigh(sandwich.expectation(seen) + unseen)
     if not expected[0] > _LONE:
         return JointTest()
     q, scores, standardise = len(distance), sandwich.scores @ seen, turns / np.sqrt(expected)
     covariance, spread = scores.T @ scores, sandwich.total_variance(seen @ standardise)
     most_squares, most_df = np.inf, np.inf
-    if guard and unseen.trace() > _LONE:
+    if guard and (parts**2).sum() > _LONE:
         covariance = guard.lifted(covariance + unseen, axes, guard.model_df)
         spread += 2 * ((standardise.T @ unseen @ standardise) ** 2).sum() / guard.model_df
-        most_squares, most_df = distance @ distance, guard.model_df
+        most_squares, most_df = float(distance @ distance), guard.model_df
     wishart = q * (q + 1) / spread
     sizes, directions = np.linalg.eigh(covariance)
     if not (wishart - q + 1 > 1e-6 and sizes[0] > 1e-12 * max(sizes[-1], NO_RESIDUALS)):

@@ -26,6 +26,8 @@ def inflation_column(fitted: Fitted) -> Floats:
 
 def _padded(fitted: Fitted, column: Floats) -> Floats:
     """With NaN for the collinear terms."""
+    if not fitted.matrix.faults:
+        return column
     padded = np.full(len(fitted.matrix.names), np.nan)
     padded[fitted.matrix.kept] = column
     return padded
@@ -51,7 +53,8 @@ def moderator_tests(
     """Alone, a moderator uses all rows that report it, and an interaction its main effects."""
     tests, terms = [], model_terms(fitter.table, settings)
     for term in terms:
-        name, notes, widths = term_name(term), [], {}
+        name, widths = term_name(term), {}
+        notes: list[str | None] = []
         test: dict[str, Any] = {"moderator": name}
         fits = {} if joint is None else {"adjusted": joint}
         lower = [other for other in terms if _is_part(other, term)]

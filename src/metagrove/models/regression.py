@@ -1,7 +1,7 @@
 """`meta_regression` and its result."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +94,9 @@ class MetaRegression:
             self.prediction_low = float(columns.pop("prediction_low")[0])
             self.prediction_high = float(columns.pop("prediction_high")[0])
         values = np.array(list(columns.values())).T  # one block is quicker to frame than a dict
-        self.coefficients = pd.DataFrame(values, matrix.names, list(columns))
+        self.coefficients = pd.DataFrame(
+            values, matrix.names, _index_of(tuple(columns)).view(), copy=False
+        )
 
         spread = fit.heterogeneity()
         self.tau2, self.tau2_se, self.tau2_cluster = spread.tau2, fit.tau2_se(), spread.tau2_cluster
@@ -225,7 +227,7 @@ class MetaRegression:
     def pooled_result(self) -> Pooled:
         """Of a model without moderators."""
         names = *FitStatistics.model_fields, "prediction_low", "prediction_high"
-        return Pooled(**self.coefficients.iloc[0].to_dict(), **self.attributes(*names))
+        return Pooled.model_validate(self.coefficients.iloc[0].to_dict() | self.attributes(*names))
 
     def summary(self) -> str:
         return f"{self._heading()}\n\n{self.coefficients.to_string(float_format='{:.4f}'.format)}"
@@ -257,6 +259,9 @@ class MetaRegression:
 
         table = self.coefficients.to_html(float_format="{:.4f}".format)
         return f"<pre>{escape(self._heading())}</pre>{table}"
+
+
+_index_of = cache(pd.Index)  # pandas takes a tenth of a whole fit's time to infer their type
 
 
 def _frame(kind: type[Result], results: Sequence[Result]) -> pd.DataFrame:
@@ -295,7 +300,13 @@ def meta_regression(
     """
     if isinstance(reference, Mapping):
         reference = {name: level_name(level) for name, level in reference.items()}
-    keywords = {"method": method, "test": test, "robust": robust, "rho": rho, "level": level}
+    keywords: dict[str, Any] = {
+        "method": method,
+        "test": test,
+        "robust": robust,
+        "rho": rho,
+        "level": level,
+    }
     keywords |= {"reference": reference or {}, "interactions": interactions}
     keywords |= {"quadratic": quadratic, "subgroup_tau2": subgroup_tau2}
     settings = BaselineSettings.checked(keywords)
@@ -307,6 +318,6 @@ def meta_regression(
         raise InputError(error.problems) from None
     # A review shares its moderators among outcomes. Here the caller named them for these data.
     matrix = model.matrix
-    if matrix.left_out or set(matrix.owners) != set(compress(matrix.owners, matrix.kept)):
+    if matrix.left_out or set(matrix.owners) != set(compress(matrix.owners, matrix.kept.tolist())):
         raise InputError(f"{' '.join(matrix.notes)} Leave out a moderator.")
     return model

@@ -1,8 +1,8 @@
 """The effects that a model is fitted to, and how they are nested."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,10 @@ class Rows:
     loading: Floats | None = None
 
     def where(self, chosen: NDArray[np.bool_] | slice) -> Self:
-        columns = (getattr(self, field.name) for field in fields(self))
-        return type(self)(*(column if column is None else column[chosen] for column in columns))
+        optional = _taken(chosen, self.cluster, self.control, self.loading)
+        return type(self)(
+            self.y[chosen], self.v[chosen], self.study[chosen], self.index[chosen], *optional
+        )
 
     @cached_property
     def starts(self) -> Integers:
@@ -40,11 +42,11 @@ class Rows:
         clusters = self.starts if self.cluster is None else run_starts(self.cluster)
         return clusters if len(clusters) > 2 else self.starts
 
-    @property
+    @cached_property
     def studies(self) -> int:
         return len(self.starts) - 1
 
-    @property
+    @cached_property
     def units(self) -> int:
         return len(self.unit_starts) - 1
 
@@ -66,7 +68,7 @@ class Rows:
     def dependent(self) -> bool:
         return self.units < len(self.y)
 
-    @property
+    @cached_property
     def components(self) -> tuple[str, ...]:
         """The variances of true effects that these rows can tell apart, from the lowest level."""
         levels = {
@@ -92,11 +94,9 @@ def canonical_rows(table: EffectTable) -> Rows:
         _, first, group = np.unique(control, return_index=True, return_inverse=True)
         place = np.where(control < 0, np.arange(len(order)), first[group])
         order = order[np.argsort(place, kind="stable")]
-    optional = (table.cluster, table.control, table.loading)
-    return Rows(
-        table.y[order],
-        table.v[order],
-        table.study[order],
-        order,
-        *(column if column is None else column[order] for column in optional),
-    )
+    optional = _taken(order, table.cluster, table.control, table.loading)
+    return Rows(table.y[order], table.v[order], table.study[order], order, *optional)
+
+
+def _taken(rows: Any, *columns: NDArray[Any] | None) -> list[NDArray[Any] | None]:
+    return [column if column is None else column[rows] for column in columns]

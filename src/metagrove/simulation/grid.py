@@ -21,7 +21,9 @@ from metagrove.simulation.studies import studies_table
 from metagrove.simulation.trials import (
     MODEL_TALLY,
     TREE_TALLY,
+    draw_sets,
     model_trials,
+    routes,
     tree_trials,
     true_value,
 )
@@ -33,7 +35,8 @@ _MOST_TASKS = 64  # for one cell, so that memory does not grow with the simulati
 _ROWS_A_BLOCK = {"independent": 50_000, "dependent": 10_000}
 _TREES_A_BLOCK = 5
 # Seconds on one core of about 3 GHz, for a row and coefficient.
-_SECONDS_A_ROW = {"independent": 1e-7, "dependent": 6e-6}
+_SECONDS_A_ROW = {"independent": 1e-7, "dependent": 6e-6, "counts": 1e-5}
+_SECONDS_A_GLMM = 4e-4
 _SEARCH_STEPS = 10
 
 # Once glibc has freed a large array, it stops handing each block's memory back to the system.
@@ -95,7 +98,15 @@ class Cell:
     def seconds(self) -> float:
         settings = self.settings
         if settings.tree is None:
-            return settings.simulations * self.rows * _width(settings) * _SECONDS_A_ROW[self.kind]
+            seconds = self.rows * _width(settings) * _SECONDS_A_ROW[self.kind]
+            if settings.measure == "OR":
+                pilot = draw_sets(
+                    settings, self.design, stream(self.seed, "cost"), min(self.block, 20)
+                )
+                seconds += routes(settings, pilot)[1].mean() * (
+                    _SECONDS_A_GLMM + self.rows * _SECONDS_A_ROW["counts"]
+                )
+            return settings.simulations * seconds
         data = studies_table(self.design, stream(self.seed, "cost"))
         bare = {"adjust": False, "resamples": 0, "leave_out": 0, "missing": "keep"}
         tree = settings.tree.model_copy(update=bare)

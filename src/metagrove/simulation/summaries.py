@@ -3,7 +3,6 @@
 The effects of one study are outcomes of the same participants, which correlate by `rho`.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -61,7 +60,7 @@ def observed_table(design: Design, studies: Studies, random: Generator) -> Effec
     return with_origin(table, design.measure, {**reported, "n1": n1, "n2": n2})
 
 
-def with_origin(table: EffectTable, measure: str, reported: Mapping[str, Any]) -> EffectTable:
+def with_origin(table: EffectTable, measure: str, reported: Any) -> EffectTable:
     """With the sizes and counts that a review would know, and that its default rule reads."""
 
     def column(values: Any) -> Floats:

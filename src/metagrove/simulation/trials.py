@@ -93,28 +93,35 @@ def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, NDArr
     return x, ~np.any([np.isnan(column) for column in values.values()], axis=0)
 
 
+def routes(settings: Simulation, sets: Sets) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which reviews take their variances at the pooled effect, and which a model of counts."""
+    if settings.method is None:
+        return departures(sets.table, sets.review, settings.baseline, settings.variance)[:2]
+    of_counts = np.full(len(sets.starts) - 1, settings.method in ("MH", "GLMM"))
+    return ~of_counts & (settings.variance == "pooled"), of_counts
+
+
 def analyse(settings: Simulation, sets: Sets) -> Estimates:
     """A level that a set happens to lack is left out; if it is the one tested, the fit fails."""
     table, baseline, count = sets.table, settings.baseline, len(sets.starts) - 1
-    usable, of_counts = sets.complete, np.full(count, settings.method in ("MH", "GLMM"))
-    pooled = ~of_counts & (settings.variance == "pooled")
-    if settings.method is None:
-        pooled, of_counts, *_ = departures(table, sets.review, baseline, settings.variance)
+    usable, (pooled, of_counts) = sets.complete, routes(settings, sets)
     if table.counts is not None:
         usable = usable & ~Choice(table, baseline).weightless
-    y, v, x, starts, index = table.y, table.v, sets.x, sets.starts, np.arange(len(table.y))
+    y, v, x, starts = table.y, table.v, sets.x, sets.starts
     if pooled.any():
         review = sets.review
         at_pooled = at_pooled_effect(table, np.where(usable, review, count))
         y, v = np.where(pooled[review], at_pooled, [y, v])
-    rows = Rows(y, v, table.study, index)
+    rows = Rows(y, v, table.study, np.arange(len(y)) if settings.dependent else table.study)
     if not usable.all():
         rows, x, starts = rows.where(usable), x[:, usable], np.append(0, usable.cumsum())[starts]
 
-    found, one_by_one = np.full((3, count), np.nan), of_counts | settings.dependent
-    if not one_by_one.all():
-        found[:] = last_coefficients(rows.y, rows.v, x, starts, baseline)
-        found[:, one_by_one] = np.nan
+    one_by_one = of_counts | settings.dependent
+    if one_by_one.all():
+        found = np.empty((3, count))
+    else:
+        found = np.array(last_coefficients(rows.y, rows.v, x, starts, baseline))
+    found[:, one_by_one.nonzero()[0]] = np.nan
     counted = Choice(table, baseline.model_copy(update={"method": settings.method or "GLMM"}))
     models: dict[int, Model] = {}
     for at in np.flatnonzero(one_by_one).tolist():

@@ -74,9 +74,11 @@ def expose(sums: Floats, starts: Integers, factors: Floats, scratch: Floats) -> 
     p = sums.shape[1]
     for problem in range(len(factors)):
         units, factor = sums[starts[problem] : starts[problem + 1]], factors[problem]
-        logs = most = trace = 0.0
+        least, most, logs, trace = np.inf, 0.0, 0.0, 0.0
         for part in units:
-            logs, most = logs + np.log(part[0]), max(most, part[0])
+            least, most = min(least, part[0]), max(most, part[0])
+        for part in units:
+            logs += np.log(part[0]) if most > _LARGE * least else np.inf
         large = _LARGE * np.exp(logs / max(len(units), 1))
         _clear(scratch)
         for part in units:
