@@ -122,7 +122,8 @@ def model_test(
     """Of the columns of `axes`, whose estimates are `distance`."""
     q, squares = len(distance), float(distance @ distance) / scale
     if guard and guard.exposure is not None:
-        squares = distance @ np.linalg.solve(guard.lifted(scale * np.eye(q), axes, df), distance)
+        covariance = guard.lifted(scale * np.eye(q), axes, df)
+        squares = float(distance @ np.linalg.solve(covariance, distance))
     if np.isinf(df):
         return JointTest(squares, df, special.chdtrc(q, squares))
     return JointTest(squares / q, df, special.fdtrc(q, df, squares / q))
@@ -153,5 +154,5 @@ def robust_test(
     statistic, df2 = squares * (wishart - q + 1) / (wishart * q), min(wishart - q + 1, most_df)
     if guard is not None and df2 < guard.floored_df:
         per_square = special.fdtri(q, df2, 1 - ALPHA) / special.chdtri(q, ALPHA)
-        statistic = min(statistic, distance @ distance * per_square)
+        statistic = min(statistic, float(distance @ distance) * float(per_square))
     return JointTest(statistic, df2, special.fdtrc(q, df2, statistic))

@@ -72,7 +72,7 @@ def _without(fitter: Fitter, rest: Model, at: int, share: float) -> dict[str, An
     means, variances = _study_effects(fitter, rest)
     before, after = (model.covariance[0, 0] * model.scale for model in (fit, rest))
     shift = fit.estimate[0] - rest.estimate[0]
-    dffits = shift / np.sqrt(rest.scale * abs(share) * variances[at])
+    dffits = shift / np.sqrt(rest.scale * abs(share) * variances[at]) if share else np.nan
     dfbetas = shift * np.sqrt((1 / variances).sum() / rest.scale)
     cooks_distance = shift**2 / before
     return {
