@@ -58,10 +58,11 @@ def test_levels_stay_as_typed(load):
 def test_defaults_and_independence(load):
     review = load(PLAN.split("    trees")[0].replace("paper", "null")).reviews["first"]
     assert (review.study, review.title) == (None, "first")
-    assert {name: tree.model for name, tree in review.trees.items()} == {
-        "fixed": "fixed",
-        "random": "random",
-    }
+    assert [(name, tree.search, tree.model) for name, tree in review.trees.items()] == [
+        ("rules", "rules", "random"),
+        ("random", "cart", "random"),
+        ("fixed", "cart", "fixed"),
+    ]
     assert load(PLAN + "      fixed:\n").reviews["first"].trees["fixed"].model == "fixed"
     assert load(PLAN.split("    moderators")[0]).reviews["first"].trees == {}
     assert load("simulations:\n  a: {k: 10, n: 30}").reviews == {}

@@ -1,5 +1,6 @@
 """What passes between rules, as files: Parquet for tables, JSON for the rest, and no pickle."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -19,17 +20,27 @@ _INDEX = "prepared.json"
 def save_prepared(prepared: Prepared[Any], folder: Path) -> None:
     plain: dict[str, dict[str, Any]] = {}
     folder.mkdir(parents=True, exist_ok=True)
+    moderators = {one.data_key: one.settings.moderators for one in prepared.declared}
     for key, item in prepared.items.items():
-        plain[key] = {}
+        plain[key], schemas = {}, _schemas(moderators[key])
         for field in fields(item):
             value = getattr(item, field.name)
             if isinstance(value, pd.DataFrame):
+                if field.name in schemas:
+                    schemas[field.name].validate(value, inplace=True)
                 value.to_parquet(folder / f"{field.name}-{key}.parquet", index=False)
             else:
                 plain[key][field.name] = value
     write_json(
         folder / _INDEX, {"values": prepared.values, "empty": prepared.empty, "items": plain}
     )
+
+
+def _schemas(moderators: Iterable[str]) -> dict[str, Any]:
+    # Imported here, since pandera takes 0.3 s and only the two steps that write tables need it.
+    from metagrove.effects.schema import EXCLUDED, STUDIES, effects_schema
+
+    return {"studies": STUDIES, "excluded": EXCLUDED, "effects": effects_schema(moderators)}
 
 
 def load_prepared(work: Work, kind: type[Item], folder: Path) -> Prepared[Item]:
