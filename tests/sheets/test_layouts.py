@@ -308,3 +308,11 @@ def test_a_correction_is_refused_once_the_sheet_has_changed(path):
     )
     error = refusal(path, "s,y,v\nA,1*,1\n", corrections=[entry, entry | {"value": 2}])
     assert "different values" in str(error)
+
+
+def test_a_row_of_units_is_named_as_the_cause(path):
+    error = refusal(path, "s,y,v\n,mmHg,mmHg²\nA,1,1\nB,2,1\nC,3,1\n", study="s")
+    assert "row 2: may hold units or more headers. If so, set `header_row: [1, 2]`" in str(error)
+    with pytest.warns(UserWarning, match="may hold units"):
+        mg.read_sheet(path)
+    assert run(path, study="s", header_row=[1, 2]).effects.yi.tolist() == [1, 2, 3]

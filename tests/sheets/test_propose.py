@@ -287,3 +287,7 @@ def test_an_estimate_is_a_ratio_where_a_column_says_so(tmp_path):
     assert effects.yi.tolist() == pytest.approx(np.log([2, 3]))
     with pytest.raises(InputError, match="to_check"):
         proposed(tmp_path, text.replace("HR", "").replace("OR", ""))
+
+
+def test_words_that_are_glued_together(tmp_path):
+    assert_roles(tmp_path, "id,deaddef,alldef,deadnotdef,allnotdef", "OR", "- ai n1i ci n2i")

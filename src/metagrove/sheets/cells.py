@@ -287,7 +287,20 @@ class Cells:
 
     def faults(self) -> list[Problem]:
         ordered = sorted(self._problems, key=lambda pair: pair[0])
-        return list(dict.fromkeys(problem for _, problem in ordered))
+        hint = self.row_of_units() if any(position == 0 for position, _ in ordered) else []
+        return [*hint, *dict.fromkeys(problem for _, problem in ordered)]
+
+    def row_of_units(self) -> list[Problem]:
+        """The likely cause, where the row below the header has text in the columns of numbers."""
+        header, row = self.sheet.header_row, self.sheet.rows[0]
+        columns = [(column.cell(0), _numerals(column)) for column in self._numeric]
+        columns = [(cell, own) for cell, own in columns if own.is_number.mean() >= 0.5]
+        texts = [cell for cell, _ in columns if cell.lower() not in MISSING_CODES]
+        if header != row - 1 or len(texts) < 2 or any(own.is_number[0] for _, own in columns):
+            return []
+        rows = [*(self._reading.header_row or [header]), int(row)]
+        remedy = f"If so, set `header_row: {rows}`."
+        return [Problem("may hold units or more headers.", remedy, self.sheet.file, int(row))]
 
     def raise_faults(self) -> None:
         if self._problems:

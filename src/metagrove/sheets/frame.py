@@ -34,7 +34,7 @@ def read_sheet(path: str | Path, sheet: str | None = None, **settings: Any) -> p
     for name in cells.sheet.names:
         cells.refuse_uncalculated(name, np.ones(cells.size, dtype=bool))
     cells.refuse(first, closing_summary(cells.column(first)), SUMMARY_FAULT)
-    if problems := [*cells.faults(), *doubts.values()]:
+    if problems := [*(cells.row_of_units() if doubts else []), *cells.faults(), *doubts.values()]:
         warnings.warn(str(InputError(problems)), stacklevel=2)
     return frame
 

@@ -49,6 +49,7 @@ class Numerals:
         self.whole, self.point, self.comma = map(self.written, (_WHOLE, _POINT, _COMMA))
         self.point_or_thousands = self.written(rf"{_LEAD}\.\d{{3}}")
         self.comma_or_thousands = self.written(rf"{_LEAD},\d{{3}}")
+        self.is_number = self.whole | self.point | self.comma | ~np.isnan(self.stored)
         self.points = int((self.point & ~self.point_or_thousands).sum())
         self.commas = int((self.comma & ~self.comma_or_thousands).sum())
         self.fractions = int((self.stored[np.isfinite(self.stored)] % 1 != 0).sum())

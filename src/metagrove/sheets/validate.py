@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,12 +49,6 @@ def validate_sheet(
     The text of the columns in `carry` is kept for the report. Without `checks` the coding is not
     queried, which saves most of the time.
     """
-    if not isinstance(source, Source):
-        path = Path(source)
-        source = Source(str(path).removesuffix(plan.data))
-        if not str(path).endswith(plan.data):
-            plan = plan.model_copy(update={"data": str(path)})
-            source = Source()
     rows = Rows(source, plan, carry)
     cells, reasons = rows.cells, rows.reasons
     rows.select()

@@ -8,7 +8,7 @@ import numpy as np
 
 from metagrove.sheets.proposal.candidate import Candidate, candidate
 from metagrove.sheets.proposal.groups import Group, compared, find_groups
-from metagrove.sheets.proposal.headers import header_words, senses
+from metagrove.sheets.proposal.headers import header_words, plain_words, senses
 from metagrove.sheets.proposal.table import Table
 from metagrove.sheets.sheet import Mask
 
@@ -185,8 +185,12 @@ def _nearby(table: Table, effect: str) -> list[str]:
 def _spread_of(table: Table, effect: str, is_named: bool = True) -> dict[str, str]:
     """The variance, standard error or interval that is named after the effect, or is nearest."""
     words = [word for word in header_words(table.headers[effect]) if word not in ("mean", "value")]
+    named = "|".join(sorted(_GIVEN.values(), key=len, reverse=True))
+    qualifiers = plain_words(re.sub(rf"\b({named})\b", "", " ".join(words)))
     for sense in table.senses:
-        if sense.statistic in ("var", "se") and sense.words == {*words} and sense.column != effect:
+        # As g_var is to g, or "SE adjusted" to "effect size adjusted".
+        is_its = sense.words in ({*words}, qualifiers or None) and sense.column != effect
+        if sense.statistic in ("var", "se") and is_its:
             return {"vi" if sense.statistic == "var" else "sei": sense.column}
     own = (
         "|".join(map(re.escape, [" ".join(words), *words[-1:], *words[:1]]))

@@ -12,6 +12,7 @@ from metagrove.sheets.proposal.headers import (
     Words,
     moment,
     names_a_statistic,
+    plain_words,
     side,
     sideless,
     timeless,
@@ -38,7 +39,13 @@ def find_groups(table: Table, sizes_only: bool = False) -> list[Group]:
     for sense in table.senses:
         if _is_possible(table, sense):
             by_words[sense.words].setdefault(sense.statistic, sense.column)
-    sizes = {words: own["n"] for words, own in by_words.items() if "n" in own}
+    # A total that has an SD was measured, and is no group's size.
+    measured = {words for words, own in by_words.items() if "sd" in own}
+    sizes = {
+        words: own["n"]
+        for words, own in by_words.items()
+        if "n" in own and plain_words(table.headers[own["n"]]) not in measured
+    }
     if sizes_only:
         return [Group(words, {"n": name}) for words, name in sizes.items()][:_MOST_GROUPS]
     groups = []
@@ -48,7 +55,7 @@ def find_groups(table: Table, sizes_only: bool = False) -> list[Group]:
         mean = own.get("m") or (own.get("") if spreads else None)
         if words and not spreads and (unclear := own.get("spread") or own.get("var")):
             spreads, merit = {"sd": unclear}, 0.8 * merit
-        if spreads and not mean and size and size["n"] == own.get("n"):
+        if spreads and not mean and size and size["n"] == sizes.get(words):
             mean, merit = _measurement(table, words, next(iter(spreads.values()))), 0.9 * merit
         if spreads and size and mean:
             groups.append(Group(words, {"m": mean, **spreads, **size}, merit))
@@ -84,11 +91,13 @@ def _size_of(
     same_side = [key for key in sizes if side(key) == side(words) != 0]
     synonyms = [key for key in same_side if sideless(key) <= words]
     overall = [key for key in sizes if not key]
+    near = [key for key in sizes if not side(key) and table.distance(sizes[key], beside) <= 4]
     for keys, merit in [
         (fitting, 1),
         (synonyms, 1),
         (same_side, 0.9),
         (overall, 0.9 if words else 1),
+        (near, 0.8),
     ]:
         if keys:
             ranks = {key: (-len(key & words), table.distance(sizes[key], beside)) for key in keys}
@@ -142,7 +151,9 @@ def compared(groups: Sequence[Group]) -> Iterator[tuple[Group, Group, float]]:
                 yield (*(pair if lead > 0 else pair[::-1]), sureness)
         elif labels in _NUMBERED or labels[::-1] in _NUMBERED:
             yield (*(pair if labels in _NUMBERED else pair[::-1]), 0.95)
-        elif all(own) and not shared and (is_plain or not _has_plain_partner(groups, pair)):
+        elif (all(own) and not shared and (is_plain or not _has_plain_partner(groups, pair))) or {
+            *labels
+        } <= {"", "0", "1", "2"}:
             yield (*pair, 0.8)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 Words = frozenset[str]
 
@@ -31,7 +32,7 @@ _STATISTICS = {
     r"success(es)?|positives?|pos",
     "py": r"py",
     "n": r"n|ns|nn|no|num|number|size|totals?|tot|ss|reps?|replicates?|replications?|"
-    r"participants|patients|randomi[sz]ed|samples?|samp",
+    r"participants|patients|randomi[sz]ed|samples?|samp|all",
 }
 _TREATED = (
     r"t|e|i|tx|tr|trt|trea?t\w*|ex|exp|expt|exptl|experiment\w*|expos\w*|interv\w*|int|ig|eg|tg|"
@@ -40,11 +41,12 @@ _TREATED = (
 _CONTROL = (
     r"c|ck|cg|ct|ctl|ctr|ctrl|ctrls|cnt|cntl|cntrl|co|con|cont|contr|control\w*|comp|compar\w*|"
     r"placebo|pla|plac|pbo|pl|sham|vehicle|veh|ref|reference|tau|cau|uc|wl|wlc|hc|healthy|"
-    r"amb|ambient|untreated|unexposed|conventional|low"
+    r"amb|ambient|untreated|unexposed|conventional|low|no|non\w*|not(?!es?$)\w*|without"
 )
 _BEFORE = r"pre|pretest|baseline|base|bl|before"
 _AFTER = r"post|posttest|after|final|end|endpoint"
 _CHANGE = r"change|delta|diff?|difference|gain"
+_GLUED_TO_ANYTHING = {"sd", "mean", "events", "event", "deaths", "dead", "cases", "total"}
 _FILLERS = {"group", "grp", "gr", "arm", "of", "the", "in", "for", "value", "score", "raw"}
 # Such a mean describes the sample, and is no result.
 _DESCRIBES = {"age", "ages", "bmi", "year", "years", "female", "male", "timepoint", "duration"}
@@ -80,9 +82,13 @@ class Sense:
     words: Words
 
 
+def plain_words(header: str) -> Words:
+    return frozenset(header_words(header)) - _FILLERS
+
+
 def senses(column: str, header: str) -> Iterator[Sense]:
     words = [word for word in header_words(header) if word not in _FILLERS]
-    if _DESCRIBES & {*words}:
+    if _DESCRIBES & {*words} and "py" not in words:
         return
     for at, word in enumerate(words):
         others = words[:at] + words[at + 1 :]
@@ -101,7 +107,14 @@ def _glued(word: str, is_alone: bool) -> list[tuple[str, ...]]:
     if side(own) or moment(own) or is_short or len(word) > 20:
         return []
     cuts = [(word[:cut], word[cut:]) for cut in range(1, len(word))]
-    return [pair for two in cuts for pair in (two, two[::-1]) if side(frozenset(pair[1:]))]
+    pairs = [pair for two in cuts for pair in (two, two[::-1])]
+    return [
+        (statistic, rest)
+        for statistic, rest in pairs
+        if side(frozenset([rest]))
+        or statistic in _GLUED_TO_ANYTHING
+        or (statistic in ("all", "tot") and word.startswith(statistic))
+    ]
 
 
 def names_a_statistic(header: str) -> bool:
@@ -113,6 +126,7 @@ def _has(words: Words, pattern: str) -> bool:
     return any(re.fullmatch(pattern, word) for word in words)
 
 
+@lru_cache(maxsize=10_000)
 def side(words: Words) -> int:
     """1 for the treated group's words, -1 for a control's, and 0 where they do not tell."""
     return _has(words, _TREATED) - _has(words, _CONTROL)
@@ -125,7 +139,9 @@ def sideless(words: Words) -> Words:
 def is_control(level: str) -> bool:
     words = frozenset(header_words(level))
     is_plain = re.fullmatch(r"no (treatment|intervention)|none", " ".join(header_words(level)))
-    return bool(is_plain) or _has(words - {"c", "co", "ct", "low", "ref"}, _CONTROL)
+    return bool(is_plain) or _has(
+        words - {"c", "co", "ct", "low", "ref", "no", "non", "not", "without"}, _CONTROL
+    )
 
 
 def moment(words: Words) -> str:
