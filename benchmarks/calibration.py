@@ -1,6 +1,6 @@
-"""The calibration study: false claims, power and coverage, printed as Markdown tables.
+"""The calibration study of the trees, printed as Markdown tables.
 
-python benchmarks/calibration.py [false-claims] [power] [coverage] [--scale 0.1]
+python benchmarks/calibration.py [part ...] [--scale 0.1] [--processes 1]
 """
 
 import argparse
@@ -9,179 +9,242 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import raw_scenarios
 import scenarios
-from scenarios import Scenario
+from raw_scenarios import Drawing
+from scenarios import NULL, PURE, SKEWED, STRONG, THREE_WAY, TWO_WAY, WEAK, Scenario
 from threadpoolctl import threadpool_limits
 
-import metagrove as mg
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees import TreeJob, warm_up
-from metagrove.trees.cart.permutation import PermutationTest
+from metagrove.table import EffectTable, Floats
+from metagrove.trees import Job, Tree, tree_job, warm_up
 
 STUDIES = (40, 80, 120)
-CUT_DOWN = {"replicates": 25, "permutations": 199}
-TREES = {
-    "RE": {},
-    "FE": {"model": "fixed"},
-    "RE look-ahead": {"lookahead": True},
-    "FE look-ahead": {"model": "fixed", "lookahead": True},
+CUT_DOWN = {"permutations": 199, "resamples": 0, "leave_out": 0}
+TREES: dict[str, dict[str, Any]] = {
+    "Rules": {"search": "rules"},
+    "RE": {"replicates": 25},
+    "FE": {"replicates": 25, "model": "fixed"},
+    "RE look-ahead": {"replicates": 25, "lookahead": True},
+    "FE look-ahead": {"replicates": 25, "model": "fixed", "lookahead": True},
+    "One CV": {"replicates": 1, "permutations": 0, "pruning": "paper"},
 }
-GREEDY, LOOKAHEAD = list(TREES)[:2], list(TREES)[2:]
+Records = list[dict[str, float]]
 
 
-@dataclass(frozen=True)
-class Cell:
-    scenario: Scenario
-    tree: str
+class Cell(NamedTuple):
+    scenario: Scenario | Drawing
     k: int
     reviews: int
 
-    def review(self, index: int) -> tuple[pd.DataFrame, list[str]]:
-        return self.scenario.review(
-            self.k, zlib.crc32(f"{self.scenario.name} {self.k} {index}".encode())
-        )
 
-    def job(
-        self, data: pd.DataFrame, moderators: list[str], seed: int, **changes: object
-    ) -> TreeJob:
-        settings = TreeSettings.checked({**CUT_DOWN, **TREES[self.tree], **changes})
-        return TreeJob(data, moderators, settings, study="study", seed=seed)
+@dataclass(frozen=True)
+class Review:
+    table: EffectTable
+    means: Floats  # what the moderators imply for each row
+    moderators: set[str]  # the true ones
+    seed: int
 
+    def job(self, tree: str, **changes: object) -> Job:
+        settings = TreeSettings.checked({**CUT_DOWN, **TREES[tree], **changes})
+        return tree_job(self.table, settings, seed=self.seed)
 
-def cells(
-    chosen: list[Scenario], trees: list[str], reviews: int, studies: tuple[int, ...] = STUDIES
-) -> list[Cell]:
-    return [
-        Cell(scenario, tree, k, reviews) for scenario in chosen for tree in trees for k in studies
-    ]
-
-
-def false_claim(cell: Cell, index: int) -> list[dict[str, float]]:
-    job = cell.job(*cell.review(index), index)
-    significant = PermutationTest(job.grower).passes()
-    return [{"p ≤ 0.05": significant, "supported": significant and job.verdict().supported}]
+    def truth(self, tree: Tree, rows: np.ndarray) -> float:
+        """The weighted mean of these rows' means."""
+        sizes = np.bincount(self.table.study)[self.table.study]
+        weights = 1 / ((1 + (sizes - 1) * tree.settings.rho) * (self.table.v + tree.tau2))
+        return float(np.average(self.means[rows], weights=weights[rows]))
 
 
-def detection(cell: Cell, index: int) -> list[dict[str, float]]:
-    review, truth = cell.review(index), cell.scenario.true_moderators
-    ours = cell.job(*review, index).verdict()
-    single = cell.job(*review, index, replicates=1, permutations=0, pruning="paper").verdict()
-    return [
-        {
-            "supported": ours.supported,
-            "recovered": set(ours.moderators) == truth,
-            "one CV: a tree": single.supported,
-            "one CV: recovered": set(single.moderators) == truth,
-        }
-    ]
+def false_claim(review: Review, trees: list[str]) -> Records:
+    return [{tree: review.job(tree).verdict().supported for tree in trees}]
 
 
-def coverage(cell: Cell, index: int) -> list[dict[str, float]]:
-    """One record for each subgroup of a tree that survives pruning, supported or not."""
-    data, moderators = cell.review(index)
-    if not cell.job(data, moderators, index, permutations=0).verdict().supported:
-        return []
-    settings = {**CUT_DOWN, **TREES[cell.tree], "permutations": 0}
-    tree = mg.fit_tree(data, moderators, study="study", seed=index, threads=1, **settings)
-    rows = data.groupby("study")["yi"].transform("size")
-    weights = 1 / ((1 + (rows - 1) * tree.settings.rho) * (data["vi"] + tree.tau2))
-    truth = np.bincount(tree.membership, weights * data["true_mean"]) / np.bincount(
-        tree.membership, weights
-    )
-    return [
-        {
-            "adjusted": group.adjusted_low <= mean <= group.adjusted_high,
-            "naive": group.naive_low <= mean <= group.naive_high,
-            "width": (group.adjusted_high - group.adjusted_low)
-            / (group.naive_high - group.naive_low),
-        }
-        for group, mean in zip(tree.subgroups.itertuples(), truth, strict=True)
-    ]
+def detection(review: Review, trees: list[str]) -> Records:
+    found = {tree: review.job(tree).verdict() for tree in trees}
+    exact = {f"{tree}, exact": set(found[tree].moderators) == review.moderators for tree in trees}
+    return [{tree: found[tree].supported for tree in trees} | exact]
 
 
-NULL, WEAK, STRONG = scenarios.NULL, scenarios.WEAK, scenarios.STRONG
-Trial = Callable[[Cell, int], list[dict[str, float]]]
-PARTS: dict[str, tuple[Trial, list[Cell]]] = {
+def further_split(review: Review, trees: list[str]) -> Records:
+    verdict = review.job(trees[0]).verdict()
+    false = bool(set(verdict.moderators) - review.moderators)
+    return [{"A further split": verdict.leaves > 2, "A false moderator": false}]
+
+
+def _covers(row: Any, truth: float, suffix: str) -> dict[str, float]:
+    adjusted, naive = row.adjusted_high - row.adjusted_low, row.naive_high - row.naive_low
+    return {
+        f"Adjusted{suffix}": row.adjusted_low <= truth <= row.adjusted_high,
+        f"Naive{suffix}": row.naive_low <= truth <= row.naive_high,
+        f"Width{suffix}": adjusted / naive,
+    }
+
+
+def coverage(review: Review, trees: list[str]) -> Records:
+    """A record for each subgroup and split. Meta-CART's count whether supported or not."""
+    records: Records = []
+    for name in trees:
+        rules = name == "Rules"
+        job = review.job(name) if rules else review.job(name, permutations=0)
+        if not job.verdict().supported:
+            continue
+        tree, suffix = job.run(1), f", {name}" * (len(trees) > 1)
+        records.append({f"Trees{suffix}": 1})
+        for at, row in enumerate(tree.subgroups.itertuples()):
+            records.append(_covers(row, review.truth(tree, tree.membership == at), suffix))
+        for row, truth in _differences(review, tree) if rules else ():
+            records.append(_covers(row, truth, ", differences"))
+    return records
+
+
+def _differences(review: Review, tree: Any) -> Iterator[tuple[Any, float]]:
+    nodes = tree.result().nodes
+    below = {node.node: {node.subgroup} for node in nodes}
+    for node in reversed(nodes[1:]):
+        below[node.parent] |= below[node.node]
+    for row in tree.splits.itertuples():
+        sides = [list(below[node.node] - {None}) for node in nodes if node.parent == row.node]
+        yes, no = (review.truth(tree, np.isin(tree.membership, side)) for side in sides)
+        yield row, yes - no
+
+
+def shrinking(review: Review, trees: list[str]) -> Records:
+    """Of first splits that ask for exactly the true moderators."""
+    job = review.job(trees[0], max_splits=1)
+    verdict = job.verdict()
+    records: Records = [{"Supported": verdict.supported}]
+    if set(verdict.moderators) == review.moderators:
+        ((row, truth),) = _differences(review, job.run(1))
+        sizes = np.sign(truth) * np.array([truth, row.difference, row.shrunken])
+        records.append(dict(zip(["Mean truth", "Mean raw", "Mean shrunken"], sizes, strict=True)))
+    return records
+
+
+def cells(chosen: list[Any], reviews: int, studies: tuple[int, ...] = STUDIES) -> list[Cell]:
+    return [Cell(scenario, k, reviews) for scenario in chosen for k in studies]
+
+
+GREEDY, LOOKAHEAD = ["Rules", "RE", "FE"], ["RE look-ahead", "FE look-ahead"]
+ONE_MODERATOR = [scenarios.MAIN, scenarios.SMALL, scenarios.STEP, scenarios.LEVELS]
+Trial = Callable[[Review, list[str]], Records]
+PARTS: dict[str, tuple[Trial, list[str], list[Cell]]] = {
     "false-claims": (
         false_claim,
-        cells(scenarios.NULLS, GREEDY, 2000)
-        + cells([NULL], LOOKAHEAD, 1000)
-        + cells(scenarios.NULLS[1:6], LOOKAHEAD[:1], 1000, (40,)),
+        GREEDY,
+        cells(scenarios.NULLS[:3], 1000, (12, 20, *STUDIES))
+        + cells(scenarios.NULLS[3:], 1000)
+        + cells([scenarios.SKEWED_AND_UNEQUAL], 2000, (60,))
+        + [Cell(design, k, 1000) for design, k in raw_scenarios.NULLS],
     ),
+    "undeclared": (false_claim, GREEDY, cells([raw_scenarios.UNDECLARED_LABS], 500, (60,))),
     "power": (
         detection,
-        cells(scenarios.SIGNALS, GREEDY, 500)
-        + cells([scenarios.TWO_WAY, scenarios.PURE], LOOKAHEAD, 100, (40, 80)),
+        [*GREEDY, "One CV"],
+        cells([TWO_WAY], 1000, (20, 40))
+        + cells([TWO_WAY], 300, (80,))
+        + cells([scenarios.OUTLIER, scenarios.THRESHOLD], 300, (40,))
+        + cells([TWO_WAY.clustered()], 300, (20, 40))
+        + cells([THREE_WAY], 500, (40, 80))
+        + cells([PURE], 500, (40,))
+        + cells([scenarios.WITHIN], 500, (30,))
+        + cells([scenarios.ACROSS], 300, (30,))
+        + cells([raw_scenarios.MANY_LEVELS], 500, (80,))
+        + cells([raw_scenarios.WITHIN_LABS], 300, (60,))
+        + cells([scenarios.MAIN], 300, (12, 20))
+        + cells([*ONE_MODERATOR[1:], scenarios.LINE], 500, (40,))
+        + cells([scenarios.TAIL, scenarios.LINE, scenarios.ADDITIVE], 300, (80,)),
+    ),
+    "further-splits": (
+        further_split,
+        ["Rules"],
+        cells([*ONE_MODERATOR, scenarios.MAIN.clustered(), scenarios.WITHIN], 500, (80,)),
     ),
     "coverage": (
         coverage,
-        cells([NULL], GREEDY, 5000)
-        + cells([NULL.clustered()], GREEDY, 3000)
-        + cells([WEAK], GREEDY, 300)
-        + cells([WEAK.clustered(), scenarios.THRESHOLD, STRONG], GREEDY, 150)
-        + cells([STRONG.clustered()], GREEDY, 100)
-        + cells([NULL], LOOKAHEAD, 2000, (40,))
-        + cells([scenarios.PURE], LOOKAHEAD, 100, (40,)),
+        ["Rules"],
+        cells([NULL, NULL.clustered(), SKEWED], 4000, (40,))
+        + cells([WEAK, WEAK.clustered()], 600, (40,))
+        + cells([TWO_WAY], 600, (20,))
+        + cells([scenarios.THRESHOLD, STRONG, scenarios.WITHIN], 300, (40,))
+        + cells([raw_scenarios.WITHIN_LABS], 300, (60,))
+        + cells([raw_scenarios.PREVALENCES], 4000, (100,))
+        + cells([raw_scenarios.UNEQUAL_PREVALENCES], 600, (100,)),
     ),
+    "shrinking": (
+        shrinking,
+        ["Rules"],
+        cells([scenarios.TINY], 1500, (40,))
+        + cells([scenarios.TINY, WEAK], 500, (80,))
+        + cells([TWO_WAY], 1000, (20,))
+        + cells([scenarios.STEP], 600, (40,))
+        + cells([scenarios.MAIN], 200, (40,)),
+    ),
+    "cart-coverage": (
+        coverage,
+        GREEDY[1:],
+        cells([NULL], 5000)
+        + cells([NULL.clustered()], 3000)
+        + cells([WEAK], 300)
+        + cells([WEAK.clustered(), scenarios.THRESHOLD, STRONG], 150)
+        + cells([STRONG.clustered()], 100),
+    ),
+    "look-ahead-false-claims": (
+        false_claim,
+        LOOKAHEAD,
+        cells([NULL], 1000) + cells(scenarios.NULLS[1:6], 1000, (40,)),
+    ),
+    "look-ahead-power": (detection, LOOKAHEAD, cells([TWO_WAY, PURE], 100, (40, 80))),
+    "look-ahead-coverage": (coverage, LOOKAHEAD, [Cell(NULL, 40, 2000), Cell(PURE, 40, 100)]),
 }
 
 
-def percent(records: pd.DataFrame, column: str) -> str:
-    """A share with its Monte Carlo error, which treats the records of one review as a cluster."""
-    hits = records[column].astype(float)
-    error = np.sqrt(((hits - hits.mean()).groupby(records["review"]).sum() ** 2).sum()) / len(hits)
-    return f"{100 * hits.mean():.1f} ({100 * error:.1f})"
+def one_review(trial: Trial, trees: list[str], cell: Cell, index: int) -> Records:
+    seed = zlib.crc32(f"{cell.scenario.name} {cell.k} {index}".encode())
+    table, means = cell.scenario.table(cell.k, seed)
+    return trial(Review(table, means, cell.scenario.true_moderators, index), trees)
 
 
-def summarise(records: pd.DataFrame) -> str:
-    if records.empty:
-        return "no tree"
-    shares = [percent(records, column) for column in records if column not in ("review", "width")]
-    if "width" in records:
-        shares += [f"{records['width'].median():.2f}", str(records["review"].nunique())]
-    return " / ".join(shares)
+def shown(values: pd.Series) -> str:
+    """By the column's name: a count, a median ratio, a mean, or else a percentage."""
+    values, kind = values.dropna().astype(float), str(values.name).split()[0].rstrip(",")
+    if kind == "Trees":
+        return f"{len(values):,}"
+    if kind in ("Width", "Mean"):
+        return f"{values.median():.2f}" if kind == "Width" else f"{values.mean():.3f}"
+    return f"{100 * values.mean():.1f}"
 
 
-def table(
-    pool: ProcessPoolExecutor, trial: Trial, chosen: list[Cell], scale: float
-) -> Iterator[str]:
-    yield f"| Data | Tree | Reviews | {' | '.join(f'{k} studies' for k in STUDIES)} |"
-    yield "| --- " * (3 + len(STUDIES)) + "|"
-    everything = []
-    for (name, tree, reviews), row in groupby(
-        chosen, lambda c: (c.scenario.name, c.tree, c.reviews)
-    ):
-        count, shown = round(scale * reviews), dict.fromkeys(STUDIES, "")
-        for cell in row:
-            found = pool.map(partial(trial, cell), range(count), chunksize=10)
-            first = sum(len(records) for records in everything) * 10_000
-            records = pd.DataFrame(
-                {**record, "review": first + index}
-                for index, each in enumerate(found)
-                for record in each
-            )
-            everything.append(records)
-            shown[cell.k] = summarise(records)
-        yield f"| {name} | {tree} | {count:,} | {' | '.join(shown.values())} |"
-    columns = " / ".join(column for column in everything[-1] if column != "review")
-    yield f"\nAll cells together ({columns}): {summarise(pd.concat(everything))}\n"
+def table(pool: ProcessPoolExecutor, part: str, scale: float) -> Iterator[str]:
+    trial, trees, chosen = PARTS[part]
+    everything: list[pd.DataFrame] = []
+    for cell in chosen:
+        count = round(scale * cell.reviews)
+        found = pool.map(partial(one_review, trial, trees, cell), range(count), chunksize=20)
+        everything.append(pd.DataFrame(record for records in found for record in records))
+    together = pd.concat(everything)
+    yield f"| Data | Studies | Reviews | {' | '.join(together)} |"
+    yield "| --- " + "| ---: " * (2 + together.shape[1]) + "|"
+    names = [f"{c.scenario.name} | {c.k} | {round(scale * c.reviews):,}" for c in chosen]
+    for name, records in zip([*names, "All cells | |"], [*everything, together], strict=True):
+        columns = records.reindex(columns=together.columns)
+        yield f"| {name} | {' | '.join(shown(columns[column]) for column in columns)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="part", help=", ".join(PARTS))
     parser.add_argument("--scale", type=float, default=1.0, help="share of the reviews to simulate")
+    parser.add_argument("--processes", type=int, help="by default, one for each core")
     arguments = parser.parse_args()
     warm_up()
-    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+    with ProcessPoolExecutor(arguments.processes, None, threadpool_limits, (1,)) as pool:
         for part in arguments.parts or PARTS:
-            print(f"## {part}\n")
-            for line in table(pool, *PARTS[part], arguments.scale):
-                print(line, flush=True)
+            print(f"\n## {part}\n", *table(pool, part, arguments.scale), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

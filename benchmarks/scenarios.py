@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 import metagrove as mg
+from metagrove.table import EffectTable, Floats, effect_table
 
 MIXED: dict[str, Any] = {
     **dict.fromkeys(["b1", "b2", "b3", "b4"], "binary"),
@@ -25,7 +26,9 @@ class Scenario:
     @property
     def true_moderators(self) -> set[str]:
         subgroups = self.settings.get("subgroups", [])
-        return {name for group in subgroups if "effect" in group for name in group["when"]}
+        named = {name for group in subgroups if "effect" in group for name in group["when"]}
+        moderators = self.settings.get("moderators", {})
+        return named | {name for name, kind in moderators.items() if "effect" in kind}
 
     def review(self, k: int, seed: int) -> tuple[pd.DataFrame, list[str]]:
         settings = {**USUAL, **self.settings}
@@ -33,6 +36,11 @@ class Scenario:
         if self.outlier:
             data.loc[0, ["yi", "vi"]] = 5.0, 4.0
         return data, list(settings["moderators"])
+
+    def table(self, k: int, seed: int) -> tuple[EffectTable, Floats]:
+        """With the mean effect that the moderators imply for each row."""
+        data, moderators = self.review(k, seed)
+        return effect_table(data, moderators, "yi", "vi", "study"), data["true_mean"].to_numpy()
 
     def clustered(self) -> "Scenario":
         """1 to 7 correlated effects a study, with three moderators that vary within studies."""
@@ -66,19 +74,37 @@ NULLS = [
     Scenario("12 levels", {"moderators": {**MIXED, "c1": {"type": "nominal", "levels": 12}}}),
     Scenario("Very heterogeneous", {"tau2": 0.25}),
 ]
+SKEWED_AND_UNEQUAL = Scenario(
+    "Skewed, with unequal spread",
+    {
+        "heterogeneity": "skewed",
+        "tau2": 0.01,
+        "moderators": {**MIXED, "b1": {"type": "binary", "shares": [0.7, 0.3]}},
+        "subgroups": [{"when": {"b1": 1}, "tau2": 0.25}],
+    },
+)
 WEAK = planted("Weak main effect", 0.2, {"b1": 1})
 STRONG = planted("Strong main effect", 0.8, {"b1": 1})
 TWO_WAY = planted("Two-way", 0.5, {"b1": 1, "b2": 1})
 PURE = planted("Pure interaction", 0.5, {"b1": 1, "b2": 0}, {"b1": 0, "b2": 1})
-SIGNALS = [
-    planted("Main effect", 0.5, {"b1": 1}),
-    TWO_WAY,
-    replace(TWO_WAY, name="Two-way, one outlier", outlier=True),
-    TWO_WAY.clustered(),
-    planted("Three-way", 0.5, {"b1": 1, "b2": 1, "b3": 1}),
-    PURE,
-]
+MAIN = planted("Main effect", 0.5, {"b1": 1})
+SMALL = planted("Main effect of 0.25", 0.25, {"b1": 1})
+TINY = planted("Main effect of 0.15", 0.15, {"b1": 1})
+OUTLIER = replace(TWO_WAY, name="Two-way, one outlier", outlier=True)
+THREE_WAY = planted("Three-way", 0.5, {"b1": 1, "b2": 1, "b3": 1})
 THRESHOLD = planted("Two-way, numeric", 0.5, {"b1": 1, "x1": {"min": 0}})
+STEP = planted("Threshold, 0.25", 0.25, {"x1": {"min": 0.2}})
+TAIL = planted("Threshold in the tail, 0.5", 0.5, {"x1": {"min": 1.4}})
+LEVELS = planted("Two of four levels, 0.3", 0.3, {"c1": ["L1", "L3"]})
+WITHIN = planted("0.12 within studies", 0.12, {"b4": 1}).clustered()
+ACROSS = planted("Two-way across levels, 0.25", 0.25, {"b1": 1, "b4": 1}).clustered()
+LINE = Scenario(
+    "Straight line", {"moderators": {**MIXED, "x1": {"type": "numeric", "effect": 0.12}}}
+)
+ADDITIVE = Scenario(
+    "Two effects of 0.3 that add up",
+    {"moderators": {**MIXED, **{name: {"type": "binary", "effect": 0.3} for name in ("b1", "b2")}}},
+)
 
 
 @cache

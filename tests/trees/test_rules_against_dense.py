@@ -9,6 +9,7 @@ from trees.dense_rules import DenseStep
 from trees.made_up import job_of, mixed_review
 
 from metagrove.plan.tree import TreeSettings
+from metagrove.trees.rules.rearranging import Rearranger
 
 SETS = [["b1", "b2", "c1", "n1"], ["b2", "o1", "wide"], ["n2", "b1"], ["wide"], ["b1", "b2", "n2"]]
 
@@ -42,7 +43,7 @@ def test_the_statistic_the_shares_and_the_question(seed, splits):
         share = sum(np.exp(value - total) for used, value in sums.items() if name in used)
         assert evidence.share[evidence.with_moderator(at)].sum() == approx(share, abs=1e-8)
 
-    best = max(sums, key=lambda used: sums[used] - np.log(2) * len(used))
+    best = max(sums, key=lambda used: sums[used] + np.log([1, 3 / 4, 3 / 8][len(used) - 1]))
     assert {names[at] for at in stage.asked.moderators} <= best
     z = max(dense.terms(stage.working.y)[best], key=lambda term: term[0])[1]
     leaf = stage.asked.rows
@@ -57,7 +58,7 @@ def test_the_statistic_the_shares_and_the_question(seed, splits):
 def test_each_lane_is_a_search_of_its_own(seed):
     stage, dense, _ = both_searches(seed, splits=seed % 2)
     random = np.random.default_rng(seed)
-    y = np.hstack([stage.working.flips(15, random), stage.working.swaps(17, random)])
+    y = np.hstack([stage.rearranger.flips(15, random), stage.rearranger.swaps(17, random)])
     found = stage.step.statistics(y)
     for lane in (0, 16, 31):
         assert found[lane] == approx(logsumexp(list(dense.sums(y[:, lane]).values())), abs=1e-8)
@@ -84,15 +85,17 @@ def test_rearrangements_move_only_what_they_should(seed):
     stage, dense, _ = both_searches(seed, k=90)
     working, random = stage.working, np.random.default_rng(seed)
     residuals = working.y - dense.hat @ working.y
-    signs = pd.DataFrame(working.flips(20, random) / residuals[:, None]).round(9)
+    signs = pd.DataFrame(stage.rearranger.flips(20, random) / residuals[:, None]).round(9)
     assert set(signs.to_numpy().ravel()) == {-1, 1}
     assert (signs.groupby(dense.unit).nunique() == 1).all(axis=None)
 
     # With no deviations within units, the standardised means are swapped and nothing else.
     weight = dense.members @ dense.W.sum(axis=1)
     means = dense.members @ dense.W @ residuals / weight
-    working._residuals = (dense.members.T @ means)[:, None]
-    swapped = dense.members @ dense.W @ working.swaps(20, random) / np.sqrt(weight)[:, None]
+    working.y = dense.members.T @ means
+    drawn = Rearranger(working, np.zeros((len(working.y), 0), np.uint8)).swaps(20, random)
+    means = dense.members @ dense.W @ (working.y - dense.hat @ working.y) / weight
+    swapped = dense.members @ dense.W @ drawn / np.sqrt(weight)[:, None]
     standardised = means * np.sqrt(weight)
     assert np.sort(swapped, axis=0) == approx(np.tile(np.sort(standardised)[:, None], 20))
     source = np.abs(swapped[:, :, None] - standardised).argmin(axis=2)

@@ -10,6 +10,7 @@ from metagrove.plan.tree import TreeSettings
 from metagrove.table import EffectTable, Integers
 from metagrove.trees.rules.candidates import Candidates
 from metagrove.trees.rules.question import Question
+from metagrove.trees.rules.rearranging import Rearranger
 from metagrove.trees.rules.step import Evidence, Step
 from metagrove.trees.rules.working import Working
 
@@ -33,6 +34,10 @@ class Stage:
     def question(self) -> Question | None:
         """None where nothing can be divided."""
         return self.step.question(self.evidence)
+
+    @cached_property
+    def rearranger(self) -> Rearranger:
+        return Rearranger(self.working, self.step.candidates.conditions.holds)
 
     @property
     def asked(self) -> Question:

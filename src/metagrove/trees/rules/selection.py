@@ -14,6 +14,7 @@ from metagrove.trees.rules.grown import GrownTree
 
 # A difference is also found with its sign reversed, which can be far from where it lies.
 _SHIFTS = (-13, -10, -8, *range(-6, 7), 8, 10, 13)
+_SHRINKING = 0.6  # of the way to the likeliest value given selection, which overshoots
 _ANOTHER, _SAME_MODERATORS, _SAME_ROWS = range(3)
 
 
@@ -47,9 +48,11 @@ def adjusted(tree: GrownTree, critical: list[float], splits: int, contrast: int)
                 worst = _SAME_MODERATORS
         return worst
 
-    limits = invert(selection_set(lambda shift: outcome(shift) == _SAME_ROWS, _SHIFTS), df)
-    if contrast <= splits:  # a subgroup's mean, which has no zero to shrink towards
+    difference = contrast > splits
+    chance = ((0 if difference else tree.node_estimate(0)) - estimate) / se
+    limits = invert(selection_set(lambda shift: outcome(shift) == _SAME_ROWS, _SHIFTS), df, chance)
+    if not difference:
         return np.append(limits, 0.0)
     # A cut that moves by a row is no sign of the winner's curse, so it still counts here.
     reported = selection_set(lambda shift: outcome(shift) != _ANOTHER, _SHIFTS)
-    return np.append(limits, most_likely(reported, -estimate / se) / 2)
+    return np.append(limits, _SHRINKING * most_likely(reported, chance))

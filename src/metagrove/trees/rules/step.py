@@ -29,6 +29,7 @@ from metagrove.trees.rules.working import Working
 
 LANES = 32
 _KEPT_SCALES = 4_000_000
+_PLAINNESS = np.array([1, 3 / 4, 3 / 8])  # favours sets of fewer moderators in the choice
 _SIZE = np.array([1, 2, 2, 3])  # the conditions in each form
 
 
@@ -79,8 +80,8 @@ class Step:
         uses = evidence.uses[sets]
         # A set of three may have been reached from several pairs.
         same = np.unique(uses @ [1 << 2 * BITS, 1 << BITS, 1], return_inverse=True)[1]
-        halved = 0.5 ** np.count_nonzero(np.diff(uses), axis=1)
-        total = np.bincount(same, evidence.share[sets] * halved)
+        plainness = _PLAINNESS[np.count_nonzero(np.diff(uses), axis=1)]
+        total = np.bincount(same, evidence.share[sets] * plainness)
         sets = sets[same == (total >= total.max() * (1 - TIE)).argmax()]
         code = int(evidence.best[sets[_first_highest(evidence.peak[sets])]])
         question = self._decoded(code, evidence)

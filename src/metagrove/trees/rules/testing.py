@@ -79,7 +79,7 @@ class Tests:
         def statistics(block: Block) -> Floats:
             scheme, index = block
             draws = min(LANES, settings.permutations - LANES * index)
-            rearrange = stage.working.flips if scheme == "flips" else stage.working.swaps
+            rearrange = stage.rearranger.flips if scheme == "flips" else stage.rearranger.swaps
             with ONE_AT_A_TIME:
                 y = rearrange(draws, stream(settings.seed or 0, f"rule {scheme}", step, index))
             return stage.step.statistics(y)

@@ -4,8 +4,6 @@ Within a study V is diag(1 / d) + kappa 11', and a cluster adds its variance to 
 Arrays of effects have a row for each effect and a column for each lane.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from metagrove.effects.pooled import at_pooled_effect
@@ -17,7 +15,6 @@ from metagrove.table import EffectTable, Floats, Integers
 from metagrove.trees.inputs import units_of
 from metagrove.trees.means import dersimonian_laird
 from metagrove.trees.rules.kernels.layout import Lanes, Model
-from metagrove.trees.shuffles import shuffled_within, swapped
 
 _NO_RESIDUALS = 1e-12  # added to their squares, so that rounding errors explain nothing
 
@@ -27,8 +24,8 @@ class Working:
         self.group, self.study, self.unit = group, table.study, units_of(table)
         self.y, self.v = at_pooled_effect(table, group)
         self.x = (group == np.arange(group.max() + 1)[:, None]).astype(np.float64)
-        self._starts, self._unit_starts = run_starts(self.study)[:-1], run_starts(self.unit)[:-1]
-        self.rows, self.studies, self.units = len(group), len(self._starts), len(self._unit_starts)
+        self.starts, self.unit_starts = run_starts(self.study)[:-1], run_starts(self.unit)[:-1]
+        self.rows, self.studies, self.units = len(group), len(self.starts), len(self.unit_starts)
         cluster, between, within = self.variances = self._variances(table, reml)
         self.tau2 = cluster + between + within
 
@@ -40,13 +37,11 @@ class Working:
         self.d = 1 / (own + within)
         weight = np.bincount(self.study, self.d)
         kappa = between + rho * np.bincount(self.study, self.d * self.v) / weight
-        kappa[lone[self._starts]] = 0.0
-        self._gamma, self._study_weight = kappa / (1 + kappa * weight), 1 / (1 / weight + kappa)
-        self.e = self.d * (self._study_weight / weight)[self.study]
+        kappa[lone[self.starts]] = 0.0
+        self._gamma, self.study_weight = kappa / (1 + kappa * weight), 1 / (1 / weight + kappa)
+        self.e = self.d * (self.study_weight / weight)[self.study]
         unit_weight = np.bincount(self.unit, self.e)
-        self._g, self._unit_variance = shared / (1 + shared * unit_weight), 1 / unit_weight + shared
-        self._in_study = (self.d / weight[self.study])[:, None]
-        self._in_unit = (self.e / unit_weight[self.unit])[:, None]
+        self._g, self.unit_variance = shared / (1 + shared * unit_weight), 1 / unit_weight + shared
 
         weighted = self.solve(self.x.T).T
         # Rows are subgroups, columns are coordinates in a basis that is orthonormal under V^-1.
@@ -66,10 +61,10 @@ class Working:
         """V^-1 columns."""
         solved = self.d[:, None] * columns
         if self.studies < self.rows:
-            sums = self._gamma[:, None] * np.add.reduceat(solved, self._starts)
+            sums = self._gamma[:, None] * np.add.reduceat(solved, self.starts)
             solved -= self.d[:, None] * sums[self.study]
         if self.units < self.studies:
-            sums = self._g[:, None] * np.add.reduceat(solved, self._unit_starts)
+            sums = self._g[:, None] * np.add.reduceat(solved, self.unit_starts)
             solved -= self.e[:, None] * sums[self.unit]
         return solved
 
@@ -86,8 +81,8 @@ class Working:
         u = np.ascontiguousarray(self.solve(residuals))
         by_row = by_unit = np.einsum("rl,rl->l", u, residuals)
         if self.units < self.rows:
-            totals = np.add.reduceat(u, self._unit_starts)
-            by_unit = np.einsum("u,ul,ul->l", self._unit_variance, totals, totals)
+            totals = np.add.reduceat(u, self.unit_starts)
+            by_unit = np.einsum("u,ul,ul->l", self.unit_variance, totals, totals)
         squares = np.array([by_row, by_unit]) + _NO_RESIDUALS
         return Lanes(u, (self.df / (self.df + 1))[:, None] / squares)
 
@@ -112,34 +107,3 @@ class Working:
             min_leaf=min_leaf,
             df=self.df,
         )
-
-    def flips(self, draws: int, random: np.random.Generator) -> Floats:
-        """The residuals, with each unit's sign changed at random."""
-        signs = np.where(random.random((self.units, draws)) < 0.5, -1.0, 1.0)
-        return self._residuals * signs[self.unit]
-
-    def swaps(self, draws: int, random: np.random.Generator) -> Floats:
-        """Units of like precision swap their standardised means. Within a unit its studies swap
-        their standardised deviations, and within a study its rows do."""
-        residuals, variance = self._residuals, self._unit_variance
-        of_unit = np.add.reduceat(self._in_unit * residuals, self._unit_starts)[:, 0]
-        of_study = np.add.reduceat(self._in_study * residuals, self._starts)[:, 0]
-        y = _moved(of_unit, 1 / variance, swapped(variance, draws, random))[self.unit]
-        if self.units < self.studies:
-            unit = self.unit[self._starts]
-            others = shuffled_within(unit, draws, random)
-            y += _moved(of_study - of_unit[unit], self._study_weight, others)[self.study]
-        if self.studies < self.rows:
-            others = shuffled_within(self.study, draws, random)
-            y += _moved(residuals[:, 0] - of_study[self.study], self.d, others)
-        return y
-
-    @cached_property
-    def _residuals(self) -> Floats:
-        return self.residuals(self.y[:, None])
-
-
-def _moved(values: Floats, weight: Floats, others: Integers) -> Floats:
-    """Standardised, and scaled back by what receives them."""
-    root = np.sqrt(weight)
-    return (values * root)[others.T] / root[:, None]
