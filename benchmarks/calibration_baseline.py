@@ -1,7 +1,7 @@
 """How often the baseline's defaults reject a true null, or miss the true effect.
 
-python benchmarks/calibration_baseline.py [pooled] [dependent] [moderators] [small-study]
-    [--measures OR RR] [--scale 0.1] [--cells cells.csv]
+python benchmarks/calibration_baseline.py [part ...] [--measures OR RR] [--scale 0.1]
+    [--cells cells.csv]
 
 Each cell gets a first look. One that might fail is then run again, longer and on fresh draws, and
 only that run counts.
@@ -9,7 +9,7 @@ only that run counts.
 
 import argparse
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
 from itertools import product
 
@@ -31,7 +31,7 @@ DEFAULTS = BaselineSettings()
 USUAL = BaselineSettings(method="REML", test="knha", double_zero="corrected", small_study="egger")
 FIRST_LOOK, SECOND_LOOK = 400, 3000
 MOST_REJECTED, MOST_MISSED = 7, 8  # percent
-STUDIES, RISKS = (3, 10, 30, 100), (0.002, 0.02, 0.1, 0.5)
+STUDIES, RISKS = (3, 5, 10, 30, 100), (0.002, 0.02, 0.1, 0.5)
 
 
 def truths(name):
@@ -165,6 +165,17 @@ PARTS = {
 }
 
 
+BESIDE_USUAL = [
+    (Design("OR", 30, "3:1", 0.002), misses_truth),
+    (Design("RR", 30, "3:1", 0.02), misses_truth),
+    (Design("PLO", 30, "equal", 0.02, 0, 0.5), misses_truth),
+    (Design("PFT", 30, "equal", 0.002), misses_truth),
+    (Design("SMD", 100, "8", 0, 0.5), misses_truth),
+    (Design("COR", 30, "8", 0, 0.5), misses_truth),
+    (Design("PLO", 30, "equal", 0.02, 0, 0.5), finds_bias),
+]
+
+
 def rate(design, errs, reviews, look, settings=DEFAULTS):
     """In percent of the reviews that give a result."""
     rng, found = np.random.default_rng([zlib.crc32(repr(design).encode()), look]), []
@@ -186,20 +197,70 @@ def measure_cell(design, errs, scale):
     return {**asdict(design), **found, "limit": limit}
 
 
+def describe(cell):
+    design = Design(**{field.name: cell[field.name] for field in fields(Design)})
+    sizes = {"equal": "", "3:1": "3:1 arms", "8": "groups of 8"}.get(design.sizes, design.sizes)
+    words = [
+        f"{design.measure}, {design.studies} studies",
+        sizes,
+        f"risk {100 * design.risk:g}%" * bool(MEASURES[design.measure].counts),
+        f"effect {design.effect:g}" * bool(design.effect),
+        f"τ {design.tau:g}",
+        design.nesting,
+        design.route,
+        "two levels of risk" * (design.contrast != 1),
+        "in one arm" * design.one_arm,
+    ]
+    return ", ".join(filter(None, words))
+
+
+def worst(cells, limit):
+    cells = cells[cells.limit == limit]
+    if cells.empty:
+        return ""
+    highest = cells.wrong.max()
+    return f"{highest if limit == MOST_REJECTED else 100 - highest:.1f}"
+
+
+def print_tables(frame):
+    for key, cells in [("measure", frame[frame.part == "pooled"]), ("part", frame)]:
+        print(
+            f"\n| {key.title()} | Cells | Most rejected | Least covered | Mean error | Departed |"
+        )
+        print("| --- |" + " ---: |" * 5)
+        for name, some in cells.groupby(key, sort=False):
+            extremes = " | ".join(worst(some, limit) for limit in (MOST_REJECTED, MOST_MISSED))
+            means = f"{some.wrong.mean():.1f} | {some.departed.mean():.0f}"
+            print(f"| {name} | {len(some)} | {extremes} | {means} |")
+    print("\n| Part | Cell over its limit | Error | Limit |\n| --- | --- | ---: | ---: |")
+    for cell in frame[frame.wrong > frame.limit].to_dict("records"):
+        print(f"| {cell['part']} | {describe(cell)} | {cell['wrong']:.1f} | {cell['limit']} |")
+
+
+def print_beside_usual(scale):
+    print("\n| Reviews | Error of the usual analysis | Of the defaults |\n| --- | ---: | ---: |")
+    for design, errs in BESIDE_USUAL:
+        both = (rate(design, errs, round(scale * 2000), 2, s)["wrong"] for s in (USUAL, DEFAULTS))
+        test = ": small-study test" * (errs is finds_bias)
+        print(f"| {describe(asdict(design))}{test} | " + "{:.1f} | {:.1f} |".format(*both))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("parts", nargs="*", default=[*PARTS, "usual"])
     parser.add_argument("--measures", nargs="+", default=list(MEASURES))
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--cells", help="a CSV file for every cell")
     arguments, cells = parser.parse_args(), []
-    for part, name in product(arguments.parts, arguments.measures):
+    for part, name in product([p for p in arguments.parts if p != "usual"], arguments.measures):
         designs, errs = PARTS[part]
         cells += [{"part": part, **measure_cell(d, errs, arguments.scale)} for d in designs(name)]
         if arguments.cells:
             pd.DataFrame(cells).to_csv(arguments.cells, index=False)
-    frame = pd.DataFrame(cells)
-    print(frame[frame.wrong > frame.limit].round(3).to_string())
+    if cells:
+        print_tables(pd.DataFrame(cells))
+    if "usual" in arguments.parts:
+        print_beside_usual(arguments.scale)
 
 
 if __name__ == "__main__":

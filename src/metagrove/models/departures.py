@@ -38,7 +38,7 @@ def departures(
         tables = Tables.of(table.counts) if measure.counts and table.counts else None
         shift = _shift(table, tables, group, measure)
         if tables and takes_correction(measure):
-            zero_cells = np.bincount(group, _has_zero(tables, measure))
+            zero_cells = zero_cells + np.bincount(group, _has_zero(tables, measure))
         needed = (zero_cells > 0) | (np.abs(shift) > LARGEST_SHIFT)
         if tables and glmm_name(measure):
             model = needed

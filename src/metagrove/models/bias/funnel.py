@@ -89,7 +89,9 @@ class Funnel:
         inverse = self._inverse_sizes()
         known = inverse > 0
         if known.all():
-            return Smallness(self.predictor, rows, np.sqrt(inverse))
+            given = self.table.n1 is not None and (self.table.n1[rows.index] > 0).all()
+            note = "Sample sizes that the sheet lacks are worked out from the variances."
+            return Smallness(self.predictor, rows, np.sqrt(inverse), None if given else note)
         if rows.where(known).units >= FEWEST_STUDIES:
             note = f"The {(~known).sum()} rows without a sample size are left out."
             return Smallness(self.predictor, rows.where(known), np.sqrt(inverse[known]), note)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from metagrove.models.bias.funnel import Funnel
@@ -11,6 +12,7 @@ from metagrove.models.estimators import fit_one
 from metagrove.models.model import NotFitted, critical_value
 from metagrove.models.rows import Rows
 from metagrove.plan.pooling_rule import SELECTION_STEP
+from metagrove.table import Floats
 
 
 def selection_model(funnel: Funnel) -> dict[str, Any]:
@@ -72,12 +74,12 @@ def fit_selection(rows: Rows, sign: int, alpha: float) -> dict[str, Any]:
         **dict(zip(("estimate", "ci_low", "ci_high"), adjusted, strict=True)),
         "se": unit * se,
         "tau2": unit**2 * tau2,
-        "detail": f"Other results are published {np.exp(log_ratio):.2g} times as readily as the "
-        f"{significant} significantly {favoured}",
+        "detail": f"A result is {np.exp(log_ratio):.2g} times as likely to be published if it is "
+        f"not significantly {favoured}",
     }
 
 
-def _errors(point: Point, rows: Rows, free: Any) -> Any:
+def _errors(point: Point, rows: Rows, free: NDArray[np.bool_]) -> Floats:
     """The standard errors of the parameters, 0 for those that are not `free`."""
     errors, covariance = np.zeros(3), np.linalg.pinv(-point.hessian[free][:, free], hermitian=True)
     variances = covariance.diagonal()

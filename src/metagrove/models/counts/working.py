@@ -72,7 +72,7 @@ class WorkingModel(Model):
             distance @ np.linalg.solve(contrasts @ covariance @ contrasts.T, distance)
             for covariance in (self._covariance, self._linear.covariance)
         )
-        statistic = working.statistic * (own / borrowed if borrowed > 0 else 1)
+        statistic = float(working.statistic * (own / borrowed if borrowed > 0 else 1))
         if np.isinf(working.df2):
             return JointTest(statistic, np.inf, special.chdtrc(len(contrasts), statistic))
         return JointTest(
