@@ -95,13 +95,17 @@ def pet_peese(funnel: Funnel) -> dict[str, Any]:
     found = {"used": used, **funnel.summary(start, ("start", "start_low", "start_high"))}
     if why := _extrapolation(funnel, model):
         return {**found, "message": f"PET-PEESE gives no estimate, because {why}."}
-    shown = "showed an" if used == "PEESE" else "showed no"
+    detail = (
+        "PEESE, since PET shows an effect"
+        if used == "PEESE"
+        else "PET, which shows no clear effect"
+    )
     return {
         **found,
         **funnel.summary(model, ("estimate", "ci_low", "ci_high")),
         "se": model.errors(np.eye(1, 2)).se[0],
         "tau2": model.tau2,
         "pet_p": p,
-        "detail": f"{used} on the {small.predictor}, since PET {shown} effect",
+        "detail": detail,
         "message": " ".join(filter(None, [small.note, model.message])) or None,
     }
