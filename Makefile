@@ -22,6 +22,7 @@ bench: .venv/installed-test
 
 schema: .venv/installed
 	$(BIN)/python -m metagrove.stages.config_schema > workflow/schemas/config.schema.yaml
+	$(BIN)/python -m metagrove.results.schema > workflow/schemas/results.schema.json
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "metagrove needs Python 3.11 or newer: try make PYTHON=python3.12")'

@@ -95,13 +95,14 @@ def published():
     ]
 
 
-def publishing(wildcards):
+def publishing(wildcards, input):
     command = [workers.PYTHON, "-P", "-m", "metagrove.stages.publishing", str(project.root)]
     return shlex.join(command)
 
 
 def settings_for(stage):
-    return lambda wildcards: project.settings(name_of(wildcards), stage)
+    """For --report. The key covers them; by taking `input`, we spare Snakemake storing them."""
+    return lambda wildcards, input: project.settings(name_of(wildcards), stage)
 
 
 def parts(wildcards):

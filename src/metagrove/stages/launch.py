@@ -1,6 +1,5 @@
 """Finding the workflow, in a clone or an installation, and starting Snakemake on it."""
 
-import gc
 import io
 import logging
 import os
@@ -34,13 +33,10 @@ def run_workflow(options: list[str], slurm: bool, verbose: bool) -> int:
         raise InputError("--slurm needs a plugin: pip install snakemake-executor-plugin-slurm")
     os.environ.update(_writable_cache(_directory(options)))
     workers.warm_up()  # on another core, while this process imports Snakemake
-    gc.set_threshold(200_000)  # importing makes many objects and no garbage
-    from snakemake import cli
+    with workers.importing():
+        from snakemake import cli
 
-    # Our Snakefile and profile, whatever the current folder holds.
-    ours = ["--snakefile", WORKFLOW / "Snakefile", "--workflow-profile", _PROFILES / "default"]
-    ours += ["--profile", _PROFILES / "slurm"] * slurm
-    parser, given = _parse([*map(str, ours), *options])
+        parser, given = _parse([*_our_options(slurm), *options])
     if given.dryrun or given.touch:
         return 0 if cli.args_to_api(given, parser) else 1
 
@@ -75,6 +71,19 @@ def run_workflow(options: list[str], slurm: bool, verbose: bool) -> int:
             print("Nothing to be done.")
         print(*progress.findings(), sep="\n")
     return 0 if succeeded else 1
+
+
+def _our_options(slurm: bool) -> list[str]:
+    """Our Snakefile and profiles, whatever the current folder holds."""
+    import yaml
+
+    # Spelt out, since Snakemake takes a fifth of a second to apply a profile.
+    usual = yaml.safe_load((_PROFILES / "default" / "config.yaml").read_bytes())
+    return [
+        *(f"--{name}" if value is True else f"--{name}={value}" for name, value in usual.items()),
+        *("--snakefile", str(WORKFLOW / "Snakefile"), "--workflow-profile", "none"),
+        *["--profile", str(_PROFILES / "slurm")] * slurm,
+    ]
 
 
 def _parse(arguments: list[str]) -> tuple[ArgumentParser, Namespace]:

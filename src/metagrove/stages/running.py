@@ -81,6 +81,7 @@ class Run:
             if not self._started:
                 with ExitStack() as held:
                     self._lock(held)
+                    workers.warm_up()
                     self._check()
                     self._forget_figures()
                     self._held, self._started = held.pop_all(), True
@@ -178,7 +179,8 @@ class Run:
             ahead = self._state / "ahead" / layout.WORK / name / folder.name
             if self._started and ahead.is_dir():
                 work = partial(jobs.adopt, ahead)
-            workers.call(partial(jobs.build, work, folder, self.project.code), hear)
+            draws = stage in ("report", "manifest")
+            workers.call(partial(jobs.build, work, folder, self.project.code), hear, draws)
             if name == INDEX:
                 upkeep.clear_leftovers(self.project)
 

@@ -8,16 +8,17 @@ import gc
 import io
 import logging
 import os
-import queue
 import signal
 import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any, TypeVar
 
 from metagrove.errors import InputError
@@ -26,8 +27,8 @@ Result = TypeVar("Result")
 
 PYTHON = sys.executable  # before the Snakefile quotes that for the shell
 WARNING = "warning: "  # starts the lines that a user must not miss
-# What a worker imports while it has nothing to do.
-_LIBRARIES = ("pandas", "metagrove.effects", "metagrove.models", "metagrove.trees")
+_FITTING = ("metagrove.review.checking", "metagrove.stages.checking")
+_DRAWING = ("metagrove.report.sections.review", "metagrove.report.writing", "pyarrow.parquet")
 _START_SECONDS = 1.0  # for which a job would rather wait for a busy worker than start another
 
 
@@ -35,42 +36,44 @@ class JobError(Exception):
     """The work failed, and not for bad input."""
 
 
+@dataclass(frozen=True)
 class _Worker:
-    def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        with theirs:
-            code = f"from {__name__} import serve; serve({theirs.fileno()})"
-            self.process = subprocess.Popen(
-                [PYTHON, "-P", "-c", code],
-                stdin=subprocess.PIPE,  # closes when we end, however that happens
-                pass_fds=[theirs.fileno()],
-            )
+    process: subprocess.Popen[bytes]  # its own, or the one that it was forked from
+    connection: Connection
+    draws: bool
 
 
-_started: list[_Worker] = []
-_idle: queue.LifoQueue[_Worker] = queue.LifoQueue()  # the last one used is the warmest
+_processes: list[subprocess.Popen[bytes]] = []
+_idle: list[_Worker] = []  # the last one used, which is the warmest, at the end
+_change = threading.Condition()
 
 
 def warm_up() -> None:
-    """Start a worker ahead of the first job."""
-    _idle.put(_start())
+    """Ahead of the first job, start a worker to fit, and a fork of it that gets ready to draw."""
+    with _change:
+        if not _processes:
+            _idle.extend(_start(2))
 
 
-def call(work: Callable[[], Result], hear: Callable[[str], None]) -> Result:
+def call(work: Callable[[], Result], hear: Callable[[str], None], draws: bool = False) -> Result:
     """Run `work`, which can be pickled, in a worker. `hear` gets each line of its messages."""
+    with _change:
+        _change.wait_for(lambda: _idle or not _processes, _START_SECONDS)
+        suited = [worker for worker in _idle if worker.draws == draws] or _idle or _start(1)
+        worker = suited[-1]
+        _idle[:] = [other for other in _idle if other is not worker]
     try:
-        worker = _idle.get(timeout=_START_SECONDS if _started else 0)
-    except queue.Empty:
-        worker = _start()
-    try:
-        worker.connection.send((os.getcwd(), work))  # noqa: PTH109
+        worker.connection.send((Path.cwd(), work))
         while isinstance(answer := worker.connection.recv(), str):
             hear(answer)
     except (EOFError, ConnectionError):
-        if worker.process.wait() == -signal.SIGINT:
-            raise KeyboardInterrupt from None
+        with suppress(subprocess.TimeoutExpired):
+            if worker.process.wait(0.5) == -signal.SIGINT:
+                raise KeyboardInterrupt from None
         raise JobError("Its process was killed. It may have run out of memory.") from None
-    _idle.put(worker)
+    with _change:
+        _idle.append(worker)
+        _change.notify()
     result, error = answer
     if error:
         raise error
@@ -78,31 +81,45 @@ def call(work: Callable[[], Result], hear: Callable[[str], None]) -> Result:
 
 
 def interrupt() -> None:
-    for worker in _started:
-        worker.process.send_signal(signal.SIGINT)
+    for process in _processes:
+        process.send_signal(signal.SIGINT)
+        assert process.stdin is not None
+        process.stdin.close()  # which ends its forks too
 
 
-def _start() -> _Worker:
-    _started.append(worker := _Worker())
-    return worker
+def _start(count: int) -> list[_Worker]:
+    ours, theirs = zip(*(Pipe() for _ in range(count)), strict=True)
+    descriptors = [end.fileno() for end in theirs]
+    process = subprocess.Popen(
+        [PYTHON, "-P", "-c", f"from {__name__} import serve; serve(*{descriptors})"],
+        stdin=subprocess.PIPE,  # closes when we end, however that happens
+        pass_fds=descriptors,
+    )
+    _processes.append(process)
+    for end in theirs:
+        end.close()
+    return [_Worker(process, end, draws=bool(number)) for number, end in enumerate(ours)]
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, of_fork: int | None = None) -> None:
     """The life of a worker."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # at once, also inside compiled code
-    connection = Connection(descriptor)
+    gc.set_threshold(100_000)  # most of a job's objects live as long as the job
     _end_with_the_run()
+    os.register_at_fork(after_in_child=_end_with_the_run)
+    if of_fork is not None:
+        _import(_FITTING)
+        if is_fork := os.fork() == 0:
+            descriptor, of_fork = of_fork, descriptor
+        os.close(of_fork)
+        _import(_DRAWING if is_fork else ())
+    connection = Connection(descriptor)
 
-    def after_fork() -> None:
-        connection.close()
+    def leave_the_connection() -> None:
+        connection.close()  # or the run could not tell when this worker has died
         sys.stderr = sys.__stderr__
-        _end_with_the_run()
 
-    os.register_at_fork(after_in_child=after_fork)
-    gc.set_threshold(200_000)  # importing makes many objects and no garbage
-    for library in _LIBRARIES:
-        if not connection.poll():
-            import_module(library)
+    os.register_at_fork(after_in_child=leave_the_connection)
     sys.stderr = _Lines(connection.send)
     logging.basicConfig(format=f"{WARNING}%(message)s")
     with suppress(EOFError, ConnectionError):
@@ -111,6 +128,23 @@ def serve(descriptor: int) -> None:
             os.chdir(folder)
             connection.send(_outcome(work))
     os._exit(0)
+
+
+def _import(modules: tuple[str, ...]) -> None:
+    with importing(), suppress(Exception):  # the job that needs the module will tell of it
+        for module in modules:
+            import_module(module)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, so the collector need never look at them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _outcome(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
