@@ -94,7 +94,7 @@ def test_text_table_and_figures_give_one_pooled_estimate(visit, trials):
     results, folder = trials
     page, pooled = visit(folder), results.outcomes["Stroke"].pooled
     value, low, high = np.exp([pooled.estimate, pooled.ci_low, pooled.ci_high])
-    assert f"{value:.2f} (95% CI {low:.2f} to {high:.2f})" in page.inner_text("main")
+    assert f"{value:.2f} (95%\u00a0CI {low:.2f} to {high:.2f})" in page.inner_text("main")
     for place in ("table-outcomes td", "figure-outcomes text", "figure-Stroke_forest text"):
         texts = page.locator(f"#{place}").all_text_contents()
         assert f"{value:.2f} ({low:.2f} to {high:.2f})" in texts

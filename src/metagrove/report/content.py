@@ -62,12 +62,7 @@ class Paragraph:
     @property
     def whole_text(self) -> str:
         names = "; ".join(f"{block.kind}\u00a0{block.number}" for block in self.cited)
-        return f"{self.set_text.removesuffix('.')} ({names})." if names else self.set_text
-
-    @property
-    def set_text(self) -> str:
-        """With no line break in "p = 0.03" and the like."""
-        return re.sub(r" ([=<>≥≤]) (?=[\d−])", "\u00a0\\1\u00a0", self.text)
+        return unbroken(f"{self.text.removesuffix('.')} ({names})." if names else self.text)
 
 
 @dataclass
@@ -156,6 +151,12 @@ class Document:
 
     def pictures(self) -> list[Picture]:
         return [block for block in self.blocks() if isinstance(block, Picture)]
+
+
+def unbroken(text: str) -> str:
+    """With no place for a line to break in "p = 0.03", "95% CI" and the like."""
+    signs = re.sub(r" ([=<>≥≤]) (?=[\d−])", "\u00a0\\1\u00a0", text)
+    return signs.replace("% CI", "%\u00a0CI")
 
 
 def _has_content(block: Block | None) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from metagrove.report.content import Document, Table
+from metagrove.report.content import Document, Table, unbroken
 from metagrove.report.words import printable
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def _templates() -> Environment:
         keep_trailing_newline=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
+    templates.filters["unbroken"] = unbroken
     templates.tests["wide"] = _too_wide_for_a_phone
     return templates
 

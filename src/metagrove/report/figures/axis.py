@@ -48,7 +48,7 @@ class Axis:
         return replace(self, low=float(low), high=float(high))
 
     def around(self, centres: ArrayLike, low: ArrayLike, high: ArrayLike) -> "Axis":
-        """With room for the centres, the null and all but the widest of these intervals."""
+        """With room for the centres and all but the widest of these intervals."""
         spots, low, high = _finite(self.spaced(centres)), self.spaced(low), self.spaced(high)
         with np.errstate(invalid="ignore"):
             slack = max(
@@ -60,7 +60,15 @@ class Axis:
             away > slack, ends.clip(spots.min() - slack / 2, spots.max() + slack / 2), ends
         )
         ends = ends if np.ptp(ends) <= 1.35 * np.ptp(near) else near
-        return self.over([*self.unspaced(ends), self.null], 0.04)
+        return self.over(self.unspaced(ends), 0.04)
+
+    def with_near_null(self, reach: float = 1.5) -> "Axis":
+        """Extended to the null, if that is no further off than `reach` times its length."""
+        low, high, null = self.spaced([self.low, self.high, self.null])
+        if not max(low - null, null - high) < reach * (high - low):
+            return self
+        room = 0.04 * (max(high, null) - min(low, null))
+        return self.over(self.unspaced([low, high, null - room, null + room]), 0)
 
     @property
     def _furthest(self) -> tuple[float, float]:

@@ -141,7 +141,7 @@ def heterogeneity(fit: Pooled | Level, with_tau2: bool) -> str:
         parts.append(f"I² = {fit.i2:.0f}%")
     if fit.qe_df and fit.qe_p is not None:
         parts += [f"Q({fit.qe_df:,}) = {words.statistic(fit.qe)}", words.p_equals(fit.qe_p)]
-    return f"Heterogeneity: {', '.join(map(unbroken, parts))}" * bool(parts)
+    return f"Heterogeneity: {', '.join(map(in_one_piece, parts))}" * bool(parts)
 
 
 def _overall_test(fit: Estimate, scale: Scale) -> str:
@@ -149,10 +149,10 @@ def _overall_test(fit: Estimate, scale: Scale) -> str:
         return ""
     name = "z" if fit.df is None else f"t({words.degrees(fit.df)})"
     parts = [f"{name} = {words.statistic(fit.statistic)}"] * (fit.statistic is not None)
-    return f"Test of no effect: {', '.join(map(unbroken, [*parts, words.p_equals(fit.p)]))}"
+    return f"Test of no effect: {', '.join(map(in_one_piece, [*parts, words.p_equals(fit.p)]))}"
 
 
-def unbroken(text: str) -> str:
+def in_one_piece(text: str) -> str:
     return text.replace(" ", "\u00a0")
 
 

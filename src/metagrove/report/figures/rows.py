@@ -104,6 +104,7 @@ def fitted_axis(scale: Scale, rows: Sequence[Row], title: str = "", sides: bool 
     if single and np.isfinite(estimates := np.hstack(single)[0]).any():
         centres += [*axis.bulk(estimates)]
     axis = axis.around(centres, *np.hstack(single + others)[1:])
+    axis = axis.with_near_null(math.inf) if single else axis.with_near_null()
     if sides and not math.isnan(axis.null):
         low, high = axis.spaced([axis.low, axis.high])
         axis = axis.over(axis.unspaced([low, high, -0.45 * low, -0.45 * high]), 0)

@@ -79,7 +79,7 @@ def _draw(
     size, width = min(max(0.8 * pitch, 1.5), 4.5), min(max(0.5 * pitch, 0.4), 1.2)
 
     curve, axis = canvas.panel(left, _TOP, right, _TOP + _PLOT), Axis.of(scale)
-    axis.around([*values[0], main], *values[1:]).apply(curve, "y", _PLOT)
+    axis.around([*values[0], main], *values[1:]).with_near_null().apply(curve, "y", _PLOT)
     curve.set(xlim=span, xticks=[])
     marks.line(curve, span, [axis.null] * 2, MUTED, lw=0.5)
     marks.line(curve, span, [main] * 2, ls=DASHED, lw=0.7, label="Main analysis", zorder=3)

@@ -79,10 +79,7 @@ def tree_plot(tree: TreeResult, scale: Scale) -> list[Page]:
     bottom = _stack(boxes[0], _TOP) if branching else _indent(boxes, nodes)
 
     shown = [value for box in boxes for value in box.values]
-    axis = Axis.of(scale).over(shown)
-    low, high = axis.spaced([axis.low, axis.high])
-    if scale.null is not None and 2 * low - high < scale.null < 2 * high - low:
-        axis = axis.over([*shown, axis.null])
+    axis = Axis.of(scale).over(shown).with_near_null()
     p = tree.p_permutation
     test = "no permutation test" if p is None else f"permutation {words.p_equals(p)}"
     headings = f"{words.capital(tree.verdict)}: {test}", f"{scale.short} ({interval_name(tree)})"

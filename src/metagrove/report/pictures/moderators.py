@@ -9,7 +9,7 @@ from metagrove.report import words
 from metagrove.report.content import Picture
 from metagrove.report.figures.bubbles import MOST_POINTS, Bubbles, bubble_plot
 from metagrove.report.figures.estimates import Entry, Estimates, estimates_plot
-from metagrove.report.figures.forest_plot import unbroken
+from metagrove.report.figures.forest_plot import in_one_piece
 from metagrove.report.labels import Labels
 from metagrove.report.pictures.comparisons import SIZES, i_squared, sizes
 from metagrove.report.scale import Scale
@@ -24,7 +24,7 @@ def difference_test(test: LevelTest | None) -> str:
         return ""
     name = f"χ²({test.df})" if test.df2 is None else f"F({test.df}, {words.degrees(test.df2)})"
     return ", ".join(
-        map(unbroken, [f"{name} = {words.statistic(test.statistic)}", words.p_equals(test.p)])
+        map(in_one_piece, [f"{name} = {words.statistic(test.statistic)}", words.p_equals(test.p)])
     )
 
 
