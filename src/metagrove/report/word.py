@@ -18,12 +18,13 @@ from markupsafe import escape
 from metagrove.report.content import Document, Heading, Paragraph, Picture, Table
 from metagrove.report.figures.saving import Saved
 from metagrove.report.figures.style import WIDTH
+from metagrove.report.figures.text import text_width
 from metagrove.report.words import printable
 
 _W = nsdecls("w")
 _TEXT_WIDTH = 9600  # twentieths of a point
 _TALLEST = 640  # points
-_CHARACTER, _PADDING = 92, 150  # of a table's text and cells, in twentieths of a point
+_PADDING = 200  # of a table's cells, in twentieths of a point
 _PARAGRAPHS = {"reference": "Bibliography", "item": "List Bullet"}
 # Name: size, bold, and the space before and after.
 _STYLES = {
@@ -191,10 +192,11 @@ def _widths(table: Table) -> list[int]:
     """Each column gets room for its longest word, and the rest goes where the text is longest."""
     least, wanted = [], []
     for header, *cells in zip(table.header, *table.body, strict=True):
-        bold = 1.25 * max(map(len, header.split()))
-        word = max(bold, *(len(word) for cell in cells for word in cell.split(" ")))
-        least.append(_PADDING + int(_CHARACTER * min(word, 22)))
-        wanted.append(max(least[-1], _PADDING + _CHARACTER * min(max(map(len, cells)), 70)))
+        bold = max((_width(word, bold=True) for word in header.split()), default=0)
+        pieces = {word for cell in cells for word in ([cell] if len(cell) <= 10 else cell.split())}
+        word = max(bold, *(_width(word[:22]) for word in pieces))
+        least.append(_PADDING + word)
+        wanted.append(max(least[-1], _PADDING + _width(max(cells, key=len)[:70])))
     if sum(least) < _TEXT_WIDTH < sum(wanted):
         spare = _TEXT_WIDTH - sum(least)
         # Numbers come first, since an interval reads badly over two lines.
@@ -209,6 +211,12 @@ def _widths(table: Table) -> list[int]:
             spare -= sum(shares)
     widths = wanted if sum(wanted) <= _TEXT_WIDTH else least
     return [width * _TEXT_WIDTH // sum(widths) for width in widths]
+
+
+def _width(text: str, bold: bool = False) -> int:
+    """Of a table's text, in Times or in a wider font that stands in for it."""
+    narrower = 0.9 if text[-1:] in ")0123456789" else 1.0
+    return int(20 * text_width(text, narrower * _STYLES["Table Text"][0], bold))
 
 
 def _save(file: Any, path: Path) -> None:

@@ -82,7 +82,10 @@ def tree_plot(tree: TreeResult, scale: Scale) -> list[Page]:
     axis = Axis.of(scale).over(shown).with_near_null()
     p = tree.p_permutation
     test = "no permutation test" if p is None else f"permutation {words.p_equals(p)}"
-    headings = f"{words.capital(tree.verdict)}: {test}", f"{scale.short} ({interval_name(tree)})"
+    headings = (
+        words.capital(tree.verdict) + f": {test}" * (not tree.splits),
+        f"{scale.short} ({interval_name(tree)})",
+    )
     drawn = sum(bool(box.values) for box in boxes)
     note = f"The first {drawn} of {tree.leaves} subgroups are shown." * (drawn < tree.leaves)
     hollow = tree.verdict in ("unsupported", "untested")
