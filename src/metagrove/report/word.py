@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 from markupsafe import escape
 
-from metagrove.report.content import Document, Heading, Paragraph, Picture, Table
+from metagrove.report.content import Document, Heading, Paragraph, Picture, Table, unbroken
 from metagrove.report.figures.saving import Saved
 from metagrove.report.figures.style import WIDTH
 from metagrove.report.figures.text import text_width
@@ -161,6 +162,7 @@ def _table(file: Any, table: Table) -> None:
     """Built as XML in one piece, since python-docx takes milliseconds for each cell."""
     caption = _caption(file, "Table", table.number, table.caption)
     caption.paragraph_format.keep_with_next = True
+    table = replace(table, body=[[*map(_kept_together, row, table.numeric)] for row in table.body])
     widths, rows = _widths(table), []
     gaps = [before and not here for before, here in pairwise([False, *table.numeric])]
     for index, cells in enumerate([table.header, *table.body]):
@@ -188,12 +190,20 @@ def _table(file: Any, table: Table) -> None:
     _paragraph(file, "Table Note").add_run(printable(table.note))
 
 
+def _kept_together(cell: str, numeric: bool) -> str:
+    """A number's line may break before its brackets, but not within them."""
+    value, bracket, rest = unbroken(cell).partition(" (")
+    return value + bracket + (rest.replace(" ", "\u00a0") if numeric else rest)
+
+
 def _widths(table: Table) -> list[int]:
     """Each column gets room for its longest word, and the rest goes where the text is longest."""
     least, wanted = [], []
     for header, *cells in zip(table.header, *table.body, strict=True):
         bold = max((_width(word, bold=True) for word in header.split()), default=0)
-        pieces = {word for cell in cells for word in ([cell] if len(cell) <= 10 else cell.split())}
+        pieces = {
+            word for cell in cells for word in ([cell] if len(cell) <= 10 else cell.split(" "))
+        }
         word = max(bold, *(_width(word[:22]) for word in pieces))
         least.append(_PADDING + word)
         wanted.append(max(least[-1], _PADDING + _width(max(cells, key=len)[:70])))
