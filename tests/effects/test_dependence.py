@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from effect_helpers import COUNTS, MEANS, named, pinned, review
+from effect_helpers import COUNTS, MEANS, faults, named, pinned, review
 from numpy.testing import assert_allclose
 
 nan = np.nan
@@ -83,6 +83,31 @@ def test_aggregate_equals_metafors(rho):
     listed = [int(row) for rows in found.effects["id: rows"] for row in rows.split(", ")]
     assert sorted(listed) == found.by_row.row.tolist()
     assert len(listed) == found.summary.accounting.included == 40
+
+
+@pytest.mark.parametrize("rho", [0, 0.5, 1])
+def test_a_plain_mean_equals_metafors(rho):
+    sheet, averaged = pinned("aggregate")["data"], pinned("aggregate")["averaged"]
+    found = review(sheet, "GEN", GIVEN, "study", aggregate={"rho": rho, "weighted": False}).effects
+    expected = pd.DataFrame(averaged[f"{rho:g}"]).set_index("study").loc[found.study.astype(int)]
+    assert_allclose(found[["yi", "vi"]], expected[["yi", "vi"]], rtol=1e-10)
+
+
+def test_a_plain_mean_counts_each_row_of_a_shared_control():
+    sheet = named(MEANS, [[6, 7, 8], [2, 3, 1], [20, 30, 12], [5, 5, 3], 2, 25]) | {"study": "A"}
+    arguments = (sheet, "MD", named(MEANS) | SHARED, "study")
+    rows = review(*arguments).effects
+    found = review(*arguments, aggregate={"rho": 0, "weighted": False}).effects
+    assert found.yi[0] == pytest.approx(rows.yi.mean())
+    assert found.vi[0] == pytest.approx(covariance(rows).mean())
+    assert "weighted: false" in faults(*arguments, aggregate={"rho": 1})[0].message
+
+
+def test_a_shared_control_is_told_by_several_columns():
+    sheet = named(MEANS, [7, 2, 20, [5, 5, 5, 6, 0, 0, 5, 5], 2, 24]) | {"study": "A"}
+    sheet["species"] = ["frog", "Frog", "toad", "frog", "frog", "frog", None, None]
+    roles = named(MEANS) | {"shared_control": ["species", "m2i"], "split_control": True}
+    assert review(sheet, "MD", roles, "study").effects.n2.tolist() == [12, 12, 24, 24] * 2
 
 
 def test_moderators_that_differ_within_a_group():

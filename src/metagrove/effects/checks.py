@@ -50,7 +50,7 @@ def check_effects(
 def _check_sizes(y: Floats, measure: Measure) -> Iterator[Query]:
     if limit := measure.plausible:
         largest = y[np.abs(y) == np.abs(y).max()].max()
-        message = f"Beyond ±{limit:g}, up to {largest:.3g}: rare for {measure.name}."
+        message = f"The {measure.words} is beyond ±{limit:g}, up to {largest:.3g}, which is rare."
         yield "implausible effect", None, np.abs(y) > limit, message
     else:
         message = "Far from all the other effects. Is it in the same unit?"
@@ -151,7 +151,7 @@ def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows]) -> Iterator[
         yield "borrowed SD", way.columns[way.spreads[0]], (high > 16 * low)[rows["scale"]], message
     if rows.effect.split_control and not way.form.splits_control and CONTROL in effects.columns:
         message = "The control group is shared, but this route has no group size to split."
-        yield "shared control", rows.effect.shared_control, effects[CONTROL] >= 0, message
+        yield "shared control", rows.effect.control_columns()[0], effects[CONTROL] >= 0, message
 
 
 def _check_logged(rows: Rows, measure: Measure) -> Iterator[Query]:

@@ -80,9 +80,9 @@ def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) 
         as_one = read | numbers
         again = row_effects(list(rows_by_way(as_one, effect)), as_one, effect, split)
         table |= _table(parts, as_one, again)
-        table = merge_rows(table, read[ARMS], 0, measure, combined)
+        table = merge_rows(table, read[ARMS], 0, measure, combined=combined)
     if aggregate:
-        table = merge_rows(table, table[GROUP], aggregate.rho, measure)
+        table = merge_rows(table, table[GROUP], aggregate.rho, measure, aggregate.weighted)
     effects = _frame(table, plan)
     summary = DataSummary(
         k=len(effects),

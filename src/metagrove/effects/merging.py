@@ -62,9 +62,14 @@ def _as_one_sample(rows: Rows, arms: Integers) -> Columns:
 
 
 def merge_rows(
-    table: Columns, group: Integers, rho: float, measure: Measure, combined: Mask | None = None
+    table: Columns,
+    group: Integers,
+    rho: float,
+    measure: Measure,
+    weighted: bool = True,
+    combined: Mask | None = None,
 ) -> Columns:
-    """The best linear estimate of each group's common effect, in the place of its first row.
+    """Each group's best linear estimate, or else its plain mean, in the place of its first row.
 
     Rows that share a control are first merged by the covariance that this implies. What remains
     correlates by `rho`. The `combined` rows of a group all hold its effect already.
@@ -82,10 +87,12 @@ def merge_rows(
 
     blocks = comparisons(group, control)
     block = pd.factorize(blocks[used])[0]
-    weight, block_v = _best_weights(v[used], loading[used], block)
+    shares = None if weighted else np.ones(len(used))
+    weight, block_v = _weights(v[used], loading[used], block, shares)
     block_y, block_loading = (np.bincount(block, weight * x[used]) for x in (y, loading))
     of_block = group[used][_firsts(block)]
-    weight, merged_v = _best_weights(block_v, np.sqrt(rho * block_v), of_block)
+    shares = None if weighted else np.bincount(block).astype(float)
+    weight, merged_v = _weights(block_v, np.sqrt(rho * block_v), of_block, shares)
 
     first, alone = _firsts(group), np.bincount(group[used]) == 1
     merged = {name: _merged_column(name, values, group, first) for name, values in table.items()}
@@ -124,8 +131,17 @@ def _effective_counts(
     return {name: total.round(9) for name, total in zip(COUNTS, totals, strict=True)}
 
 
-def _best_weights(v: Floats, common: Floats, group: Integers) -> tuple[Floats, Floats]:
-    """Each row's share, and each group's variance, where rows covary by products of `common`."""
+def _weights(
+    v: Floats, common: Floats, group: Integers, shares: Floats | None
+) -> tuple[Floats, Floats]:
+    """Each row's share, and each group's variance, where rows covary by products of `common`.
+
+    Without given `shares`, they are those that make the variance least.
+    """
+    if shares is not None:
+        weight = shares / np.bincount(group, shares)[group]
+        apart = np.bincount(group, weight**2 * (v - common**2))
+        return weight, apart + np.bincount(group, weight * common) ** 2
     own = 1 / (v - common**2)
     pull = np.bincount(group, own * common) / (1 + np.bincount(group, own * common**2))
     weight = own * (1 - common * pull[group])

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_serializer, model_validator
 
 from metagrove.errors import did_you_mean
 from metagrove.measures import MEASURES
-from metagrove.plan.base import Section, Text, Texts
+from metagrove.plan.base import Section, Text, Texts, as_list
 from metagrove.plan.conditions import Conditions
 from metagrove.plan.forms import (
     BORROWED,
@@ -20,7 +20,7 @@ from metagrove.plan.forms import (
     STATISTICS,
     UNSIGNED,
 )
-from metagrove.plan.tree import DEFAULT_RHO, Rho
+from metagrove.plan.tree import DEFAULT_RHO
 from metagrove.plan.ways import Way, forms_of, open_forms
 
 
@@ -59,7 +59,14 @@ class Aggregate(Section):
     """One effect for the rows of a study that agree in these columns."""
 
     within: Texts = Field(default=[])
-    rho: Rho = DEFAULT_RHO
+    rho: float = Field(default=DEFAULT_RHO, ge=0, le=1)
+    weighted: bool = True  # false: their plain mean
+
+    @model_validator(mode="after")
+    def _weights_exist(self) -> Self:
+        if self.weighted and self.rho == 1:
+            raise ValueError("`rho: 1` leaves no weights to find; add `weighted: false`")
+        return self
 
 
 class Roles(Section):
@@ -159,7 +166,7 @@ class Effect(Roles):
     routes: list[Route] = Field(default=[], max_length=100)
     direction: Direction | None = None
     flip: Flip | None = None
-    shared_control: Text | None = None
+    shared_control: Text | Annotated[list[Text], Field(min_length=1)] | None = None
     split_control: bool = False  # in place of the covariance that a shared control implies
     add: float = Field(default=0.5, ge=0)
     to: Literal["only0", "all", "if0all", "none"] | None = None  # None: as suits the measure
@@ -189,6 +196,9 @@ class Effect(Roles):
             hint = did_you_mean(measure, MEASURES)
             raise ValueError(f"'{given}' is not one of {', '.join(MEASURES)}. {hint}".strip())
         return measure
+
+    def control_columns(self) -> list[str]:
+        return list(as_list(self.shared_control) or [])
 
     def ways(self) -> list[Way]:
         ways, last_resorts, inherited = [], [], self.columns()

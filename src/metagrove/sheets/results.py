@@ -37,7 +37,7 @@ def effect_columns(effect: Effect) -> list[str]:
     names += [name for route in effect.routes for name in route.when]
     names += [setting.column for setting in (effect.direction, effect.flip) if setting]
     names += effect.borrow_sd.within if effect.borrow_sd else []
-    return names + ([effect.shared_control] if effect.shared_control else [])
+    return names + effect.control_columns()
 
 
 def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers
         "sign": sign,
         "flip": _read_flip(cells, effect.flip, taken >= 0) ^ whole_route,
         "inflation": inflation,
-        "control": _read_control(cells, effect.shared_control, study),
+        "control": _read_control(cells, effect.control_columns(), study),
         "scale": scale,
     }
     return pd.DataFrame(columns, copy=False)
@@ -236,11 +236,13 @@ def _read_flip(cells: Cells, flip: Flip | None, needed: Mask) -> Mask:
     return reverse
 
 
-def _read_control(cells: Cells, name: str | None, study: Integers) -> Integers:
-    if name is None:
+def _read_control(cells: Cells, names: Sequence[str], study: Integers) -> Integers:
+    if not names:
         return np.full(cells.size, -1)
-    shared = ~cells.missing(name) & ~cells.among(name, _NOT_SHARED)
-    return np.where(shared, pd.factorize(study * cells.size + _codes(cells, [name]))[0], -1)
+    own = np.any([cells.missing(name) for name in names], axis=0)
+    if len(names) == 1:  # among several columns, a 0 is a dose or a count
+        own = own | cells.among(names[0], _NOT_SHARED)
+    return np.where(own, -1, pd.factorize(study * cells.size + _codes(cells, names))[0])
 
 
 def _codes(cells: Cells, names: Sequence[str]) -> Integers:

@@ -19,6 +19,9 @@ rows <- data.frame(study = sample(12, 40, TRUE), yi = rnorm(40, 0.3, 0.4),
                    vi = runif(40, 0.01, 0.2), age = runif(40, 10, 60))
 merged <- lapply(c("0" = 0, "0.5" = 0.5, "0.9" = 0.9), function(rho)
   data.frame(aggregate(escalc(yi = yi, vi = vi, data = rows), cluster = study, rho = rho)))
+averaged <- lapply(c("0" = 0, "0.5" = 0.5, "1" = 1), function(rho)
+  data.frame(aggregate(escalc(yi = yi, vi = vi, data = rows), cluster = study, rho = rho,
+                       weighted = FALSE, checkpd = FALSE)))
 
 trials <- data.frame(pre_m1i = c(30.6, 23.5, 0.5), pre_sd1i = c(15, 3.1, 0.1), m1i = c(38.5, 26.8, 0.7),
                      sd1i = c(11.6, 4.1, 0.1), n1i = c(20, 50, 9), pre_m2i = c(23.1, 24.9, 0.6),
@@ -40,7 +43,7 @@ angles <- c(-0.1, 0.05, 0.08, 0.2, 0.7, pi / 4, 1.2, 1.49, 1.55, 1.7)
 
 write_json(list(
   metafor = unbox(as.character(packageVersion("metafor"))), medians = medians,
-  aggregate = list(data = rows, merged = merged),
+  aggregate = list(data = rows, merged = merged, averaged = averaged),
   pre_post = list(data = trials, SMD = contrast("SMCR"), MD = contrast("MC")),
   hazards = list(yi = as.vector(wald$yi), vi = wald$vi),
   exact = list(PLO = limits(binom.test), IRLN = limits(poisson.test)),
