@@ -6,7 +6,7 @@ from importlib import import_module
 from harness import Comparison
 from threadpoolctl import threadpool_limits
 
-TOPICS = ["commands", "trees", "baseline", "multiverse", "power", "sheets"]
+TOPICS = ["commands", "trees", "baseline", "counts", "multiverse", "power", "sheets"]
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,6 @@
 """An outcome's findings in sentences, for the Summary, the index and the console."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from metagrove.report import phrases, verdicts, words
 from metagrove.report.labels import Labels
@@ -15,6 +15,7 @@ from metagrove.results.review import (
     same_conclusion,
 )
 from metagrove.results.simulation import SimulationResults
+from metagrove.results.tree import TreeResult
 from metagrove.table import COUNTS
 
 FEW_STUDIES, FEW_FOR_FUNNELS, FEW_FOR_TREES = 5, 10, 20
@@ -85,7 +86,7 @@ def evidence(found: Findings) -> str:
 def effect(found: Findings) -> str:
     pooled, scale = found.pooled, Scale.of(found)
     if pooled.estimate is None:
-        return words.sentences(f"The {scale.reader_name} is not estimable.", pooled.message)
+        return not_estimable(found)
     whose = "The pooled" if (pooled.studies or 0) > 1 else "The one informative study’s"
     whose = "That study’s" if found.studies == 1 else whose
     groups = found.settings.report.groups
@@ -99,6 +100,11 @@ def effect(found: Findings) -> str:
         f"If all studies share one true effect, it is {common}." * bool(pooled.common),
         _weightless(found),
     )
+
+
+def not_estimable(found: Findings) -> str:
+    why = words.capital((found.pooled.message or "").removeprefix("Not estimable: "))
+    return words.sentences(f"The {Scale.of(found).reader_name} is not estimable.", why)
 
 
 def _weightless(found: Findings) -> str:
@@ -138,13 +144,13 @@ def moderator_tests(found: Findings) -> str:
         planned = found.settings.moderators and found.settings.baseline.moderators != []
         return "No moderator could be tested with these studies." * bool(planned)
 
-    def passing(p: Callable[[ModeratorTest], float | None]) -> list[str]:
-        pairs = ((test, p(test)) for test in tests)
-        return [
-            f"{label(test.moderator)} (Holm {words.p_equals(value)})"
-            for test, value in pairs
+    def passing(p: Callable[[ModeratorTest], float | None]) -> dict[str, str]:
+        pairs = ((test.moderator, p(test)) for test in tests)
+        return {
+            name: f"{label(name)} (Holm {words.p_equals(value)})"
+            for name, value in pairs
             if value is not None and value <= ALPHA
-        ]
+        }
 
     first, second = passing(lambda t: t.alone_p_holm), passing(lambda t: t.adjusted_p_holm)
     untested = [label(test.moderator) for test in tests if test.alone_p_holm is None]
@@ -155,13 +161,18 @@ def moderator_tests(found: Findings) -> str:
         return words.sentences(f"The effect {verb} by {test}.", words.capital(rest))
     how = f"Of {len(alone)} moderators, each tested alone with Holm’s correction,"
     adjusted = ""
-    if second or (first and any(test.adjusted_p is not None for test in tests)):
+    if first and first.keys() == second.keys():
+        stay = "They remain" if len(first) > 1 else "It remains"
+        adjusted = f"{stay} so when adjusted for the others."
+    elif second or (first and any(test.adjusted_p is not None for test in tests)):
         adjusted = f"Adjusted for the others, {_are_significant(second)}."
     return words.sentences(f"{how} {_are_significant(first)}.", adjusted, words.capital(rest))
 
 
-def _are_significant(names: list[str]) -> str:
-    return f"{words.listing(names) or 'none'} {'are' if len(names) > 1 else 'is'} significant"
+def _are_significant(names: dict[str, str]) -> str:
+    return (
+        f"{words.listing(names.values()) or 'none'} {'are' if len(names) > 1 else 'is'} significant"
+    )
 
 
 def primary_tree(found: Findings) -> str:
@@ -177,13 +188,26 @@ def primary_tree(found: Findings) -> str:
     ]
     return words.sentences(
         verdicts.finding(found.primary_tree, tree, label),
-        *(note for split in tree.splits for note in map(Labels(found).rule, split.notes)),
+        *_plainer_explanations(found, tree),
         "A tree searches far more subgroups than the planned tests, and so needs stronger evidence."
         * (planned and not verdicts.stands(tree)),
         f"{words.capital(words.listing(others))} {'do' if len(others) > 1 else 'does'} find "
         "subgroups, but the verdict rests on the primary tree alone." * bool(others),
         "" if verdicts.stands(tree) else verdicts.detectable(found, tree),
     )
+
+
+def _plainer_explanations(found: Findings, tree: TreeResult) -> Iterator[str]:
+    labels = Labels(found)
+    for split in tree.splits:
+        # The finding itself says when moderators interact.
+        notes = [note for note in split.notes if not (split.interaction and "interaction" in note)]
+        if notes and len(tree.splits) > 1:
+            yield f"Of the split on {words.listing(map(labels.moderator, split.shares))}:"
+        names = {f" in {name} ": f" in {labels.moderator(name)} " for name in split.straight_line}
+        names[f"“{split.runner_up}”"] = f"“{labels.rule(split.runner_up or '')}”"
+        for note in notes:
+            yield next((note.replace(old, new) for old, new in names.items() if old in note), note)
 
 
 def sensitivity(found: Findings) -> str:
@@ -240,24 +264,24 @@ def bias(found: Findings) -> str:
             f"{egger.name} {sign} that smaller studies report other effects than larger ones "
             f"({words.p_equals(egger.p)})."
         )
-    held = {
-        row.name: (row, same_conclusion(found.pooled, row, scale.null is not None))
-        for row in found.small_study.adjustments()
-        if row.estimate is not None
-    }
-    changing = [
-        f"{name} gives {phrases.estimate(scale, row, True)}"
-        for name, (row, same) in held.items()
-        if same is False
-    ]
-    adjusted = "No adjustment for publication bias changes the conclusion." * bool(held)
-    if changing:
-        tried = words.count(len(held), "adjustment")
-        adjusted = (
-            f"The conclusion does not hold under {len(changing)} of {tried} for publication bias: "
-            f"{words.listing(changing)}."
-        )
-    return words.sentences(test, adjusted)
+    rows = [row for row in found.small_study.adjustments() if row.estimate is not None]
+    signed, main = scale.null is not None, found.pooled.estimate or 0.0
+    changing, vague = [], []
+    for row in rows:
+        if same_conclusion(found.pooled, row, signed) is False:
+            holds_main = (row.ci_low or 0) <= main <= (row.ci_high or 0)
+            only_wider = holds_main and (row.ci_low or 0) <= 0 <= (row.ci_high or 0)
+            said = f"{row.name} gives {phrases.estimate(scale, row, True)}"
+            (vague if only_wider else changing).append(said)
+    what = "the conclusion" if signed else "the estimate by much"
+    return words.sentences(
+        test,
+        f"No adjustment for publication bias changes {what}." * bool(rows and not changing + vague),
+        f"Adjusting for publication bias changes the result: {words.listing(changing)}."
+        * bool(changing),
+        "Adjusted for publication bias, the effect is no longer significant, though still "
+        f"compatible with the main estimate: {words.listing(vague)}." * bool(vague),
+    )
 
 
 def limits(found: Findings) -> str:

@@ -54,9 +54,12 @@ def finding(name: str, tree: TreeResult, label: Callable[[str], str]) -> str:
     split = f"{tree.leaves} subgroups by {words.listing(map(label, tree.moderators))}"
     if tree.splits:
         tests = words.listing(words.p_equals(each.p) for each in tree.splits)
-        kind = ", which interact" * bool(tree.interaction)
         each = "its split has" if len(tree.splits) == 1 else "its splits have"
-        return f"{subject} is supported: it forms {split}{kind}, and {each} {tests}."
+        joint = " Effects that add up fit worse, so the tree shows an interaction."
+        return (
+            f"{subject} is supported: it forms {split}, and {each} {tests}."
+            f"{joint * bool(tree.interaction)}"
+        )
     if tree.supported:
         jointly = " That test is of the tree as a whole, not of each moderator in it."
         return f"{subject} is supported{test}: it forms {split}.{jointly * (tree.leaves > 2)}"

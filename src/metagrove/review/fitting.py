@@ -12,7 +12,7 @@ from metagrove.plan.review import Settings
 from metagrove.results.base import Result
 from metagrove.results.baseline import Baseline, Estimate
 from metagrove.results.review import TreeFinding
-from metagrove.results.tree import TreeResult
+from metagrove.results.tree import Detectable, TreeResult
 from metagrove.review.preparing import Effects, table_of
 from metagrove.table import EffectTable
 
@@ -97,7 +97,7 @@ class Growing:
             mains[main.name][name] = tree
         return Trees(mains=mains, variants=self._variants(mains))
 
-    def _detectable(self, main: Analysis, name: str) -> Any:
+    def _detectable(self, main: Analysis, name: str) -> Detectable | None:
         settings = main.settings
         return simulation.detectable_effect(
             self.tables[main.name],
@@ -105,6 +105,7 @@ class Growing:
             settings.detectable,
             self.seed,
             self.threads,
+            settings.baseline,
         )
 
     def _variants(self, mains: dict[str, dict[str, TreeResult]]) -> dict[str, TreeFinding]:

@@ -20,7 +20,7 @@ def moderators(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
         return [], []
     scale, labels = Scale.of(found), Labels(found)
     tests, levels = _tests(found.regression, labels), _levels(found, scale, labels)
-    drawn = [pictures.levels(found), pictures.bubbles(found) if figures else None]
+    drawn = [pictures.levels(found), pictures.bubbles(found)]
     main: Blocks = [Paragraph(findings.moderator_tests(found), see=[tests, *drawn]), tests, *drawn]
     rest: Blocks = [levels, _curves(found, scale, labels)]
     rest += _regression(found.regression, "", scale, labels)

@@ -1,6 +1,6 @@
 """The pooled effect, and in the supplement its statistics and each study's influence."""
 
-from metagrove.report import phrases, pictures, words
+from metagrove.report import findings, phrases, pictures, words
 from metagrove.report.content import Block, Heading, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
@@ -17,7 +17,7 @@ def pooled_effect(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
     by_study, forest = pictures.forest_by_study(found), pictures.forest(found)
     statistics = _statistics(found, scale)
     if pooled.estimate is None:
-        text = words.sentences(f"The {scale.reader_name} is not estimable.", pooled.message)
+        text = findings.not_estimable(found)
     else:
         test = phrases.t_or_z(pooled.statistic, pooled.df, pooled.p) * (scale.null is not None)
         how = f"In {phrases.model_and_test(pooled)}, the" if (pooled.studies or 0) > 1 else "The"

@@ -9,7 +9,7 @@ from metagrove.report.scale import Scale
 from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Absolute, Findings, SeveralOutcomes
 
-_MOST_IN_WORDS = 4
+_MOST_IN_WORDS, _SHORT_RULE = 4, 70
 _NO_RISK: Sequence[Absolute | None] = [None]
 
 
@@ -26,6 +26,8 @@ def _subgroups(found: Findings) -> list[Paragraph]:
     tree, scale, labels = found.tree, Scale.of(found), Labels(found)
     if not (tree and tree.supported and tree.leaves <= _MOST_IN_WORDS):
         return []
+    if any(len(labels.rule(one.rule)) > _SHORT_RULE for one in tree.subgroups):
+        return []  # the picture says it better
     name, kind = words.capital(phrases.noun(scale)), verdicts.interval_name(tree)
     return [
         Paragraph(
