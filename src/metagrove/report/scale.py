@@ -116,8 +116,8 @@ class Scale:
         known = [value for value in shown if math.isfinite(value)] or [0.0]
         size, spread = max(map(abs, known)), max(known) - min(known)
         usual = 1 if self.unit else 2
-        # Enough for two digits of the largest, and for one of the interval's width.
-        needed = max(1 - _magnitude(size), -_magnitude(spread / 2))
+        # Enough for a digit of the interval's width, and for two of values that are all small.
+        needed = max((1 - _magnitude(size)) * (spread < 0.1), -_magnitude(spread / 2))
         positive = self.record.scale.kind in ("ratio", "rate", "proportion") and min(known) >= 0
         texts = []
         for value in shown:

@@ -140,7 +140,7 @@ def heterogeneity(fit: Pooled | Level, with_tau2: bool) -> str:
     if fit.i2 is not None:
         parts.append(f"I² = {fit.i2:.0f}%")
     if fit.qe_df and fit.qe_p is not None:
-        parts += [f"Q({fit.qe_df:,}) = {words.statistic(fit.qe)}", words.p_equals(fit.qe_p)]
+        parts.append(f"Q({fit.qe_df:,}) = {words.statistic(fit.qe)}, {words.p_equals(fit.qe_p)}")
     return f"Heterogeneity: {', '.join(map(in_one_piece, parts))}" * bool(parts)
 
 
