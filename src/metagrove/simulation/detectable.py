@@ -4,22 +4,23 @@ Each simulated review keeps its noise and its subgroup while the difference is s
 threshold above which its tree is supported. The answer is a quantile of those thresholds.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from metagrove.models.fit import ALPHA
-from metagrove.models.influence import study_means
+from metagrove.models.model import ALPHA
+from metagrove.models.studies import study_means
 from metagrove.parallel import thread_map
+from metagrove.plan.baseline import BaselineSettings
 from metagrove.plan.simulation import DetectableSettings
 from metagrove.plan.tree import TreeSettings
-from metagrove.simulation.judging import Budget, Judge, budget_for, smallest_leaf
+from metagrove.results.tree import Detectable, Planted
+from metagrove.simulation.judging import Judge, judge_of
 from metagrove.simulation.planting import KINDS, Planter
 from metagrove.streams import stream
-from metagrove.table import Floats
+from metagrove.table import EffectTable, Floats
+from metagrove.trees import tree_job
 
 _LARGEST = 8.0  # in standard deviations of a typical effect
 _TOP_STEP = 300
@@ -64,55 +65,60 @@ class Thresholds:
 
 
 def detectable_effect(
-    effects: pd.DataFrame,
-    moderators: Sequence[str],
-    tree_settings: TreeSettings,
+    table: EffectTable,
+    tree: TreeSettings,
     settings: DetectableSettings,
     seed: int,
     threads: int | None = None,
-) -> dict[str, Any] | None:
-    """Plain data for the results, or None where the plan asks for no simulations."""
+    baseline: BaselineSettings | None = None,
+) -> Detectable | None:
+    """None where the plan asks for no simulations. `baseline` says which rows carry weight."""
     if settings.simulations == 0:
         return None
-    budget = budget_for(effects, moderators, tree_settings, settings)
-    judge = Judge(effects, moderators, budget, seed)
-    seed = judge.job.grower.seed
-    planter = Planter(judge.job.grower.table, tree_settings.rho, smallest_leaf(tree_settings))
-    planted, message = [], budget.refusal
-    if message is None:
-        planted = _planted(planter, judge, budget, settings.power, seed, threads)
-    if message is None and not planted:
+    judge = judge_of(tree_job(table, tree, baseline, seed), settings.simulations)
+    planter, units = Planter(judge.table, tree.rho, judge.smallest_leaf), "studies"
+    if judge.table.cluster is not None:
+        units = "clusters"
+    planted = _planted(planter, judge, settings.power, threads) if judge.simulations else []
+    message = None
+    if not judge.simulations:
         message = (
-            f"No moderator divides these studies into two subgroups of {planter.smallest} or more, "
+            "The smallest detectable effect was not simulated, since that would take longer than "
+            "the tree itself. To have it, set the review's detectable: {simulations: 20}."
+        )
+    elif not planted:
+        message = (
+            f"No moderator divides these {units} into two subgroups of {planter.smallest} or more, "
             "so a tree could hardly have found an effect of any size."
         )
-    return {
-        "power": settings.power,
-        "simulations": budget.simulations if planted else 0,
-        "tau2": planter.fit.tau2,
-        "message": message,
-        "method": budget.description() if planted else None,
-        "planted": planted,
-        "summary": message or _summary(planted, settings.power),
-    }
+    method = (
+        f"Each value comes from {judge.simulations} simulated reviews with this review's "
+        "moderators, variances, studies and REML estimate of τ². The difference was planted in "
+        "half of a random moderator, or where halves of two meet, in subgroups of at least "
+        f"{planter.smallest} {units}. {judge.procedure}"
+    )
+    return Detectable(
+        power=settings.power,
+        simulations=judge.simulations if planted else 0,
+        tau2=planter.fit.tau2,
+        message=message,
+        method=method if planted else None,
+        planted=planted,
+        summary=message or _summary(planted, settings.power),
+    )
 
 
 def detectable_seconds(
-    effects: pd.DataFrame,
-    moderators: Sequence[str],
-    tree_settings: TreeSettings,
-    settings: DetectableSettings,
+    table: EffectTable, tree: TreeSettings, settings: DetectableSettings
 ) -> float:
     """Roughly, on one thread."""
     if settings.simulations == 0:
         return 0.0
-    return budget_for(effects, moderators, tree_settings, settings).seconds
+    return judge_of(tree_job(table, tree), settings.simulations).seconds()
 
 
-def _planted(
-    planter: Planter, judge: Judge, budget: Budget, power: float, seed: int, threads: int | None
-) -> list[dict[str, Any]]:
-    fit, count = planter.fit, budget.simulations
+def _planted(planter: Planter, judge: Judge, power: float, threads: int | None) -> list[Planted]:
+    fit, count, seed = planter.fit, judge.simulations, judge.job.settings.seed or 0
     largest = _LARGEST * float(np.sqrt(np.median(fit.rows.v) + fit.tau2))
     # Finer steps than the simulations can tell apart would only cost trials.
     steps_to_double = min(2 * np.sqrt(count), 24)
@@ -147,7 +153,7 @@ def _planted(
             back = {"low": 1, "effect": 0.5, "high": 0}[name] / steps_to_double
             found[name] = float(differences[step] / 2**back) if step <= _TOP_STEP else None
         start = step if step <= _TOP_STEP else start
-        planted.append({"kind": kind, **found, "largest": largest, "simulations": count})
+        planted.append(Planted(kind=kind, **found, largest=largest, simulations=count))
     return planted
 
 
@@ -160,19 +166,19 @@ def _guess(planter: Planter) -> float:
     )
 
 
-def _summary(planted: list[dict[str, Any]], power: float) -> str:
+def _summary(planted: list[Planted], power: float) -> str:
     sentences = []
     for row in planted:
-        name = "main effect" if row["kind"] == "main effect" else "two-way interaction"
-        if row["effect"] is None:
+        name = "main effect" if row.kind == "main effect" else "two-way interaction"
+        if row.effect is None:
             sentences.append(
-                f"No {name} up to {row['largest']:.2g} would be found {power:.0%} of the time."
+                f"No {name} up to {row.largest:.2g} would be found {power:.0%} of the time."
             )
         else:
-            upper = f"over {row['largest']:.2g}" if row["high"] is None else f"{row['high']:.2g}"
+            upper = f"over {row.largest:.2g}" if row.high is None else f"{row.high:.2g}"
             sentences.append(
-                f"A {name} would be found {power:.0%} of the time from about {row['effect']:.2g} "
-                f"(simulation interval {row['low']:.2g} to {upper})."
+                f"A {name} would be found {power:.0%} of the time from about {row.effect:.2g} "
+                f"(simulation interval {row.low:.2g} to {upper})."
             )
     if len(planted) < len(KINDS):
         sentences.append("No two moderators leave enough studies for an interaction.")

@@ -1,123 +1,145 @@
 """Whether a simulated review's tree is supported, at a cost that suits the review's size.
 
-The budget follows from the trees' cost model and never from a clock, so results are repeatable.
+The budget counts *work*, which is about a second a unit. It never comes from a clock or from the
+estimates of time, so that a faster search does not change a result.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from metagrove.parallel import thread_map
-from metagrove.plan.simulation import DetectableSettings
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import Floats
-from metagrove.trees import TreeJob, estimate_seconds
-from metagrove.trees.cart.permutation import SCHEMES, PermutationTest, p_value
+from metagrove.trees import Job
+from metagrove.trees.cart.cost import count_candidates
+from metagrove.trees.cart.job import CartJob
+from metagrove.trees.cart.permutation import SCHEMES, SPLITS, PermutationTest, p_value
 from metagrove.trees.means import dersimonian_laird
+from metagrove.trees.rules.growth import Growth
+from metagrove.trees.rules.job import RuleJob
+from metagrove.trees.rules.testing import Tests
 
-_SECONDS = 1.5
-_PATIENCE = 60.0  # seconds; a cost above both this and the tree's own needs the plan's consent
+VERDICTS = 5.0  # for one simulation of both kinds
+_PATIENCE = 60.0  # work above both this and the tree's own needs the plan's consent
 _FEWEST, _MOST = 20, 200  # simulations; fewer leave the interval without an upper end
-_VERDICTS = 5.0  # for one simulation of both kinds
-_OVERHEAD, _TEST_OVERHEAD = 1e-3, 2e-3  # seconds a verdict
-_EXTREME_DRAWS = 10  # permutations that are expected beyond the critical value
 _FEW_STUDIES = 40  # below it, the null distribution differs too much between reviews to share
 _MANY_STUDIES, _FEW_FOLDS = 500, 5  # with so many, smaller training sets change little
+_BARE = {"adjust": False, "resamples": 0, "leave_out": 0}
 
 
-@dataclass(frozen=True)
-class Budget:
+class Judge(ABC):
+    """Effects are given in the order of `table`. A number of simulations in the plan gets the
+    tree's own settings, with no shortcut. 0 simulations: they would take too long."""
+
+    job: Job  # with the settings of the simulations
     simulations: int
-    tree: TreeSettings
-    shared_null: bool
-    seconds: float
-    refusal: str | None = None
+    smallest_leaf: int  # that is planted
 
-    def description(self) -> str:
-        tree = self.tree
-        folds = "leave-one-out" if tree.folds == "loo" else f"{tree.folds}-fold"
+    def __init__(self, job: Job) -> None:
+        self.table = job.inputs.table
+
+    @property
+    @abstractmethod
+    def procedure(self) -> str:
+        """What the simulated trees did, in a sentence."""
+
+    @abstractmethod
+    def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:
+        """Draw what all reviews share."""
+
+    @abstractmethod
+    def supports(self, y: Floats) -> bool: ...
+
+    @abstractmethod
+    def seconds(self) -> float: ...
+
+
+def judge_of(job: Job, simulations: int | None) -> Judge:
+    if isinstance(job, RuleJob):
+        return RuleJudge(job, simulations)
+    assert isinstance(job, CartJob)
+    return CartJudge(job, simulations)
+
+
+def _fewer_permutations(tree: TreeSettings, extreme_draws: int) -> int:
+    """As many as are expected to give these draws beyond the critical value."""
+    return min(tree.permutations, math.ceil(extreme_draws / tree.alpha) - 1)
+
+
+class RuleJudge(Judge):
+    """A rule tree is supported by its first step alone."""
+
+    _WORK = 0.5
+
+    def __init__(self, job: RuleJob, simulations: int | None) -> None:
+        super().__init__(job)
+        working, tree = job.growth[0].working, job.settings
+        self.table = replace(self.table, y=working.y, v=working.v, measure=None, counts=None)
+        self.smallest_leaf, self._candidates = 2 * tree.min_leaf, job.growth.candidates
+        draws = tree.permutations if simulations else _fewer_permutations(tree, 5)
+        tree = tree.model_copy(update={**_BARE, "permutations": draws, "max_splits": 1})
+        self.job = RuleJob(replace(job.inputs, settings=tree), job.baseline)
+        conditions, rows = len(self._candidates.conditions.mask), len(working.y)
+        each = VERDICTS * (1e-3 + draws * 4e-9 * conditions * (conditions + rows))
+        affordable = min(max(int(self._WORK / each), _FEWEST), _MOST)
+        own = each / VERDICTS * 2 * job.settings.permutations / draws
+        self.simulations = simulations or affordable * (affordable * each <= max(_PATIENCE, own))
+
+    @property
+    def procedure(self) -> str:
+        return f"Trees used {self.job.settings.permutations} rearrangements of each kind."
+
+    def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:
+        """Each review has its own rearrangements."""
+
+    def supports(self, y: Floats) -> bool:
+        growth = Growth(replace(self.table, y=y), self.job.settings, self._candidates)
+        return Tests(growth).splits() > 0
+
+    def seconds(self) -> float:
+        return self.simulations * VERDICTS * self.job.seconds()
+
+
+class CartJudge(Judge):
+    _WORK = 1.5
+    _OVERHEAD, _TEST_OVERHEAD = 1e-3, 2e-3  # of a verdict
+
+    def __init__(self, job: CartJob, simulations: int | None) -> None:
+        super().__init__(job)
+        # A leaf of barely `min_leaf` studies cannot be regrown in the folds, whatever its effect.
+        self.smallest_leaf, self._own = 2 * job.settings.min_leaf, job
+        tree, self._shared = job.settings.model_copy(update=_BARE), False
+        self.simulations, self._nulls = simulations or 0, list[Floats]()
+        if simulations is None:
+            tree = self._cheaper(tree)
+        self.job = self._tested = self._with(tree)
+        self._untested = self._with(tree.model_copy(update={"permutations": 0}))
+
+    @property
+    def procedure(self) -> str:
+        tree = self.job.settings
+        folds = (
+            "leave-one-out" if tree.folds == self._tested.grower.studies else f"{tree.folds}-fold"
+        )
         test = f" and {tree.permutations} permutations" if tree.permutations else ""
-        return (
-            f"Each value comes from {self.simulations} simulated reviews with this review's "
-            "moderators, variances, studies and REML estimate of τ². The difference was planted in "
-            "half of a random moderator, or where halves of two meet, in subgroups of at least "
-            f"{smallest_leaf(tree)} studies. Trees used "
-            f"{tree.replicates} × {folds} cross-validation{test}"
-            + (", with one null distribution for all reviews." if self.shared_null else ".")
-        )
-
-
-def smallest_leaf(tree: TreeSettings) -> int:
-    """A leaf of barely `min_leaf` studies cannot be regrown in the folds, whatever its effect."""
-    return 2 * tree.min_leaf
-
-
-def budget_for(
-    effects: pd.DataFrame,
-    moderators: Sequence[str],
-    tree: TreeSettings,
-    settings: DetectableSettings,
-) -> Budget:
-    """A number of simulations in the plan gets the tree's own settings, with no shortcut."""
-
-    def seconds(tree: TreeSettings, **changes: int) -> float:
-        return estimate_seconds(effects, moderators, tree.model_copy(update=changes), "study")
-
-    bare = tree.model_copy(update={"adjust": False, "resamples": 0, "leave_out": 0})
-    if settings.simulations is not None:
-        cost = settings.simulations * _VERDICTS * (seconds(bare) + _OVERHEAD)
-        return Budget(settings.simulations, bare, False, cost)
-
-    permutations = min(tree.permutations, math.ceil(_EXTREME_DRAWS / tree.alpha) - 1)
-    studies, affordable = effects["study"].nunique(), _SECONDS / (_FEWEST * _VERDICTS)
-    if studies >= _MANY_STUDIES and (tree.folds == "loo" or int(tree.folds) > _FEW_FOLDS):
-        bare = bare.model_copy(update={"folds": _FEW_FOLDS})
-    replicate = seconds(bare, replicates=1, permutations=0)
-    test = seconds(bare, replicates=1, permutations=permutations) - replicate
-    shared = permutations > 0 and not (studies < _FEW_STUDIES and test < 2 * affordable)
-    replicates = min(tree.replicates, 5 if replicate < affordable / 10 else 1)
-    testing = 0 if shared else test + _TEST_OVERHEAD
-    each = _VERDICTS * (_OVERHEAD + replicates * replicate + testing)
-    simulations = min(max(int(_SECONDS / each), _FEWEST), _MOST)
-    cost = simulations * each + shared * test
-    cheaper = bare.model_copy(update={"replicates": replicates, "permutations": permutations})
-    if cost > max(_PATIENCE, seconds(tree)):
-        refusal = (
-            "The smallest detectable effect was not simulated, since that would take longer than "
-            "the tree itself. To have it, set the review's detectable: {simulations: 20}."
-        )
-        return Budget(0, cheaper, shared, 0.0, refusal)
-    return Budget(simulations, cheaper, shared, cost)
-
-
-class Judge:
-    """Effects are given in the order of `job.grower.table`."""
-
-    def __init__(
-        self, effects: pd.DataFrame, moderators: Sequence[str], budget: Budget, seed: int
-    ) -> None:
-        self.job = TreeJob(effects, moderators, budget.tree, study="study", seed=seed)
-        self._rows, self._nulls = len(effects), list[Floats]()
-        self._untested = None
-        if budget.shared_null:
-            untested = budget.tree.model_copy(update={"permutations": 0})
-            self._untested = TreeJob(effects, moderators, untested, study="study", seed=seed)
+        ending = ", with one null distribution for all reviews" * self._shared
+        return f"Trees used {tree.replicates} × {folds} cross-validation{test}{ending}."
 
     def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:
         """Draw the shared null distribution, each block from another simulated review."""
-        if self._untested is None:
-            return
-        blocks = range(PermutationTest(self.job.grower).blocks)
 
         def null(block: int) -> Floats:
             y = review(block)
-            test, dispersion = self._test(self.job.grower.table.y if y is None else y)
+            test, dispersion = self._test(self.table.y if y is None else y)
             return np.array([test.null_block(scheme, block) for scheme in SCHEMES]) / dispersion
 
-        self._nulls = list(np.concatenate(thread_map(null, blocks, threads), axis=1))
+        if self._shared:
+            blocks = range(PermutationTest(self._tested.grower).blocks)
+            self._nulls = list(np.concatenate(thread_map(null, blocks, threads), axis=1))
 
     def supports(self, y: Floats) -> bool:
         if self._nulls:
@@ -125,13 +147,46 @@ class Judge:
             observed = test.observed() / dispersion
             if any(p_value(observed, null) > self.job.settings.alpha for null in self._nulls):
                 return False
-        in_data_order = np.zeros(self._rows)
-        in_data_order[self.job.inputs.rows] = y
-        return (self._untested or self.job).with_effects(in_data_order).verdict().supported
+        job = self._untested if self._shared else self._tested
+        return job.with_effects(y).verdict().supported
+
+    def seconds(self) -> float:
+        job = self._untested if self._shared else self._tested
+        return self.simulations * VERDICTS * job.seconds() + self._shared * self._tested.seconds()
+
+    def _with(self, tree: TreeSettings) -> CartJob:
+        return CartJob(replace(self._own.inputs, settings=tree))
+
+    def _cheaper(self, tree: TreeSettings) -> TreeSettings:
+        """Also sets the number of simulations, and whether they share a null distribution."""
+        permutations, studies = _fewer_permutations(tree, 10), self._own.grower.studies
+        affordable = self._WORK / (_FEWEST * VERDICTS)
+        if studies >= _MANY_STUDIES and int(tree.folds) > _FEW_FOLDS:
+            tree = tree.model_copy(update={"folds": _FEW_FOLDS})
+        replicate = self._work(tree, replicates=1, permutations=0)
+        test = self._work(tree, replicates=1, permutations=permutations) - replicate
+        self._shared = permutations > 0 and not (studies < _FEW_STUDIES and test < 2 * affordable)
+        replicates = min(tree.replicates, 5 if replicate < affordable / 10 else 1)
+        testing = 0 if self._shared else test + self._TEST_OVERHEAD
+        each = VERDICTS * (self._OVERHEAD + replicates * replicate + testing)
+        count = min(max(int(self._WORK / each), _FEWEST), _MOST)
+        own = self._work(self._own.settings)
+        self.simulations = count * (count * each + self._shared * test <= max(_PATIENCE, own))
+        return tree.model_copy(update={"replicates": replicates, "permutations": permutations})
+
+    def _work(self, tree: TreeSettings, **changes: int) -> float:
+        tree, grower = tree.model_copy(update=changes), self._own.grower
+        rows, candidates = grower.design.rows, count_candidates(grower)
+        scan = 6e-9 * candidates + 2e-9 * rows * (grower.design.moderators + 3)
+        pair, depth = candidates * scan * tree.lookahead, min(tree.max_depth, 2 * math.log2(rows))
+        grow = pair + scan * (tree.max_splits if grower.limits.random else depth)
+        grows = (tree.replicates + 240 * tree.adjust) * int(tree.folds)
+        grows += tree.resamples + min(tree.leave_out, rows)
+        return grows * grow + len(SCHEMES) * tree.permutations * (pair + SPLITS * scan)
 
     def _test(self, y: Floats) -> tuple[PermutationTest, float]:
         """With the scale of Q_B under the null, which is all that differs much between reviews."""
-        grower = self.job.grower.with_effects(y)
+        grower = self._tested.grower.with_effects(y)
         table, together = grower.table, np.zeros(len(y), np.int64)
         weights = grower.weights(dersimonian_laird(y, table.v, together) * grower.limits.random)
         totals = np.bincount(table.study, weights * (y - np.average(y, weights=weights)))

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from metagrove.models.fit import Fit, Rows
+from metagrove.models.fit import Fit
+from metagrove.models.rows import Rows
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.simulation.draws import Layout
 from metagrove.simulation.summaries import correlated_normal
@@ -20,12 +21,13 @@ _ATTEMPTS = 200
 
 
 class Planter:
-    """`table` is in canonical order. Every planted leaf has at least `smallest` studies."""
+    """`table` is in canonical order. Every planted leaf has at least `smallest` studies,
+    or clusters where there are any."""
 
     def __init__(self, table: EffectTable, rho: float, smallest: int) -> None:
         self.table, self.rho, self.smallest = table, rho, smallest
-        rows = Rows(table.y, table.v, table.study, np.arange(len(table.y)))
-        self.starts = rows.starts
+        rows = Rows(table.y, table.v, table.study, np.arange(len(table.y)), table.cluster)
+        self.starts = rows.unit_starts
         self.layout = Layout(rows.studies, np.diff(rows.starts))
         self.shares = self.layout.spread(1 / np.diff(rows.starts))
         self.fit = Fit(rows, None, BaselineSettings(test="z", rho=rho))
@@ -34,7 +36,10 @@ class Planter:
         layout, fit = self.layout, self.fit
         between = layout.spread(random.normal(0, np.sqrt(fit.between), layout.studies))
         within = random.normal(0, np.sqrt(fit.within), layout.rows)
-        return between + within + np.sqrt(fit.rows.v) * correlated_normal(layout, self.rho, random)
+        y = between + within + np.sqrt(fit.rows.v) * correlated_normal(layout, self.rho, random)
+        if (cluster := self.table.cluster) is not None:
+            y += random.normal(0, np.sqrt(fit.cluster), cluster[-1] + 1)[cluster]
+        return y
 
     def subgroup(self, moderators: int, random: Generator) -> Mask | None:
         """Half of a random moderator, or the rows in a half of each of two. None: none fits."""

@@ -35,14 +35,6 @@ def tree_job(
     return _job(inputs, baseline, variance)
 
 
-def TreeJob(data, moderators, settings, *, study=None, seed=0):  # type: ignore
-    return tree_job(effect_table(data, moderators, "yi", "vi", study), settings, seed=seed)
-
-
-def estimate_seconds(data, moderators, settings, study=None):  # type: ignore
-    return TreeJob(data, moderators, settings, study=study).seconds()
-
-
 def fit_tree(
     data: pd.DataFrame,
     moderators: Sequence[str],

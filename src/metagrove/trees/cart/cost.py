@@ -17,7 +17,7 @@ _USUAL_SUBGROUPS = 3
 
 def estimate_seconds(grower: Grower) -> float:
     settings, rows = grower.settings, grower.design.rows
-    candidates = _candidates(grower)
+    candidates = count_candidates(grower)
     scan = _PER_CANDIDATE * candidates + _PER_CELL * rows * (grower.design.moderators + 3)
     pair = candidates * scan * settings.lookahead
     depth = min(settings.max_depth, 2 * math.log2(rows))
@@ -28,7 +28,7 @@ def estimate_seconds(grower: Grower) -> float:
     return grows * grow + len(SCHEMES) * settings.permutations * (pair + SPLITS * scan)
 
 
-def _candidates(grower: Grower) -> int:
+def count_candidates(grower: Grower) -> int:
     total = 0
     for moderator in grower.table.moderators:
         values = len(np.unique(moderator.values))

@@ -44,9 +44,9 @@ class CartJob(Job):
         return estimate_seconds(self.grower)
 
     def with_effects(self, y: Floats) -> Self:
-        """The same job on other effects, given in the order of the data's rows."""
+        """The same job on other effects, given in the order of its table."""
         job = copy(self)
-        job.grower = self.grower.with_effects(np.asarray(y, dtype=np.float64)[self.inputs.rows])
+        job.grower = self.grower.with_effects(y)
         job.inputs = replace(self.inputs, table=replace(self.inputs.table, y=job.grower.table.y))
         for cached in ("path", "_validation"):
             vars(job).pop(cached, None)

@@ -53,9 +53,11 @@ class Stage:
 class Growth:
     """`growth[s]` is the stage after s splits, which is made when first asked for."""
 
-    def __init__(self, table: EffectTable, settings: TreeSettings) -> None:
+    def __init__(
+        self, table: EffectTable, settings: TreeSettings, candidates: Candidates | None = None
+    ) -> None:
         self.table, self.settings = table, settings
-        self.candidates = Candidates.of(table, settings.min_leaf)
+        self.candidates = candidates or Candidates.of(table, settings.min_leaf)
         self._reml = BaselineSettings(method="REML", rho=settings.rho)
         self._stages: list[Stage] = []
 
