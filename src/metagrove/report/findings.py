@@ -97,7 +97,7 @@ def effect(found: Findings) -> str:
     common = phrases.estimate(scale, pooled.common, True)
     return words.sentences(
         f"{whose} {scale.reader_name}{between} is {phrases.estimate(scale, pooled, True)}{test}.",
-        f"If all studies share one true effect, it is {common}." * bool(pooled.common),
+        f"If all studies share one true effect, it is {common}." * (common != words.MISSING),
         _weightless(found),
     )
 
@@ -223,7 +223,8 @@ def sensitivity(found: Findings) -> str:
     count = words.count(len(judged), "sensitivity analysis", "sensitivity analyses")
     every = {1: "the sensitivity analysis", 2: "both sensitivity analyses"}.get(len(judged))
     kept = f"The conclusion holds in {every or f'all {count}'}."
-    changed = f"The conclusion changes in {len(changing)} of {count}: {words.listing(changing)}."
+    which = every if len(changing) == len(judged) and every else f"{len(changing)} of {count}"
+    changed = f"The conclusion changes in {which}: {words.listing(changing)}."
     return words.sentences(
         (changed if changing else kept) * bool(judged),
         f"{words.listing(unfitted)} could not be estimated." * bool(unfitted),

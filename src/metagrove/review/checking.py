@@ -133,14 +133,12 @@ def _account(effects: Effects, main: Analysis) -> list[str]:
     counts, others = summary.accounting, other_outcome(work.review.by)
     name = f"{work.name}, {main.outcome}" if work.review.has_outcomes else work.name
     combined = f" and are combined into {summary.k}" * (summary.k != counts.included)
+    reasons = [entry for entry in counts.reasons if not entry.reason.startswith(others)]
+    rows = counts.included + sum(entry.rows for entry in reasons)
     return [
-        f"{name}: {counts.included} of the {counts.raw} rows in {main.settings.data} "
+        f"{name}: {counts.included} of {'its' if others else 'the'} {rows} rows in {main.settings.data} "
         f"give an effect{combined}, from {summary.studies} studies",
-        *(
-            f"  excluded, {entry.rows}: {entry.reason}"
-            for entry in counts.reasons
-            if not entry.reason.startswith(others)
-        ),
+        *(f"  excluded, {entry.rows}: {entry.reason}" for entry in reasons),
         *(f"  please check {_query(check)}" for check in summary.checks),
     ]
 

@@ -118,8 +118,9 @@ def _absolute(main: Analysis, effects: pd.DataFrame, pooled: Estimate) -> list[A
     # A reversed row counts the opposite event, so its risk is not the review's.
     if not given and measure.counts == "table" and REVERSED in effects:
         own = effects[~effects[REVERSED]]
-        median = (own[COUNTS[2]] / own[COUNTS[3]]).median()
-        risks = [median] if 0 < median < 1 else []
+        events, totals = own[COUNTS[2]], own[COUNTS[3]]
+        typical = (events / totals).median(), events.sum() / (totals.sum() or 1)
+        risks = [risk for risk in typical if 0 < risk < 1][:1]
     values = {"risk": pooled.estimate, "risk_low": pooled.ci_low, "risk_high": pooled.ci_high}
     return [
         Absolute(

@@ -83,7 +83,7 @@ def _of_outcome(results: ReviewResults, found: Findings, bias_is_shown: bool) ->
                 ),
             ],
         ),
-        ("sensitivity", "Sensitivity", ""): variants.variants(found),
+        ("sensitivity", "Sensitivity", ""): variants.variants(found, figures),
         ("small-study", "Small-study effects", mark("baseline")): small_study.small_study(found),
     }
     rows = data.data(found, other_outcome(results.plan.get("by", [])))

@@ -69,6 +69,7 @@ def _outcomes(each: list[Findings]) -> Table:
         .numbers("Studies", lambda found: found.studies)
         .numbers("Effects", lambda found: found.k, any(one.k > one.studies for one in each))
         .text("Measure", lambda found: Scale.of(found).record.short)
+        .text("Model", lambda one: one.pooled.method, len({x.pooled.method for x in each}) > 1)
         .numbers(_interval_header(each), _pooled)
         .numbers("p", lambda one: words.p_value(one.pooled.p) * (Scale.of(one).null is not None))
         .numbers("I²", lambda found: None if found.pooled.i2 is None else f"{found.pooled.i2:.0f}%")
@@ -78,6 +79,9 @@ def _outcomes(each: list[Findings]) -> Table:
             "outcomes",
             "The pooled effect of each outcome.",
             _measures(each),
+            "Model: GLMM pools the counts as they are; the Methods say which outcome takes which."
+            * (len({one.pooled.method for one in each} - {None}) > 1)
+            * any(one.pooled.method == "GLMM" for one in each),
             "Subgroups by: the moderators of the primary tree, where it is supported."
             * any(found.tree for found in each),
             "Holds in: the sensitivity analyses that keep the conclusion." * any(map(robust, each)),
@@ -127,7 +131,7 @@ def summary_of_findings(each: list[Findings]) -> Table | None:
             f"The risk with {groups[0]} follows from the assumed risk with "
             f"{groups[1]} and the pooled effect." * any(found.absolute for found in each),
             f"Unless the plan gives one, the assumed risk is the median of the studies’ "
-            f"risks with {groups[1]}."
+            f"risks with {groups[1]} or, where that is 0, their overall risk."
             * any(risk.from_studies for found in each for risk in found.absolute),
             "Certainty is the authors’ own rating." * any(found.certainty for found in each),
             record=lambda row: {

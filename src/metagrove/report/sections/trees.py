@@ -130,9 +130,17 @@ def _splits(found: Findings, name: str) -> Table:
             "search favours large ones, so the shrunken value is the better guess. A moderator’s "
             "share is the part of the evidence that involves it: under 70%, its condition is "
             "often mistaken. Each p allows for the whole search.",
+            "The p says that some split of these moderators is real. The interval concerns this "
+            "very split, given that it was chosen, and so can still include no difference."
+            * any(map(_includes_zero, tree.splits)),
             record=lambda split: flat(split) | {"shares": shares(split)},
         )
     )
+
+
+def _includes_zero(split: Split) -> bool:
+    low, high = verdicts.shown_interval(split)
+    return low is not None and high is not None and low <= 0 <= high
 
 
 def _subgroups(found: Findings, name: str) -> Table | None:

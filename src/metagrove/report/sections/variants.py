@@ -12,9 +12,10 @@ from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings, Multiverse, TreeFinding, Variant
 
 
-def variants(found: Findings) -> tuple[Blocks, Blocks]:
+def variants(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
     """For the main text, and for the supplement."""
-    table, picture = _sensitivity(found), pictures.sensitivity(found)
+    table = _sensitivity(found)
+    picture = pictures.sensitivity(found) if figures or len(found.sensitivity) > 1 else None
     main: Blocks = [Paragraph(findings.sensitivity(found), see=[picture, table]), picture]
     rest: Blocks = [table]
     if crossed := found.multiverse:
