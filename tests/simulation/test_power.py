@@ -82,6 +82,7 @@ def test_studies_needed_is_the_analytic_number():
         ({"method": "FE", "effects_per_study": 3}, "own"),
         ({"n": {"values": [5000, *[20] * 29]}, "tau2": 0}, "own"),
         ({"n": 6, "effect": 1.2}, "pooled"),
+        ({"n": 6, "effect": 1.2, "measure": "ZCOR"}, "pooled"),
         ({"n": 6, "effect": 1.2, "effects_per_study": 2}, "pooled"),
         ({"measure": "OR", "control_risk": 0.02}, "GLMM"),
         ({"measure": "OR", "control_risk": 0.02, "effects_per_study": 2}, "GLMM"),

@@ -143,7 +143,8 @@ class Fit(Model):
             sums = np.add.reduceat(solved, self.rows.unit_starts[:-1])
         else:
             sums = (self.x / (self.rows.v + self.tau2)).T
-        exposure = inference.exposures(sums, np.array([0, len(sums)]), self.factor[None])
+        precision = np.add.reduceat(1 / self.rows.v, self.rows.unit_starts[:-1])
+        exposure = inference.exposures(sums, precision, np.array([0, len(sums)]), self.factor[None])
         return exposure[large] if (large := exposure.any(axis=1)).any() else None
 
     @cached_property
@@ -236,7 +237,7 @@ def last_coefficients(
     scale, df = inference.model_scale(settings.test, diagonal[:, -1], np.maximum(spare, 1.0))
     if _doubts(settings, len(x)):
         sums = (x / (v + tau2.repeat(np.diff(starts)))).T
-        exposed = inference.exposures(sums, starts, factors)[:, -1] ** 2
+        exposed = inference.exposures(sums, 1 / v, starts, factors)[:, -1] ** 2
         error = np.bincount(np.arange(len(se)).repeat(np.diff(starts)), exposed, len(se)).astype(
             float
         )

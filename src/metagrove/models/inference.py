@@ -52,10 +52,10 @@ class Guard:
         return covariance + (turns * lacking) @ turns.T
 
 
-def exposures(sums: Floats, starts: Integers, factors: Floats) -> Floats:
-    """From each unit's sums of V^-1 X, for the problems that begin at `starts`."""
+def exposures(sums: Floats, precision: Floats, starts: Integers, factors: Floats) -> Floats:
+    """From each unit's sums of V^-1 X and of 1 / v, for the problems that begin at `starts`."""
     sums = np.array(sums, order="C")
-    expose(sums, starts, factors, np.empty((sums.shape[1],) * 2))
+    expose(sums, precision, starts, factors, np.empty((sums.shape[1],) * 2))
     return sums
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from metagrove.measures import MEASURES
 from metagrove.models.inference import choose_test
 from metagrove.plan.baseline import DEFAULT_METHOD
-from metagrove.plan.pooling_rule import glmm_name
+from metagrove.plan.pooling_rule import glmm_name, pooled_words
 from metagrove.plan.population import Condition, SimulatedModerator, Subgroup
 from metagrove.plan.simulation import Simulation
 
@@ -127,10 +127,12 @@ def _analysis(settings: Simulation) -> str:
     rule = ""
     if settings.method is None and settings.measure == "OR":
         rule = f" Sparse counts were pooled in a {glmm_name(measure)} model, as in a real review."
-    elif settings.method is None and settings.variance is None and measure.variance_at:
-        rule = " As in a real review, variances that would bias it were taken at the pooled effect."
+    elif settings.method is None and settings.variance is None and measure.weights_can_mislead:
+        rule = (
+            f" Where small samples would bias it, {pooled_words(measure, 'was')}, as in a review."
+        )
     if settings.variance == "pooled" and method not in ("MH", "GLMM"):
-        rule += " Each variance was taken at the pooled effect."
+        rule += f" Throughout, {pooled_words(measure, 'was')}."
     return (
         f"Each was analysed by a {model}, with a two-sided {test} (α = {settings.alpha:g}) "
         f"of {target}.{rule}"

@@ -35,8 +35,8 @@ _MOST_TASKS = 64  # for one cell, so that memory does not grow with the simulati
 _ROWS_A_BLOCK = {"independent": 50_000, "dependent": 10_000}
 _TREES_A_BLOCK = 5
 # Seconds on one core of about 3 GHz, for a row and coefficient.
-_SECONDS_A_ROW = {"independent": 1e-7, "dependent": 6e-6, "counts": 1e-5}
-_SECONDS_A_GLMM = 4e-4
+_SECONDS_A_ROW = {"independent": 1e-7, "dependent": 6e-6, "singly": 1e-5}
+_SECONDS_A_MODEL = 4e-4  # for a review that the rule takes out of the batch
 _SEARCH_STEPS = 10
 
 # Once glibc has freed a large array, it stops handing each block's memory back to the system.
@@ -99,13 +99,10 @@ class Cell:
         settings = self.settings
         if settings.tree is None:
             seconds = self.rows * _width(settings) * _SECONDS_A_ROW[self.kind]
-            if settings.measure == "OR":
-                pilot = draw_sets(
-                    settings, self.design, stream(self.seed, "cost"), min(self.block, 20)
-                )
-                seconds += routes(settings, pilot)[1].mean() * (
-                    _SECONDS_A_GLMM + self.rows * _SECONDS_A_ROW["counts"]
-                )
+            pilot = draw_sets(settings, self.design, stream(self.seed, "cost"), min(self.block, 20))
+            pooled, of_counts = routes(settings, pilot)
+            singly = of_counts | (pooled & (settings.coefficient is not None))
+            seconds += singly.mean() * (_SECONDS_A_MODEL + self.rows * _SECONDS_A_ROW["singly"])
             return settings.simulations * seconds
         data = studies_table(self.design, stream(self.seed, "cost"))
         bare = {"adjust": False, "resamples": 0, "leave_out": 0, "missing": "keep"}

@@ -55,8 +55,8 @@ def observed_table(design: Design, studies: Studies, random: Generator) -> Effec
         reported = {"yi": y, "vi": v}
     else:
         reported = observe(design, studies, random)
-    study = layout.spread(np.arange(layout.studies))
-    table = EffectTable(reported["yi"], reported["vi"], study, range(layout.studies), ())
+    names: Any = np.arange(layout.studies)
+    table = EffectTable(reported["yi"], reported["vi"], layout.spread(names), names, ())
     return with_origin(table, design.measure, {**reported, "n1": n1, "n2": n2})
 
 

@@ -7,15 +7,16 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from metagrove.effects.pooled import at_pooled_effect
 from metagrove.errors import InputError
 from metagrove.models.choice import Choice
 from metagrove.models.departures import departures
 from metagrove.models.design import Coding, independent_columns
-from metagrove.models.fit import Fit, last_coefficients, prepare_robust
+from metagrove.models.fit import last_coefficients, prepare_robust
 from metagrove.models.inference import choose_test
-from metagrove.models.model import Model, NotFitted, critical_value
+from metagrove.models.model import NotFitted, critical_value
 from metagrove.models.rows import Rows
+from metagrove.models.small_samples import steadied_table
+from metagrove.plan.baseline import DEFAULT_METHOD
 from metagrove.plan.population import Design
 from metagrove.plan.simulation import Simulation
 from metagrove.simulation.draws import Studies, draw_studies
@@ -105,39 +106,48 @@ def analyse(settings: Simulation, sets: Sets) -> Estimates:
     """A level that a set happens to lack is left out; if it is the one tested, the fit fails."""
     table, baseline, count = sets.table, settings.baseline, len(sets.starts) - 1
     usable, (pooled, of_counts) = sets.complete, routes(settings, sets)
+    one_by_one = of_counts | settings.dependent | (pooled & (len(sets.x) > 1))
     if table.counts is not None:
         usable = usable & ~Choice(table, baseline).weightless
     y, v, x, starts = table.y, table.v, sets.x, sets.starts
-    if pooled.any():
+    if (pooled & ~one_by_one).any():
         review = sets.review
-        at_pooled = at_pooled_effect(table, np.where(usable, review, count))
-        y, v = np.where(pooled[review], at_pooled, [y, v])
+        steadied = steadied_table(table, np.where(usable, review, count))
+        y, v = np.where(pooled[review], [steadied.y, steadied.v], [y, v])
     rows = Rows(y, v, table.study, np.arange(len(y)) if settings.dependent else table.study)
     if not usable.all():
         rows, x, starts = rows.where(usable), x[:, usable], np.append(0, usable.cumsum())[starts]
 
-    one_by_one = of_counts | settings.dependent
-    if one_by_one.all():
-        found = np.empty((3, count))
-    else:
-        found = np.array(last_coefficients(rows.y, rows.v, x, starts, baseline))
-    found[:, one_by_one.nonzero()[0]] = np.nan
-    counted = Choice(table, baseline.model_copy(update={"method": settings.method or "GLMM"}))
-    models: dict[int, Model] = {}
-    for at in np.flatnonzero(one_by_one).tolist():
-        span = slice(starts[at], starts[at + 1])
-        own, terms = rows.where(span), x[:, span]
-        kept = independent_columns(terms)[0] if len(x) > 1 else np.ones(1, np.bool_)
-        if kept[-1] and kept.sum() < own.studies and np.isfinite(own.y).all():
+    found = np.empty((3, count))
+    if not one_by_one.all():
+        found[:] = last_coefficients(rows.y, rows.v, x, starts, baseline)
+    for chosen, method, at_pooled in (
+        (of_counts, "GLMM", False),
+        (one_by_one & pooled, DEFAULT_METHOD, True),
+        (one_by_one & ~pooled & ~of_counts, DEFAULT_METHOD, False),
+    ):
+        if chosen.any():
+            named = baseline.model_copy(update={"method": settings.method or method})
+            spans = map(slice, starts[:-1][chosen], starts[1:][chosen])
+            problems = [(rows.where(span), x[:, span]) for span in spans]
+            found[:, chosen] = _each(Choice(table, named, at_pooled), problems, settings.dependent)
+    return Estimates(*found)
+
+
+def _each(choice: Choice, problems: list[tuple[Rows, Floats]], dependent: bool) -> Floats:
+    """The estimates, standard errors and degrees of freedom, from a model for each."""
+    found, models = np.full((3, len(problems)), np.nan), {}
+    for at, (rows, x) in enumerate(problems):
+        kept = independent_columns(x)[0] if len(x) > 1 else np.ones(1, np.bool_)
+        if kept[-1] and kept.sum() < rows.studies and np.isfinite(rows.y).all():
             with suppress(NotFitted):
-                terms = terms[kept]
-                models[at] = counted.fit(own, terms) if of_counts[at] else Fit(own, terms, baseline)
-    if choose_test(baseline.method, baseline.test, settings.dependent) == "CR2":
+                models[at] = choice.fit(rows, x[kept])
+    if choose_test(choice.settings.method, choice.settings.test, dependent) == "CR2":
         prepare_robust(models.values())
     for at, model in models.items():
         se, _, df = model.errors(np.eye(len(model.x))[-1:])
         found[:, at] = model.estimate[-1], se[0], df[0]
-    return Estimates(*found)
+    return found
 
 
 def tree_trials(

@@ -5,7 +5,7 @@ import numpy as np
 from metagrove.jit import helper, kernel
 from metagrove.models.kernels.least_squares import Floats, Integers, dot
 
-_LARGE = 4  # times the geometric mean of the weights
+_LARGE = 4  # times the geometric mean of the units' sampling precisions
 
 
 @helper
@@ -65,7 +65,9 @@ def contrast_moments(
 
 
 @kernel
-def expose(sums: Floats, starts: Integers, factors: Floats, scratch: Floats) -> None:
+def expose(
+    sums: Floats, precision: Floats, starts: Integers, factors: Floats, scratch: Floats
+) -> None:
     """Turn each unit's sums of V^-1 X into its exposure, in the problems that begin at `starts`.
 
     That is a large unit's weight in each coordinate of the basis, times the root of REML's
@@ -73,16 +75,17 @@ def expose(sums: Floats, starts: Integers, factors: Floats, scratch: Floats) -> 
     """
     p = sums.shape[1]
     for problem in range(len(factors)):
-        units, factor = sums[starts[problem] : starts[problem + 1]], factors[problem]
+        first, end, factor = starts[problem], starts[problem + 1], factors[problem]
+        units, sizes = sums[first:end], precision[first:end]
         least, most, logs, trace = np.inf, 0.0, 0.0, 0.0
-        for part in units:
-            least, most = min(least, part[0]), max(most, part[0])
-        for part in units:
-            logs += np.log(part[0]) if most > _LARGE * least else np.inf
+        for size in sizes:
+            least, most = min(least, size), max(most, size)
+        for size in sizes:
+            logs += np.log(size) if most > _LARGE * least else np.inf
         large = _LARGE * np.exp(logs / max(len(units), 1))
         _clear(scratch)
-        for part in units:
-            weight = part[0]
+        for at in range(len(units)):
+            part, weight = units[at], units[at, 0]
             if most > large:
                 for a in range(p):
                     for b in range(a):
@@ -90,7 +93,7 @@ def expose(sums: Floats, starts: Integers, factors: Floats, scratch: Floats) -> 
                     part[a] = part[a] / factor[a, a] if factor[a, a] > 0 else 0.0
                 trace += (weight - dot(part, part)) ** 2 + _pair(part, scratch)
             for a in range(p):
-                part[a] *= weight > large
+                part[a] *= sizes[at] > large
         root = (2 / trace) ** 0.25 if trace > 0 else 0.0
         for part in units:
             for a in range(p):
