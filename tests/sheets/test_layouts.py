@@ -316,3 +316,17 @@ def test_a_row_of_units_is_named_as_the_cause(path):
     with pytest.warns(UserWarning, match="may hold units"):
         mg.read_sheet(path)
     assert run(path, study="s", header_row=[1, 2]).effects.yi.tolist() == [1, 2, 3]
+
+
+def test_a_controls_cells_can_choose_rows_and_be_moderators(path):
+    moderators = {"baseline": {"type": "numeric", "column": "mean (control arm)"}}
+    exclude = {"n (control arm)": {"max": 10}}
+    found = run(path, TRIALS, moderators=moderators, exclude=exclude, **ARMS).effects
+    assert found[["yi", "baseline"]].values.tolist() == [[-3, 10], [-6, 10]]
+
+
+def test_the_experiments_of_one_paper_keep_their_own_controls(path):
+    text = TRIALS.replace("A,", "A (1),").replace("B,", "A (2),")
+    settings = {"study": {"column": "s", "drop_suffix": True}, "effect": ONE_ARM}
+    found = run(path, text, arms=ARMS["arms"] | {"within": "s"}, **settings).effects
+    assert (found.yi.tolist(), set(found.study)) == ([-3, -6, -1], {"A"})

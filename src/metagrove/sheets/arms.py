@@ -17,7 +17,7 @@ CONTROL_UNUSED = "arms: a control with no treated arm to compare"
 
 
 class Pairing:
-    """Sets `cells.controls`, after which a control's cells can be read beside its treated rows."""
+    """`groups` are the rows that may be compared with one another."""
 
     def __init__(self, cells: Cells, plan: SheetPlan, arms: Arms, groups: Integers) -> None:
         self.cells, self.arms, self.groups = cells, arms, groups
@@ -35,7 +35,7 @@ class Pairing:
         position = np.full(groups.max() + 1, -1)
         position[groups[self.usable]] = np.flatnonzero(self.usable)
         self.controls = np.where(~self.is_control & (self.count == 1), position[groups], -1)
-        cells.controls = self.controls
+        cells.pair(self.controls)
 
     def set_controls_aside(self, reasons: Reasons) -> None:
         reasons[self.is_control] = CONTROL_UNUSED

@@ -58,6 +58,10 @@ class Cells:
         self._notations: dict[object, Notation] = {}
         self.notation = self.notation_for(None)
 
+    def pair(self, controls: Integers | None) -> None:
+        """From now on, a control's cells can be read beside its treated rows."""
+        self.controls, self._columns, self._missing = controls, {}, {}
+
     def has(self, name: str) -> bool:
         return len(self.sheet.matching(name)) == 1
 
@@ -193,7 +197,7 @@ class Cells:
 
     def groups(self, names: Iterable[str], outer: Integers | None = None) -> Integers:
         """One code for each combination of these columns' values, within the `outer` groups."""
-        groups = np.zeros(self.size, np.int64) if outer is None else outer
+        groups = np.zeros(self.size, np.int64) if outer is None else pd.factorize(outer)[0]
         for name in names:
             column = self.column(name)
             keys = column.remember(

@@ -50,12 +50,7 @@ class Rows:
 
     def groups(self, within: Iterable[str]) -> Integers:
         """Groups never reach across studies."""
-        own = (
-            [self.cells.column(name) for name in self.plan.study.column] if self.plan.study else []
-        )
-        # The study's own column stands for the study, which may be only a part of its cells.
-        others = [name for name in within if self.cells.column(name) not in own]
-        return self.cells.groups(others, self.study_codes + 1)
+        return self.cells.groups(within, self.study_codes + 1)
 
     def has_results(self) -> Mask:
         names = [name for kind in (False, True) for name in number_columns(self.plan.effect, kind)]
@@ -69,7 +64,7 @@ class Rows:
             return
         plan, cells = self.plan, self.cells
         trial = Cells(cells.sheet, plan, self.named, self._numeric)  # its faults may never matter
-        trial.controls = cells.controls
+        trial.pair(cells.controls)
         reasons = self.reasons.copy()
         read_results(trial, plan.effect, reasons, self.study_codes)
         rivals = (reasons == "") & self._has_study()

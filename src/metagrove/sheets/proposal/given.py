@@ -13,8 +13,8 @@ from metagrove.sheets.proposal.table import Table
 from metagrove.sheets.sheet import Mask
 
 _AFFIX = (
-    r"(?:(?:precalc|calc\w*|computed|(un)?adjusted|adj|crude|final|observed|es|"
-    r"effect size|value) ?)*"
+    r"(?:(?:precalc|calc|calculated|computed|(un)?adjusted|adj|crude|final|observed|es|"
+    r"effect size|value) ?){0,3}"
 )
 _LOG = r"(?:ln|log|l) ?"
 # The measure that a header names, where its column is the effect on the analysed scale.

@@ -19,7 +19,7 @@ from metagrove.sheets.proposal.headers import (
 )
 from metagrove.sheets.proposal.table import Table
 
-_MOST_GROUPS = 200
+_MOST_GROUPS = 100
 _NUMBERED = [("1", "2"), ("1", "0"), ("a", "b")]  # group 1, and the one that it is compared with
 
 
@@ -35,6 +35,10 @@ class Group:
 
 
 def find_groups(table: Table, sizes_only: bool = False) -> list[Group]:
+    return table.remember(("groups", sizes_only), lambda: _groups(table, sizes_only))
+
+
+def _groups(table: Table, sizes_only: bool) -> list[Group]:
     by_words: dict[Words, dict[str, str]] = defaultdict(dict)
     for sense in table.senses:
         if _is_possible(table, sense):

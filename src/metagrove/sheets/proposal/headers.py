@@ -132,6 +132,7 @@ def side(words: Words) -> int:
     return _has(words, _TREATED) - _has(words, _CONTROL)
 
 
+@lru_cache(maxsize=10_000)
 def sideless(words: Words) -> Words:
     return frozenset(word for word in words if not side(frozenset([word])))
 
@@ -144,11 +145,13 @@ def is_control(level: str) -> bool:
     )
 
 
+@lru_cache(maxsize=10_000)
 def moment(words: Words) -> str:
     times = {"before": _BEFORE, "change": _CHANGE, "after": _AFTER}
     return next((name for name, pattern in times.items() if _has(words, pattern)), "")
 
 
+@lru_cache(maxsize=10_000)
 def timeless(words: Words) -> Words:
     return frozenset(word for word in words if not moment(frozenset([word])))
 

@@ -15,7 +15,7 @@ from metagrove.sheets.compound import split_columns, usual_form
 from metagrove.sheets.frame import as_frame, open_cells
 from metagrove.sheets.header import count_numbers
 from metagrove.sheets.proposal.headers import Sense, header_words, senses
-from metagrove.sheets.sheet import Sheet
+from metagrove.sheets.sheet import Remembering, Sheet
 from metagrove.table import Floats
 from metagrove.text import MISSING_CODES, fold
 
@@ -37,7 +37,7 @@ _OF_THE_PARTS = re.compile(
 )
 
 
-class Table:
+class Table(Remembering):
     def __init__(self, path: Path, reading: Reading) -> None:
         cells = open_cells(path, reading)
         if reading.header_row is None and len(rows := _header_rows(cells.sheet)) > 1:
