@@ -20,7 +20,7 @@ print(
 for trial in range(1, TRIALS + 1):
     size = round(random.lognormal(np.log(280), 0.6))
     sizes = size + random.integers(-5, 6, 2)
-    dose, age = random.choice([10, 20, 40, 80]), random.integers(48, 78)
+    dose, age = 10 * 2 ** (trial % 4), random.integers(48, 78)
     setting = random.choice(["hospital", "primary care"])
     risks = random.choice(3, 3, p=[0.75, 0.18, 0.07])
     coded = ",".join([str(dose), str(age), setting, *(JUDGEMENTS[r] for r in [*risks, max(risks)])])

@@ -94,7 +94,7 @@ def test_a_tau2_outside_its_interval_is_explained(paper):
 
 
 def test_significant_planned_tests_are_in_the_summary_though_no_tree_stands():
-    results = noise(30, shift=lambda sheet: sheet["dose"] / 250, trees={"random": QUICK | {"c": 9}})
+    results = noise(30, shift=lambda sheet: sheet["dose"] / 120, trees={"random": QUICK | {"c": 9}})
     summary = told(results, "summary")
     assert re.search(r"Holm’s correction, dose \(Holm p [=<] 0\.0\d+\) is significant", summary)
     assert "needs stronger evidence" in summary

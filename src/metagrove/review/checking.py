@@ -135,8 +135,9 @@ def _account(effects: Effects, main: Analysis) -> list[str]:
     combined = f" and are combined into {summary.k}" * (summary.k != counts.included)
     reasons = [entry for entry in counts.reasons if not entry.reason.startswith(others)]
     rows = counts.included + sum(entry.rows for entry in reasons)
+    whose = "its" if others else "the"
     return [
-        f"{name}: {counts.included} of {'its' if others else 'the'} {rows} rows in {main.settings.data} "
+        f"{name}: {counts.included} of {whose} {rows} rows in {main.settings.data} "
         f"give an effect{combined}, from {summary.studies} studies",
         *(f"  excluded, {entry.rows}: {entry.reason}" for entry in reasons),
         *(f"  please check {_query(check)}" for check in summary.checks),

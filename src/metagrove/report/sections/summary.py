@@ -93,8 +93,9 @@ def _outcomes(each: list[Findings]) -> Table:
 
 
 def summary_of_findings(each: list[Findings]) -> Table | None:
-    """Only where there is an absolute effect or a rating to show."""
-    if not any(found.absolute or found.certainty for found in each):
+    """Where there is an absolute effect or a rating to show; of one outcome, only on request."""
+    wanted = len(each) > 1 or each[0].certainty or each[0].settings.report.assumed_risk
+    if not (wanted and any(found.absolute or found.certainty for found in each)):
         return None
     rows = [(found, risk) for found in each for risk in found.absolute or _NO_RISK]
     groups = each[0].settings.report.groups or ["group 1", "group 2"]
