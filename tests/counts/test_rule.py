@@ -163,6 +163,14 @@ def test_levels_of_a_double_arcsine_are_their_own_proportions():
     assert choice.measure.scale.back(np.cumsum(model.estimate)) == pytest.approx([0.016, 0.12])
 
 
+def test_some_rows_of_a_double_arcsine_keep_the_reviews_scale():
+    table = count_table("PFT", np.resize([0, 1, 0, 0, 2], 40), np.repeat([40, 400], 20))
+    choice = choose(table, RULE)
+    rows = choice.rows()
+    large = choice.fit(rows.where(rows.index >= 20))
+    assert choice.measure.scale.back(large.estimate[0]) == pytest.approx(12 / 8000)
+
+
 def test_every_measure_has_words_for_the_protocol():
     words = {name: rule_words(measure) for name, measure in MEASURES.items()}
     assert "hypergeometric-normal" in words["OR"] and "a cell is zero" not in words["PETO"]

@@ -118,7 +118,7 @@ class Choice:
         control = None if table.control is None else table.control[at]
         if not self.pooled_variances:
             return replace(rows, y=table.y[at], v=table.v[at], control=control)
-        pooled = steadied_for(table.take(at), x)
+        pooled = steadied_for(table, at, x)
         return replace(rows, y=pooled.y, v=pooled.v, control=control, loading=pooled.loading)
 
     def _require_events(self, rows: Rows) -> None:

@@ -59,13 +59,20 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
     return _revalued(table, y, v)
 
 
-def steadied_for(table: EffectTable, x: Floats | None) -> EffectTable:
-    """For a regression on `x`: at the effect pooled over the rows that it treats alike.
+def steadied_for(whole: EffectTable, at: Integers, x: Floats | None) -> EffectTable:
+    """The rows `at`, each at the effect pooled over those that a regression on `x` treats alike.
 
     A few events make their own group look precise by chance, so such a group gets no smaller
     variances than the effect of all rows gives it.
     """
-    overall = steadied_table(table)
+
+    def within(group: Integers | int) -> EffectTable:
+        # The other rows stay, since PFT's scale is that of the whole review.
+        groups = np.zeros(len(whole.y), np.int64)
+        groups[at] = group + 1
+        return steadied_table(whole, groups).take(at)
+
+    overall = within(0)
     if x is None or len(x) == 1:
         return overall
     distinct, group = np.unique(x, axis=1, return_inverse=True)
@@ -74,10 +81,10 @@ def steadied_for(table: EffectTable, x: Floats | None) -> EffectTable:
         fitted = np.linalg.lstsq((x * root).T, overall.y * root)[0] @ x
         bands = min(max(len(fitted) // _AMPLE_ROWS, 1), _MOST_BANDS)
         group = np.searchsorted(np.quantile(fitted, np.arange(1, bands) / bands), fitted)
-    apart, counts = steadied_table(table, group), table.counts
+    apart, counts = within(group), overall.counts
     ample, single = np.bincount(group) >= _AMPLE_ROWS, False
     if counts is not None:
-        measure = MEASURES[table.measure or "GEN"]
+        measure = MEASURES[whole.measure or "GEN"]
         pairs = [(counts.events1, counts.total1), (counts.events2, counts.total2)][: measure.groups]
         cells = [events for events, _ in pairs]
         if measure.counts in ("table", "proportion"):
@@ -85,7 +92,7 @@ def steadied_for(table: EffectTable, x: Floats | None) -> EffectTable:
         fewest = np.min([np.bincount(group, np.nan_to_num(cell)) for cell in cells], axis=0)
         ample, single = fewest >= _AMPLE_EVENTS, measure.groups == 1
     y = np.where(ample[group] | single, apart.y, overall.y)
-    return _revalued(table, y, np.where(ample[group], apart.v, np.maximum(apart.v, overall.v)))
+    return _revalued(overall, y, np.where(ample[group], apart.v, np.maximum(apart.v, overall.v)))
 
 
 def _revalued(table: EffectTable, y: Floats, v: Floats) -> EffectTable:

@@ -69,7 +69,6 @@ class Glmm(WorkingModel):
     """
 
     method = "GLMM"
-    refit_cost = 40.0
 
     def __init__(
         self,
@@ -133,6 +132,12 @@ class Glmm(WorkingModel):
         if peak.tau2 == 0 and common.rows[kernel.BY_TAU2].sum() > 0:
             peak = plain.climb(common.estimate, 0.0, free=True)
         return peak if peak.value > common.value else common
+
+    @property
+    def refit_cost(self) -> float:  # type: ignore[override]
+        """A hypergeometric sum has terms in proportion to its count's standard deviation."""
+        summed = self._likelihood.family == kernel.HYPERGEOMETRIC
+        return 40 * (1 + np.mean(summed / np.sqrt(self._observed.v)))
 
     def heterogeneity(self) -> Heterogeneity:
         """Q is the score statistic of the common-effect model. I2 uses the rows' own variances."""
