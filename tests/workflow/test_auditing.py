@@ -1,16 +1,18 @@
 import json
 import shutil
+import zipfile
 
 import numpy
 import pytest
+from PIL import Image
 
+from metagrove.audit.freezing import amend, freeze
 from metagrove.audit.inspection import audit
+from metagrove.audit.opening import open_plan
 from metagrove.errors import InputError
-from metagrove.plan.load import load_plan
-from metagrove.report import write_review
-from metagrove.stages.frames import read_frame
 
 RESULTS, MANIFEST = "reports/trial/results.json", "reports/manifest.json"
+PROTOCOL = "config/preregistration.md"
 
 
 def rewrite(folder, file, change):
@@ -22,8 +24,18 @@ def rewrite(folder, file, change):
 def forge_manifest(folder):
     digests = folder.digests()
     del digests[MANIFEST]
-    other = {"numpy": "1.26.4", "matplotlib": "3.8.0"}
-    rewrite(folder, MANIFEST, lambda m: m.update(outputs=digests, versions=m["versions"] | other))
+    rewrite(folder, MANIFEST, lambda manifest: manifest.update(outputs=digests))
+
+
+def relabel(file, old, new):
+    if file.suffix in (".json", ".html", ".csv"):
+        file.write_bytes(file.read_bytes().replace(old, new))
+    elif file.suffix == ".docx":
+        with zipfile.ZipFile(file) as word:
+            parts = {name: word.read(name) for name in word.namelist()}
+        with zipfile.ZipFile(file, "w") as word:
+            for name, part in parts.items():
+                word.writestr(name, part.replace(old, new) if name.endswith(".xml") else part)
 
 
 @pytest.fixture
@@ -31,8 +43,9 @@ def verdict(copied, finished):
     """Where the plan's analyses and the data are untouched, the shared run is the recomputation."""
 
     def of(deposited=None):
-        plan = load_plan(copied / "config/config.yaml")
-        return audit(copied.path, plan, deposited, lambda *_: finished.path)
+        return audit(
+            copied.path, copied / "config/config.yaml", deposited, lambda *_: finished.path
+        )
 
     return of
 
@@ -42,16 +55,10 @@ def subjects(verdict):
 
 
 def test_a_copy_from_other_versions_passes_and_none_of_its_code_runs(copied, tmp_path):
-    def as_made_elsewhere(results):
-        results["versions"]["numpy"] = "1.26.4"
-        results["pooled"]["estimate"] *= 1 + 1e-12
-        work = copied / "data/processed/_work/trial"
-        tables = (read_frame(work / f"{name}.parquet") for name in ("effects", "excluded"))
-        write_review(results, *tables, copied / "reports/trial")
-
-    rewrite(copied, RESULTS, as_made_elsewhere)
-    for file in ("results.json", "index.html", "tables/provenance.csv"):
-        copied.edit(f"reports/simulations/power/{file}", numpy.__version__, "1.26.4")
+    for file in copied.digests():
+        relabel(copied / file, numpy.__version__.encode(), b"1.26.4")
+    rewrite(copied, RESULTS, lambda r: r["pooled"].update(se=r["pooled"]["se"] * (1 + 1e-12)))
+    forge_manifest(copied)
     shutil.rmtree(copied / "data/processed/_work")
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
     for file in ("Snakefile", "sitecustomize.py", "numpy.py", "metagrove.py", "snakemake.py"):
@@ -90,8 +97,8 @@ def test_it_names_an_edited_cell_a_new_seed_a_new_moderator_and_a_dropped_analys
         assert difference in output
     rows = json.loads((copied / "audit.json").read_text())["under_both_plans"]
     both = {row["result"]: (row["registered"], row["run"]) for row in rows}
-    assert both["trial: trees.stump.verdict"] == ("no split", None)
-    assert both["trial: trees.found.verdict"] == ("supported", "supported")
+    assert both["trial: primary tree"] == ("found", "found")
+    assert both["trial: primary tree's verdict"] == ("supported", "supported")
 
 
 def test_an_untouched_copy_is_identical(verdict, finished):
@@ -108,7 +115,7 @@ def test_a_forged_manifest_gets_no_edited_result_through(copied, verdict):
 
 @pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
 def test_a_forged_manifest_gets_no_swapped_figure_through(copied, verdict, suffix):
-    first, second, *_ = sorted(copied.digests(f"reports/trial/figures/*found*.{suffix}"))
+    first, second, *_ = sorted(copied.digests(f"reports/trial/figures/*.{suffix}"))
     shutil.copy(copied / second, copied / first)
     forge_manifest(copied)
     assert subjects(verdict()) == [first]
@@ -154,3 +161,96 @@ def test_a_damaged_frozen_plan_is_a_difference(copied, verdict):
 def test_the_manifest_must_give_the_seeds_that_were_used(copied, verdict):
     rewrite(copied, MANIFEST, lambda manifest: manifest["seeds"].update(plan=8))
     assert subjects(verdict()) == [MANIFEST]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            lambda m: m["outputs"].update({RESULTS: "0" * 64}),
+            f"false digest, or none, for {RESULTS}",
+        ),
+        (lambda m: m["outputs"].pop(RESULTS), f"false digest, or none, for {RESULTS}"),
+        (lambda m: m["data"].update({"data/raw/other.csv": "0" * 64}), "does not read"),
+        (lambda m: m["versions"].update(numpy="1.26.4"), "other versions"),
+        (lambda m: m["preregistration"].update(digest="0" * 64), "'preregistration'"),
+        (lambda m: m.update(outputs=[]), "damaged"),
+    ],
+)
+def test_a_manifest_that_says_something_false_is_a_difference(copied, verdict, change, message):
+    rewrite(copied, MANIFEST, change)
+    assert subjects(verdict()) == [MANIFEST] and message in str(verdict())
+
+
+def test_other_line_ends_are_noise(copied, verdict):
+    for file in (RESULTS, "reports/trial/index.html", PROTOCOL):
+        copied.edit(file, "\n", "\r\n")
+    assert verdict().agrees and len(verdict().files_with_noise) == 2
+
+
+def test_an_edited_or_missing_protocol_is_a_difference(copied, verdict):
+    copied.edit(PROTOCOL, "99 permutations", "999 permutations")
+    assert subjects(verdict()) == [PROTOCOL]
+    (copied / PROTOCOL).unlink()
+    assert subjects(verdict()) == [PROTOCOL]
+
+
+def test_a_funnel_plot_without_its_faintest_band_is_a_difference(copied, verdict):
+    file = "reports/trial/figures/funnel.png"
+    pixels = numpy.array(Image.open(copied / file).convert("RGB"))
+    greys = pixels[(pixels.min(axis=2) > 215) & (pixels.min(axis=2) < 255)]
+    shades, areas = numpy.unique(greys, axis=0, return_counts=True)
+    pixels[(pixels == shades[areas > 5000][-1]).all(axis=2)] = 255
+    Image.fromarray(pixels).save(copied / file)
+    forge_manifest(copied)
+    assert subjects(verdict()) == [file]
+
+
+def test_freezing_refuses_what_the_check_refuses(fresh):
+    for file in ("preregistration.json", "preregistration.md"):
+        (fresh / "config" / file).unlink()
+    fresh.edit_plan("x2: nominal", "x22: nominal")
+    assert fresh.run("freeze", status=2) == fresh.run("check", status=2)
+    assert [file.name for file in (fresh / "config").iterdir()] == ["config.yaml"]
+    (fresh / fresh.sheet).unlink()
+    assert "does not exist yet, so trial was not checked" in fresh.run("freeze")
+
+
+WHOLE = """
+reviews:
+  whole:
+    data: data/raw/trials.csv
+    join: {data: data/raw/places.csv, by: trial}
+    corrections: [{where: {trial: T2}, column: e1, was: 9, value: 8, reason: an erratum}]
+    study: trial
+    outcomes:
+      events: {effect: {measure: OR, ai: e1, n1i: n1, ci: e2, n2i: n2}}
+      r: {effect: {measure: ZCOR, ri: r, ni: n1}}
+    sensitivity: {north: {include: {place: north}}}
+    multiverse: {test: {usual: {}, z: {baseline: {test: z}}}}
+    claims:
+      - {result: outcomes.r.sensitivity.north.k, value: 4}
+      - {result: outcomes.events.multiverse.fitted, value: 2}
+"""
+
+
+def test_a_whole_review_is_frozen_amended_claimed_and_audited(empty, pinned):
+    shutil.copytree(pinned / "format1/project/data", empty / "data")
+    places = [f"T{n},{'north' if n < 5 else 'south'}" for n in range(1, 13)]
+    (empty / "data/raw/places.csv").write_text("\n".join(["trial,place", *places]))
+    (empty / "config").mkdir()
+    (empty / "config/config.yaml").write_text(WHOLE)
+    freeze(empty.path, open_plan(empty / "config/config.yaml", empty.path)[0])
+    empty.edit_plan("value: 8", "value: 7")
+    amend(empty.path, open_plan(empty / "config/config.yaml", empty.path)[0], "A second erratum")
+    empty.run("run")
+    assert "A second erratum" in (empty / "reports/whole/index.html").read_text()
+
+    output = empty.run("audit", "--keep", empty / "kept")
+
+    assert "AGREES" in output and "Claims confirmed: 2" in output
+    assert "whole: outcomes.events.pooled.estimate" in output
+    empty.edit("data/raw/places.csv", "T12,south", "T12,west")
+    kept = iter([empty / "kept/recomputed", empty / "kept/frozen-1"])
+    later = audit(empty.path, empty / "config/config.yaml", None, lambda *_: next(kept))
+    assert subjects(later) == ["data/raw/places.csv"]

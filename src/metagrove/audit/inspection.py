@@ -39,8 +39,6 @@ def audit(folder: Path, plan_file: Path, deposited: str | None, recompute: Recom
     except InputError as error:
         verdict.differs("plan", "The frozen plan cannot be used", str(error))
         return verdict
-    if isinstance(plan_file, Plan):
-        plan_file = folder / layout.PLAN
     plan = load_plan(plan_file, releases=frozen.releases() if frozen else None)
     run = resolved(plan)
     _check_registration(verdict, folder, frozen, run, deposited)
