@@ -85,7 +85,7 @@ def test_what_is_only_shown_may_change_freely(folder):
     assert not load_registration(folder).deviations(resolved(run))
 
 
-@pytest.mark.parametrize("name", ["title", "label", "report"])
+@pytest.mark.parametrize("name", ["title", "label", "report", "search", "rho"])
 def test_a_column_or_variant_that_is_named_like_a_display_setting_counts(folder, name):
     for run in (
         plan(include={name: "a"}),
@@ -143,6 +143,31 @@ def test_outcomes_variants_and_the_multiverse_are_registered(tmp_path, change, a
     entry = load_registration(tmp_path).of_review(resolved(plan(**WHOLE | change)), "r")
     assert [mark.analysis for mark in entry.analyses if mark.status != P] == affected
     assert [sentence in deviation.text for deviation in entry.deviations] == [True]
+
+
+@pytest.mark.parametrize(
+    ("change", "sentence"),
+    [
+        ({"rho": 0.3}, "The assumed correlation within studies was changed from 0.5 to 0.3."),
+        ({"cluster": "lab"}, "The cluster identifier was set to “lab”."),
+        (
+            {"include": {"year": {"min": 1990}}},
+            "only rows where “year” was at least 1990 were included.",
+        ),
+        ({"join": {"sheet": "Studies", "by": "id"}}, "The list of joined sheets was added."),
+        (
+            {"corrections": {"row": 3, "column": "n", "was": 4, "value": 40, "reason": "a typo"}},
+            "A correction of “n” in row 3 from “4” to “40” was added.",
+        ),
+        (
+            {"trees": {"a": {"search": "rules"}, "b": {"seed": 3}}},
+            "The search of the tree “a” was changed from meta-CART to the rule search.",
+        ),
+    ],
+)
+def test_one_change_reads_as_one_sentence(folder, change, sentence):
+    (deviation,) = load_registration(folder).deviations(resolved(plan(**change)))
+    assert deviation.text.endswith(sentence)
 
 
 def test_every_amendment_keeps_its_reason_even_when_it_is_undone(folder):

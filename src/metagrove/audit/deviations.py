@@ -55,7 +55,22 @@ def own_place(place: Place) -> Place:
 
 def changes(before: Record, after: Record) -> list[Change]:
     """Those that can change a result. What is only shown may change freely."""
-    return list(_changes(before, after, ()))
+    found = list(_changes(before, after, ()))
+    return [
+        change
+        for change in found
+        if not any(_implies(one, change) for one in found if one.place[-1] in ("rho", "search"))
+    ]
+
+
+def _implies(cause: Change, change: Change) -> bool:
+    """A review's `rho` passes to its parts, and each search has its own settings."""
+    if cause.place[2::2] == ("trees", "search"):
+        return change.kind != "changed" and change.place[:-1] == cause.place[:-1]
+    alike = (change.before, change.after) == (cause.before, cause.after)
+    inherits = change.place[2:3] in [("baseline",), ("trees",), ("aggregate",)]
+    of_review = cause.place[:-1] == change.place[:2]
+    return of_review and inherits and alike and change.place[-1] == cause.place[-1] == "rho"
 
 
 def _changes(before: Any, after: Any, place: Place) -> Iterator[Change]:

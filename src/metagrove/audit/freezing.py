@@ -52,8 +52,13 @@ def amend(folder: Path, plan: Plan, reason: str) -> Registration:
     part = protocol.amendment_part(len(before.versions), date, reason, made)
     version = Version(run, __version__, protocol.part_digest(part), date, reason)
     earlier = read_json(folder / layout.AMENDMENTS)["amendments"] if before.amendments else []
-    entry = {"date": date, "reason": reason, "metagrove": __version__}
-    entry |= {"protocol": protocol.part_digest(part), "plan": run}
+    entry = {
+        "date": date,
+        "reason": reason,
+        "metagrove": __version__,
+        "protocol": version.protocol,
+        "plan": run,
+    }
     record = {"format": FORMAT, "amends": before.digest, "amendments": [*earlier, entry]}
     write_json(folder / layout.AMENDMENTS, record)
     write_whole(folder / layout.PROTOCOL, f"{text.rstrip()}\n\n{part}".encode())

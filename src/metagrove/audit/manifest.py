@@ -56,7 +56,9 @@ def provenance(plan: Record, data: dict[str, str | None], frozen: Registration |
     for name, review in plan["reviews"].items():
         seeds |= {f"reviews.{name}.trees.{tree}": seed(s) for tree, s in review["trees"].items()}
     seeds |= {f"simulations.{name}": seed(s) for name, s in plan["simulations"].items()}
-    standing = frozen and Standing(digest=frozen.digest, deviations=frozen.deviations(plan))
+    standing = (
+        Standing(digest=frozen.digest, deviations=frozen.deviations(plan)) if frozen else None
+    )
     manifest = Manifest(
         versions=versions(), seeds=seeds, plan=plan, preregistration=standing, data=data
     )

@@ -239,7 +239,8 @@ def _deviation(change: Change, by: Version | None) -> Deviation:
 def _made_by(change: Change, steps: list[tuple[Version, list[Change]]]) -> Version:
     # Moderators can change order by being removed and added back.
     place = change.place[:-1] if change.place[-1] == "(order)" else change.place
-    return next(amendment for amendment, made in steps if any(c.touches(place) for c in made))
+    touching = (amendment for amendment, made in steps if any(c.touches(place) for c in made))
+    return next(touching, steps[0][0])
 
 
 def _bears_on(change: Change, place: Place, seeded: bool = True) -> bool:

@@ -3,8 +3,19 @@
 from typing import Any
 
 from metagrove.audit.deviations import Change, own_place
-from metagrove.methods.settings import ALL, exclusions, noun, quoted, rows_where, value, variant
+from metagrove.methods.settings import (
+    ALL,
+    exclusions,
+    has_words,
+    is_unset,
+    noun,
+    quoted,
+    rows_where,
+    value,
+    variant,
+)
 from metagrove.plan.defaults import Place
+from metagrove.records import Record
 from metagrove.report.words import capital, listing
 
 _KINDS = {"reviews": "the review", "simulations": "the simulation"}
@@ -18,9 +29,10 @@ def change_sentence(change: Change, named: bool = False) -> str:
     if own_place(place) == ("exclude",):
         holder = f"for {noun(place[2:-1])}, " if place[2:-1] else ""
         text = holder + _exclusions(change)
+    elif place[2:] == ("corrections",):
+        text = _corrections(change)
     elif change.kind == "changed":
-        before, after = (value(place[-1], side) for side in (change.before, change.after))
-        text = f"{subject} was changed from {before} to {after}"
+        text = f"{subject} was {_became(place[-1], change.before, change.after)}"
     elif change.kind == "added":
         text = f"{subject} was added{_content(place, change.after)}"
     else:
@@ -33,6 +45,29 @@ def former_default_sentence(place: Place, old: Any, new: Any) -> str:
     return (
         f"{capital(noun(place[2:]))} was registered as {registered}; the default is now {default}."
     )
+
+
+def _became(key: str, before: Any, after: Any) -> str:
+    old, new = (value(key, side) * has_words(key, side) for side in (before, after))
+    if is_unset(key, before):
+        return f"set to {new}" if new else "added"
+    if is_unset(key, after):
+        return f"dropped{f' (it had been {old})' * bool(old)}"
+    return f"changed from {old} to {new}" if old and new else "changed"
+
+
+def _corrections(change: Change) -> str:
+    def cell(one: Record) -> str:
+        rows = [f"in row {one['row']}"] * bool(one["row"])
+        rows += [f"where {rows_where(one['where'])}"] * bool(one["where"])
+        cells = " ".join([quoted(one["column"]), *rows])
+        return f"{cells} from {quoted(one['was'])} to {quoted(one['value'])}"
+
+    said = [f"a correction of {cell(c)} was added" for c in change.after if c not in change.before]
+    said += [
+        f"a correction of {cell(c)} was dropped" for c in change.before if c not in change.after
+    ]
+    return "; ".join(said) or "the corrections were put in another order"
 
 
 def _exclusions(change: Change) -> str:
@@ -56,4 +91,4 @@ def _content(place: Place, added: Any) -> str:
         return f": only rows where {rows_where({inner[1]: added})} were included"
     if len(inner) == 2 and inner[0] == "moderators" and isinstance(added, dict):
         return f" as a {added['type']} one".replace("a ordinal", "an ordinal") * ("type" in added)
-    return f" ({value(place[-1], added)})"
+    return f" ({value(place[-1], added)})" * has_words(place[-1], added)

@@ -23,7 +23,7 @@ _DEPENDENCE = {
 
 
 def influence(t: Told) -> Iterator[str]:
-    found = t.found and t.found.influence
+    found = t.found.influence if t.found else None
     if found is None or found.rows:
         some = found and found.refitted < found.studies
         which = "the most influential studies" if some else "each study"
@@ -36,7 +36,7 @@ def influence(t: Told) -> Iterator[str]:
 def small_studies(t: Told) -> Iterator[str]:
     if not is_pooled(t):
         return
-    found, usual = t.found and t.found.small_study, t.plan.baseline.small_study == "egger"
+    found, usual = t.found.small_study if t.found else None, t.plan.baseline.small_study == "egger"
     unit, units = ("cluster", "clusters") if t.plan.cluster else ("study", "studies")
     fewest = _FEWEST_FOR_EGGER if usual else FEWEST_STUDIES
     if t.found and (t.found.pooled.clusters or t.found.pooled.studies or 0) < fewest:

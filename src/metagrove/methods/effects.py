@@ -63,8 +63,8 @@ def routes(t: Told) -> Iterator[str]:
     for way in ways:
         rows.setdefault(_reported(way), 0)
     for route in t.found.accounting.routes if t.found else ():
-        if way := next((w for w in ways if _takes(w, route.route, route.kind)), None):
-            rows[_reported(way)] += route.rows
+        if taken := next((w for w in ways if _takes(w, route.route, route.kind)), None):
+            rows[_reported(taken)] += route.rows
     if list(rows) == [_REPORTED["given"]]:
         yield f"Effect sizes {t.were} taken as coded."
     elif len(rows) == 1:

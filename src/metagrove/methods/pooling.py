@@ -37,7 +37,7 @@ _TESTS = {
 
 def is_pooled(t: Told) -> bool:
     """Whether there is, or may be, an estimate from several studies."""
-    fit = t.found and t.found.pooled
+    fit = t.pooled
     return fit is None or (fit.estimate is not None and (fit.studies or 0) > 1)
 
 
@@ -57,7 +57,7 @@ def pools_counts_uncorrected(t: Told) -> bool:
 
 
 def model(t: Told) -> Iterator[str]:
-    fit, effect, method = t.found and t.found.pooled, t.plan.effect, _method(t)
+    fit, effect, method = t.pooled, t.plan.effect, _method(t)
     if fit and fit.estimate is None:
         why = (fit.message or "").removeprefix("Not estimable: ")
         yield f"No pooled effect could be estimated{f': {why}' if why != fit.message else '.'}"
@@ -97,7 +97,7 @@ def model(t: Told) -> Iterator[str]:
 def inference(t: Told) -> Iterator[str]:
     if not is_pooled(t):
         return
-    settings, fit = t.plan.baseline, t.found and t.found.pooled
+    settings, fit = t.plan.baseline, t.pooled
     lead = f"Tests and {plain(settings.level)}% confidence intervals {t('will use', 'used')}"
     robust = may_depend(t) and (settings.test != "z" or _method(t) in (*COMMON_METHODS, "GLMM"))
     if fit:
@@ -126,7 +126,7 @@ def inference(t: Told) -> Iterator[str]:
 def heterogeneity(t: Told) -> Iterator[str]:
     if not is_pooled(t):
         return
-    fit, random = t.found and t.found.pooled, _method(t) not in COMMON_METHODS
+    fit, random = t.pooled, _method(t) not in COMMON_METHODS
     described = ["Cochran’s Q"] * (fit is None or fit.qe is not None)
     described += ["I² (Higgins & Thompson, 2002)"] * (fit is None or fit.i2 is not None)
     described += ["τ²"] * random
@@ -216,7 +216,7 @@ def _fitted(t: Told, method: str) -> str:
 def _dependence(t: Told, method: str) -> Iterator[str]:
     if not may_depend(t):
         return
-    fit, clustered = t.found and t.found.pooled, bool(t.plan.cluster)
+    fit, clustered = t.pooled, bool(t.plan.cluster)
     several = (fit.k or 0) > (fit.studies or 0) if fit else bool(t.plan.study)
     if_several = t("if a study has several effects, ", "")
     if method in ("MH", "GLMM"):

@@ -79,6 +79,14 @@ _NOUNS = {
     "alpha": "the significance level",
     "resamples": "the number of bootstrap resamples",
     "simulations": "the number of simulations",
+    "log": "the logarithm",
+    "centre": "the centre",
+    "bands": "the list of cuts",
+    "detectable": "the detectable effect",
+    "power": "the power",
+    "split_control": "the splitting of shared control groups",
+    "strict": "the refusal of doubtful coding patterns",
+    "leave_out": "the choice of what is left out",
     "type": "the type",
     "levels": "the list of levels",
     "column": "the column",
@@ -89,12 +97,15 @@ _VALUES: dict[str, Mapping[Any, str]] = {
     "method": {**MODELS, None: "a choice by the data (REML, or a model for sparse counts)"},
     "test": {
         "knha": "Knapp–Hartung",
-        "adhoc": "Knapp–Hartung, never narrower than z",
+        "adhoc": "Knapp–Hartung (never narrower than z)",
         "z": "the normal distribution",
     },
     "measure": {name: measure_words(measure.words) for name, measure in MEASURES.items()},
     "model": {"random": "random effects", "fixed": "fixed effect"},
     "search": {"cart": "meta-CART", "rules": "the rule search"},
+    "c": {None: "a value set by the number of studies"},
+    "moderators": {None: "all"},
+    "log": {"e": "natural"},
     "folds": {"loo": "one for each study"},
     "to": {
         "only0": "those with a zero cell",
@@ -118,6 +129,13 @@ _ENTRIES = {
     "sensitivity": "the sensitivity analysis",
     "multiverse": "the multiverse’s choice",
     "models": "the meta-regression",
+}
+_BY_NAME = {
+    "reference": "the reference level of {}",
+    "exclude": "the exclusion by {}",
+    "merge": "the merged level {}",
+    "rename": "the new name of the level {}",
+    "missing": "the list of codes for a missing value in {}",
 }
 _OWN = ("baseline", "effect")  # their settings need no "of the baseline"
 
@@ -146,8 +164,10 @@ def noun(place: Place) -> str:
         part = ends.get(rest[-1], "the set of values") if rest[1:] else None
         column = quoted(rest[0])
         return f"{part} of {column} to be included" if part else f"the restriction on {column}"
-    if key == "reference" and rest:
-        return f"the reference level of {quoted(rest[0])}"
+    if key in _BY_NAME and rest:
+        return _BY_NAME[key].format(quoted(rest[0]).replace("“*”", "any column"))
+    if rest in (["column"], ["values"]):
+        return noun((key,))
     if key == "effect" and rest and rest[0] in Roles.model_fields:
         return f"the column for {rest[0]}"
     if key == "effect" and rest == ["level"]:
@@ -159,7 +179,24 @@ def noun(place: Place) -> str:
     if key in _OWN and rest:
         return noun(tuple(rest))
     own = _NOUNS.get(key, f"the setting {quoted(key)}")
-    return f"the part {quoted('.'.join(rest))} of {own}" if rest else own
+    return f"{noun(tuple(rest))} of {own}" if rest else own
+
+
+def has_words(key: str, setting: Any) -> bool:
+    """Whether a value reads in a sentence. Rules and tables are described by the Methods."""
+    if isinstance(setting, dict):
+        return key == "trees" or list(_given(setting)) == ["column"]
+    if isinstance(setting, list):
+        return not any(isinstance(item, dict) for item in setting)
+    return True
+
+
+def is_unset(key: str, setting: Any) -> bool:
+    return setting in ([], {}) or (setting is None and None not in _VALUES.get(key, ()))
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: part for name, part in settings.items() if part not in (None, False, [], {})}
 
 
 def value(key: str, setting: Any) -> str:
@@ -171,7 +208,7 @@ def value(key: str, setting: Any) -> str:
     if isinstance(setting, bool) or setting in ("true", "false"):  # a variant keeps them as text
         return "on" if setting in (True, "true") else "off"
     if isinstance(setting, int | float):
-        return plain(setting)
+        return plain(setting).replace(",", "" if abs(setting) < 10_000 else ",")  # may be a year
     if isinstance(setting, list):
         parts = [value("", item) for item in setting]
         nested = any(isinstance(item, dict | list) for item in setting)
@@ -179,7 +216,7 @@ def value(key: str, setting: Any) -> str:
     if isinstance(setting, dict):
         if key == "trees":
             return names(setting)
-        given = {name: part for name, part in setting.items() if part not in (None, False, [], {})}
+        given = _given(setting)
         if list(given) in (["column"], ["type"], ["values"]):
             return value("", *given.values())
         return ", ".join(f"{name} {value(name, part)}" for name, part in given.items())

@@ -11,6 +11,7 @@ from metagrove.plan.review import Outcome
 from metagrove.report.words import count, listing
 
 if TYPE_CHECKING:
+    from metagrove.results.baseline import Pooled
     from metagrove.results.review import Findings
 
 
@@ -40,6 +41,10 @@ class Told:
         return self("is", "was")
 
     @property
+    def pooled(self) -> "Pooled | None":
+        return self.found.pooled if self.found else None
+
+    @property
     def measure(self) -> Measure:
         return MEASURES[self.plan.measure]
 
@@ -50,7 +55,7 @@ class Told:
     def moderators(self, names: Iterable[str]) -> str:
         """Under their labels."""
         declared = self.plan.moderators
-        return listing((quoted(getattr(declared.get(n), "label", None) or n) for n in names), ALL)
+        return listing((quoted(declared[n].label or n) for n in names), ALL)
 
 
 # Sentences, of which the empty ones are left out. Each starts with a common word, never a name.

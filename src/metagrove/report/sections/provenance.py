@@ -164,7 +164,7 @@ def _under_both(found: Findings, named: bool) -> Iterator[tuple[str | None, ...]
 
     outcome = found.title if named else None
     same = {True: "The same", False: "Differs", None: None}[present.same_conclusion]
-    registered = tree(found.tree and TreeFinding.of(found.tree))
+    registered = tree(TreeFinding.of(found.tree) if found.tree else None)
     yield outcome, "As registered", pooled(found.pooled), registered, None
     yield (
         outcome,
