@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from metagrove.methods.pooling import is_pooled, may_depend
 from metagrove.methods.settings import ALL
 from metagrove.methods.voice import Told
+from metagrove.plan.forms import SIZES
 from metagrove.plan.pooling_rule import FEWEST_STUDIES, SELECTION_STEP
 from metagrove.report.words import listing
 
@@ -77,9 +78,17 @@ def _asymmetry(t: Told, usual: bool) -> str:
         by_size = record.small_study != "standard error"
     if not by_size:
         return "Egger’s regression on the standard error (Egger et al., 1997)"
+    sized = (
+        t.found
+        or record.variance_at
+        or any(way.columns.keys() & SIZES or way.form.counted for way in t.plan.effect.ways())
+    )
+    lacking = "" if sized else ", or on the standard error if too few sizes are known"
     if record.small_study == "Peters":
-        return "Peters’ regression on the inverse of the sample size (Peters et al., 2006)"
+        return (
+            f"Peters’ regression on the inverse of the sample size (Peters et al., 2006){lacking}"
+        )
     return (
-        "Egger’s regression (Egger et al., 1997), on a predictor from the sample sizes alone "
-        "(Pustejovsky & Rodgers, 2019)"
+        "Egger’s regression (Egger et al., 1997) on a predictor from the sample sizes alone "
+        f"(Pustejovsky & Rodgers, 2019){lacking}"
     )

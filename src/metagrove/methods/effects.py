@@ -99,7 +99,8 @@ def combining(t: Told) -> Iterator[str]:
     combined = plan.arms and plan.arms.combine
     if plan.effect.shared_control and not combined and (counted is None or counted.sharing):
         sharing = t.tally(counted.sharing, "comparison") if counted else ""
-        if plan.effect.split_control or plan.study is None:
+        of_counts = t.pooled is not None and t.pooled.method in ("MH", "GLMM")
+        if plan.effect.split_control or plan.study is None or of_counts:
             yield f"A shared control group {t.was} divided equally among its comparisons{sharing}."
         else:
             yield (

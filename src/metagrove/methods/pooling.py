@@ -12,7 +12,7 @@ from metagrove.plan.baseline import (
     RELIABLE_DF,
     RegressionSettings,
 )
-from metagrove.plan.pooling_rule import glmm_name, rule_words
+from metagrove.plan.pooling_rule import glmm_name, pooled_words, rule_words
 from metagrove.report.words import capital, listing, plain
 
 _CITED = {
@@ -71,7 +71,7 @@ def model(t: Told) -> Iterator[str]:
     if fit and fit.reason and t.alone:
         yield fit.reason
     elif fit and fit.usual and method != "GLMM":
-        yield "By the rule, each variance was taken at the pooled effect."
+        yield f"By the rule, {pooled_words(t.measure, 'was')}."
     named = _by_rule(t) and (method == "GLMM" and t.alone if fit else glmm_name(t.measure))
     if named:
         yield (
@@ -81,7 +81,7 @@ def model(t: Told) -> Iterator[str]:
     elif fit or not _by_rule(t):
         yield _fitted(t, method)
     if effect.variance == "pooled" and method not in ("MH", "GLMM"):
-        yield f"Sampling variances {t.were} taken at the pooled effect, not at each study’s own."
+        yield f"In place of each study’s own values, {pooled_words(t.measure, t.was)}."
     if fit and "Firth" in (fit.message or ""):
         yield "As the likelihood had no finite maximum, Firth’s penalty was added (Firth, 1993)."
     yield from _dependence(t, method)
@@ -120,7 +120,7 @@ def inference(t: Told) -> Iterator[str]:
                 "interval."
             )
         if t.plan.moderators:
-            yield f"A contrast that rests on one {unit} {t.was} given its model-based variance."
+            yield f"Any contrast that rests on one {unit} {t.was} given its model-based variance."
 
 
 def heterogeneity(t: Told) -> Iterator[str]:
@@ -171,6 +171,12 @@ def regressions(t: Told) -> Iterator[str]:
             yield f"{lead} on {listing(terms, ALL)} could not be fitted."
         else:
             yield f"{lead} {included} {listing(terms, ALL)}."
+    guarded = (settings.test, settings.robust) == ("adhoc", "guarded")
+    if t.plan.moderators and guarded and _method(t) not in COMMON_METHODS:
+        yield (
+            f"Any contrast that a few large studies decide {t.was} given a wider interval, for the "
+            "uncertainty of τ²."
+        )
     references = settings.reference
     if fitted:
         references = {entry.moderator: entry.level for entry in fitted.reference}
@@ -190,7 +196,9 @@ def _by_rule(t: Told) -> bool:
     if t.found:
         return t.found.pooled.reason is not None
     counted = t.measure.counts and any(way.form.counted for way in t.plan.effect.ways())
-    open_variance = t.plan.effect.variance is None and (counted or t.measure.variance_at)
+    open_variance = t.plan.effect.variance is None and bool(
+        counted or t.measure.variance_at or t.measure.bias_at
+    )
     return t.plan.baseline.method is None and bool(
         (counted and glmm_name(t.measure)) or open_variance
     )
@@ -221,8 +229,8 @@ def _dependence(t: Told, method: str) -> Iterator[str]:
     if_several = t("if a study has several effects, ", "")
     if method in ("MH", "GLMM"):
         yield capital(
-            f"{if_several * (not clustered)}dependent effects {t.were} fitted as if independent, "
-            "and their dependence allowed for in the standard errors."
+            f"{if_several * (not clustered)}dependent counts {t.were} divided by their design "
+            f"effect, for a correlation of {plain(t.plan.baseline.rho)} within studies."
         )
         return
     levels = ["between clusters"] * clustered + ["between studies"] + ["within studies"] * several

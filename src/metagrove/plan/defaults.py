@@ -61,8 +61,7 @@ def _corrected_otherwise(review: Review) -> bool:
 
 def _left_to_the_rule(review: Review) -> bool:
     """Whether the data can turn today's default from what was the usual analysis."""
-    depends_on_effect = _has_counts(review) or MEASURES[review.measure].variance_at
-    return review.baseline.method == "REML" and bool(depends_on_effect)
+    return review.baseline.method == "REML" and MEASURES[review.measure].weights_can_mislead
 
 
 _FORMER: dict[str, dict[str, list[Former]]] = {
@@ -76,7 +75,9 @@ _FORMER: dict[str, dict[str, list[Former]]] = {
             Former(("effect", "variance"), "own", _left_to_the_rule),
             Former(("baseline", "method"), "REML", _left_to_the_rule),
             Former(("baseline", "test"), lambda review: _test_of(review.get("baseline"))),
-            Former(("baseline", "robust"), "plain", lambda review: review.study),
+            Former(
+                ("baseline", "robust"), "plain", lambda review: review.study or review.moderators
+            ),
             Former(("baseline", "double_zero"), "corrected", _has_counts),
             Former(("baseline", "small_study"), "egger"),
             Former(("trees",), _two_trees),
@@ -84,11 +85,11 @@ _FORMER: dict[str, dict[str, list[Former]]] = {
             Former(("trees", "rules", "search"), "cart", lambda review: False),
         ],
         "simulations": [
-            Former(("method",), "REML", lambda design: design.measure != "ZCOR"),
-            Former(("variance",), "own", lambda design: design.measure != "ZCOR"),
+            Former(("method",), "REML"),
+            Former(("variance",), "own", lambda design: design.method == "REML"),
             Former(("test",), _test_of),
-            Former(("robust",), "plain", lambda design: design.dependent),
-            Former(("double_zero",), "corrected", lambda design: design.measure == "OR"),
+            Former(("robust",), "plain", lambda design: design.dependent or design.coefficient),
+            Former(("double_zero",), "corrected", lambda design: MEASURES[design.measure].counts),
         ],
     },
 }
