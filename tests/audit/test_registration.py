@@ -103,6 +103,13 @@ def test_the_order_of_trees_counts_where_it_changes_the_primary_one(tmp_path):
     assert statuses(tmp_path, plan(trees={"b": {}} | trees)) == [P, P, *["post hoc"] * 3]
 
 
+def test_the_order_of_preferences_is_a_setting(tmp_path):
+    ranks = {"scale": ["a", "b"], "rater": ["self", "other"]}
+    freeze(tmp_path, plan(select={"within": "id", "prefer": ranks}))
+    run = plan(select={"within": "id", "prefer": dict(reversed(ranks.items()))})
+    assert statuses(tmp_path, run) == ["post hoc"] * 4
+
+
 WHOLE = {
     "trees": {},
     "outcomes": {"pain": {"include": {"what": "pain"}}, "sleep": {"include": {"what": "sleep"}}},

@@ -75,7 +75,7 @@ def _implies(cause: Change, change: Change) -> bool:
 
 def _changes(before: Any, after: Any, place: Place) -> Iterator[Change]:
     if not (isinstance(before, dict) and isinstance(after, dict)):
-        if before != after:
+        if before != after or (place[-1] == "select" and _ranked(before) != _ranked(after)):
             yield Change(place, before, after)
         return
     for key in before | after:
@@ -105,7 +105,12 @@ def _order_matters(inner: Place, first: list[str], second: list[str], entries: R
     if inner == ("trees",):
         ranks = {name: _tree_rank(entries[name] or {}) for name in first}
         return min(first, key=ranks.__getitem__) != min(second, key=ranks.__getitem__)
-    return inner == ("moderators",)
+    return inner in (("moderators",), ("select", "prefer"))
+
+
+def _ranked(steps: Any) -> list[list[str]]:
+    """The columns under each `prefer`, whose order a comparison of mappings does not see."""
+    return [list(step.get("prefer") or ()) for step in steps or () if isinstance(step, dict)]
 
 
 def _tree_rank(tree: Record) -> tuple[bool, bool]:

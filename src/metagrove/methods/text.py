@@ -40,7 +40,7 @@ def planned(name: str, review: Review) -> Paragraphs:
         opening = f"Each {values} of {names(review.by)} will be analysed as an outcome of its own."
     elif len(told) > 1:
         opening = f"The outcomes {listing(told, ALL)} will be analysed separately."
-    return list(_paragraphs(told, opening, len(told) > 1 or bool(review.by)))
+    return list(_paragraphs(told, opening + _unadjusted("will be") * bool(opening)))
 
 
 def performed(results: "ReviewResults") -> Paragraphs:
@@ -58,7 +58,9 @@ def performed(results: "ReviewResults") -> Paragraphs:
         opening += f" The outcomes {listing(told, ALL)} were analysed separately."
     elif by:
         opening += f" The outcome was {listing(told)}."
-    return list(_paragraphs(told, opening, len(told) > 1))
+    empty = getattr(results, "without_effects", ())
+    closing = f" No row gave an effect for {names(empty)}." * bool(empty)
+    return list(_paragraphs(told, opening + _unadjusted("was") * (len(told) > 1) + closing))
 
 
 def simulation(design: Simulation) -> str:
@@ -70,10 +72,11 @@ def simulation(design: Simulation) -> str:
     )
 
 
-def _paragraphs(told: dict[str, Told], opening: str, several: bool) -> Iterator[tuple[str, str]]:
-    first = next(iter(told.values()))
-    if several:
-        opening += f" No adjustment {first.was} made for their number."
+def _unadjusted(was: str) -> str:
+    return f" No adjustment {was} made for the number of outcomes."
+
+
+def _paragraphs(told: dict[str, Told], opening: str) -> Iterator[tuple[str, str]]:
     for heading, topics in _PARAGRAPHS:
         said = chain.from_iterable(
             merged({name: topic(one) for name, one in told.items()}, "outcome") for topic in topics
