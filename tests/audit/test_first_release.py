@@ -168,3 +168,11 @@ def test_what_is_added_later_is_not_held_to_defaults_that_never_applied_to_it(fo
     assert plan.reviews["new"].baseline.test == "adhoc"
     few = plan.reviews["few"]
     assert (few.baseline.test, few.under(few.sensitivity["common"]).baseline.test) == ("knha", "z")
+
+
+def test_an_outcome_that_is_added_later_keeps_and_names_the_old_defaults(folder):
+    plan, frozen = edit(folder, "    baseline: {method: FE}", "    outcomes: {a: {}, b: {}}")
+    assert "peto.outcomes.b.effect.to" in "".join(standing_lines(plan, frozen, folder))
+    work = works(plan, frozen)["peto"]
+    corrected = [one.outcomes["b"]["effect"]["to"] for one in (work.review, work.current)]
+    assert corrected == ["only0", None]

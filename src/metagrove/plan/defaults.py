@@ -161,14 +161,21 @@ def former_defaults(settings: Record, release: str, section: str) -> list[tuple[
     found, formers = [], list(_since(release, section))
     checked = _KINDS[section].checked(settings) if formers else None
     for former in formers:
-        if former.matters(checked):
-            omitted = _without(settings, [former.place])
+        holders = {former.place: checked}
+        if isinstance(checked, Review) and checked.outcomes and former.place[0] == "effect":
+            # Each outcome holds its whole `effect`.
+            holders = {
+                ("outcomes", name, *former.place): checked.outcome(change)
+                for name, change in checked.outcomes.items()
+            }
+        for place in (place for place, holder in holders.items() if former.matters(holder)):
+            omitted = _without(settings, [place])
             old, new = (
-                _at(_KINDS[section].checked(values).model_dump(mode="json"), *former.place)
+                _at(_KINDS[section].checked(values).model_dump(mode="json"), *place)
                 for values in (pinned(omitted, release, section), omitted)
             )
-            if _at(settings, *former.place) == old != new:
-                found.append((former.place, old, new))
+            if _at(settings, *place) == old != new:
+                found.append((place, old, new))
     return found
 
 
