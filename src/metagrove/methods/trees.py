@@ -98,7 +98,7 @@ def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     )
     yield (
         f"The sum {t.was} compared with those from {tree.permutations:,} sign flips and as many "
-        f"permutations of the {units}’ residuals, and a split made if the larger p {t.is_} at most "
+        f"exchanges of the {units}’ residuals, and a split made if the larger p {t.is_} at most "
         f"{plain(tree.alpha)}, up to {count(tree.max_splits, 'split')}."
     )
     yield _missing(t, tree, fitted)
@@ -107,8 +107,7 @@ def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
         yield f"Its subgroups {t.were} estimated under the main model{adjusted * tree.adjust}."
     if tree.adjust and (fitted is None or fitted.splits):
         yield (
-            f"Differences between subgroups {t.were} also shrunken, to the mean of the raw and the "
-            "conditional maximum-likelihood estimate (Zhong & Prentice, 2008)."
+            f"Differences between subgroups {t.were} also shrunken, three fifths of the way to their " "maximum-likelihood estimate given selection (cf. Zhong & Prentice, 2008)."
         )
     if fitted is None or fitted.interaction is not None:
         yield f"The term interaction {t.was} used only where additive effects fit worse."
