@@ -187,3 +187,14 @@ def test_sentences_are_shared_where_they_can_be():
     assert merged(texts, "outcome") == ["One.", "For A, two.", "For C, three.", "End."]
     texts = {name: ["Same.", "Also."] for name in "ABC"} | {"D": ["Other."]}
     assert merged(texts, "outcome")[:2] == ["Except for D, same.", "For the same outcomes, also."]
+
+
+def test_a_long_list_of_outcomes_is_printed_once():
+    texts = {name: ["One.", "All.", "Two."] for name in "ABCD"}
+    texts |= {name: ["Other.", "All."] for name in "EFGH"}
+    assert merged(texts, "outcome") == [
+        "For 4 outcomes (set 1: A, B, C and D), one.",
+        "Except for the outcomes of set 1, other.",
+        "All.",
+        "For the outcomes of set 1, two.",
+    ]

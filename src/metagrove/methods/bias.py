@@ -26,7 +26,7 @@ _DEPENDENCE = {
 def influence(t: Told) -> Iterator[str]:
     found = t.found.influence if t.found else None
     if found is None or found.rows:
-        some = found and found.refitted < found.studies
+        some = found and found.refitted < ((t.pooled and t.pooled.studies) or 0)
         which = "the most influential studies" if some else "each study"
         yield (
             f"Influence {t.was} assessed by leaving out {which} in turn "

@@ -108,13 +108,14 @@ def combining(t: Told) -> Iterator[str]:
                 "that this implies (Gleser & Olkin, 2009)."
             )
     if plan.aggregate and (counted is None or counted.merged):
+        how = "generalised least squares" if plan.aggregate.weighted else "taking their mean"
         differing = (
             f"; a moderator that {t('differs', 'differed')} among them {t.was} averaged if "
             "numeric, given its median level if ordinal, and else called mixed"
         )
         yield (
             f"The effects within {group(t, plan.aggregate.within)} {t.were} combined into one by "
-            f"generalised least squares, assuming a correlation of {plain(plan.aggregate.rho)}"
+            f"{how}, assuming a correlation of {plain(plan.aggregate.rho)}"
             f"{differing * bool(plan.moderators)}."
         )
 

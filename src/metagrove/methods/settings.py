@@ -79,6 +79,7 @@ _NOUNS = {
     "alpha": "the significance level",
     "resamples": "the number of bootstrap resamples",
     "simulations": "the number of simulations",
+    "weighted": "the weighting",
     "log": "the logarithm",
     "centre": "the centre",
     "bands": "the list of cuts",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from metagrove.methods import bias, effects, pooling, preparation, trees, variants
 from metagrove.methods.settings import ALL, names, quoted
-from metagrove.methods.voice import Told, Topic, merged
+from metagrove.methods.voice import Sets, Told, Topic, merged
 from metagrove.plan.analyses import outcomes
 from metagrove.plan.review import Review
 from metagrove.plan.simulation import Simulation
@@ -77,9 +77,11 @@ def _unadjusted(was: str) -> str:
 
 
 def _paragraphs(told: dict[str, Told], opening: str) -> Iterator[tuple[str, str]]:
+    sets: Sets = {}
     for heading, topics in _PARAGRAPHS:
         said = chain.from_iterable(
-            merged({name: topic(one) for name, one in told.items()}, "outcome") for topic in topics
+            merged({name: topic(one) for name, one in told.items()}, "outcome", sets)
+            for topic in topics
         )
         if text := " ".join([opening, *said]).strip():
             yield heading, text

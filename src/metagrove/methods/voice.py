@@ -60,10 +60,16 @@ class Told:
 
 # Sentences, of which the empty ones are left out. Each starts with a common word, never a name.
 Topic = Callable[[Told], Iterable[str | None]]
+Sets = dict[tuple[str, ...], int]
+
+_SHORT_LIST = 3
 
 
-def merged(texts: Mapping[str, Iterable[str | None]], kind: str) -> list[str]:
+def merged(
+    texts: Mapping[str, Iterable[str | None]], kind: str, sets: Sets | None = None
+) -> list[str]:
     """Each sentence once, and with the names of the things that it holds for, if not for all."""
+    sets = {} if sets is None else sets
     order: list[str] = []
     holders: dict[str, list[str]] = {}
     for name, sentences in texts.items():
@@ -78,12 +84,24 @@ def merged(texts: Mapping[str, Iterable[str | None]], kind: str) -> list[str]:
     said = []
     for names, run in groupby(order, holders.__getitem__):
         others = [name for name in texts if name not in names]
-        if len(names) > len(others) + 1:
-            lead, again = f"Except for {listing(others, ALL)}, ", f"For the same {kind}s, "
-        else:
-            lead = f"For {listing(names, ALL)}, "
-            again = f"For this {kind}, " if len(names) == 1 else f"For these {kind}s, "
+        excepted = tuple(others) in sets or (
+            len(names) > len(others) + 1 and tuple(names) not in sets
+        )
+        which = _named(others if excepted else names, kind, sets) if others else ""
+        lead = f"{'Except for' if excepted else 'For'} {which}, "
+        again = f"For this {kind}, " if len(names) == 1 else f"For these {kind}s, "
+        again = f"For the same {kind}s, " if excepted and len(names) > 1 else again
         for position, sentence in enumerate(run):
             qualified = f"{again if position else lead}{sentence[0].lower()}{sentence[1:]}"
             said.append(qualified if others else sentence)
     return said
+
+
+def _named(names: list[str], kind: str, sets: Sets) -> str:
+    """A long list is given once, with a number to go by afterwards."""
+    if len(names) <= _SHORT_LIST:
+        return listing(names, ALL)
+    if tuple(names) in sets:
+        return f"the {kind}s of set {sets[tuple(names)]}"
+    sets[tuple(names)] = len(sets) + 1
+    return f"{len(names)} {kind}s (set {len(sets)}: {listing(names, ALL)})"
