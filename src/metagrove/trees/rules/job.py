@@ -32,13 +32,12 @@ class RuleJob(Job):
     ) -> Part:
         part, tree = {"batch": np.array(batch)}, self._grown(searches, threads)
         if self.settings.adjust:
-            critical = [self.tests.critical(step) for step in range(tree.splits)]
             contrasts = [(tree.splits, leaf) for leaf in tree.leaf_of_subgroup]
             contrasts += [(splits, splits + 1) for splits in range(1, tree.leaves)]
-            for splits, _ in contrasts[batch::batches]:
+            for splits in range(tree.leaves):
                 tree.contrasts(splits)  # fitted once, and not by each thread
             found = thread_map(
-                lambda contrast: adjusted(tree, critical, *contrast),
+                lambda contrast: adjusted(tree, self.tests, *contrast),
                 contrasts[batch::batches],
                 self._useful(threads),
                 "adjusted intervals",

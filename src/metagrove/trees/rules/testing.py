@@ -11,6 +11,7 @@ import numpy as np
 from metagrove.parallel import ONE_AT_A_TIME, thread_count, thread_map
 from metagrove.streams import stream
 from metagrove.table import Floats
+from metagrove.trees.intervals import TAIL
 from metagrove.trees.rules.growth import Growth
 from metagrove.trees.rules.kernels.layout import TIE
 from metagrove.trees.rules.step import LANES
@@ -52,6 +53,11 @@ class Tests:
         """What the statistic of a step that passed had to exceed."""
         nulls = (np.sort(self._null(step, scheme, self._blocks)) for scheme in SCHEMES)
         return max(float(null[-1 - self._allowed]) for null in nulls)
+
+    def could_be_chance(self, step: int) -> bool:
+        """Given that a spurious split passed, p / alpha is uniform. Is that above 5%?"""
+        reached = self._reached(step, self._blocks)
+        return reached > 0 and 1 + reached > 2 * TAIL * (1 + self._allowed)
 
     def _passes(self, step: int, blocks: list[Block], allowed: int, threads: int | None) -> bool:
         """Gives up once too many draws have reached the statistic."""

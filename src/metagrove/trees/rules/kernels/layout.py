@@ -79,12 +79,12 @@ class Work(NamedTuple):
     parents: Integers  # the one that each row belongs to
     near: Floats  # the scales of one moderator's parents
     sums: Floats  # any by literal
-    chosen: Integers  # by row
+    chosen: Integers  # rows, or lanes
     flipped: Bytes  # by row
     cells: Floats  # two bins by lane
     part: Floats  # bin by lane
     alone: Floats  # condition by lane: its score
-    both: Floats  # by lane
+    both: Floats  # 2 by lane: the score of "A and B", and what a question explains
     beam: Floats  # lane by BEAM
     beam_code: Integers
     stop: Bytes  # set from outside, to give up

@@ -78,8 +78,9 @@ def _sum_bins(sums: Floats, first: int, stride: int, mask: int, total: Floats) -
         total[lane] = 0.0
     while mask:
         if mask & 1:
+            part = sums[first]
             for lane in range(len(total)):
-                total[lane] += sums[first, lane]
+                total[lane] += part[lane]
         mask, first = mask >> 1, first + stride
 
 
@@ -94,9 +95,10 @@ def _fill_cells(
             work.cells[cell, lane] = 0.0
     for i in range(model.start[leaf], model.start[leaf + 1]):
         row = model.rows[i]
-        cell = conditions.bin[one, row] * stride + conditions.bin[other, row]
+        sums = work.cells[int(conditions.bin[one, row]) * stride + int(conditions.bin[other, row])]
+        u = lanes.u[row]
         for lane in range(width):
-            work.cells[cell, lane] += lanes.u[row, lane]
+            sums[lane] += u[lane]
 
 
 @helper
@@ -146,11 +148,13 @@ def _pairs(
     weight = conditions.log_weight[one, 0] + conditions.log_weight[other, 0]
     of_both = _log_prior(conditions, BOTH) + weight - math.log(4)
     of_alike = _log_prior(conditions, ALIKE) + weight
+    both, explained = work.both[0, :width], work.both[1]
     for a in range(first[one], first[one + 1]):
         for column in range(bins):
             _sum_bins(work.cells, column, bins, conditions.mask[a], work.part[column, :width])
         for b in range(first[other], first[other + 1]):
-            _sum_bins(work.part, 0, 1, conditions.mask[b], work.both[:width])
+            _sum_bins(work.part, 0, 1, conditions.mask[b], both)
+            of_a, of_b = work.alone[a], work.alone[b]
             for question in range(5):
                 # Four ways to negate A and B, and then their being alike.
                 not_a, not_b, alike = question >> 1 & 1, question & 1, question >> 2
@@ -163,17 +167,18 @@ def _pairs(
                 less_a, less_b = not_b + alike / 2, not_a + alike / 2
                 size = abs(scale) * (1 + 3 * alike)
                 for lane in range(width):
-                    score = (
-                        work.both[lane]
-                        - less_a * work.alone[a, lane]
-                        - less_b * work.alone[b, lane]
-                    )
-                    explained = score * score * size * factor[lane]
-                    if explained >= least:
-                        term = prior + log_evidence(model, scale, explained)
-                        _add(tally, place, lane, term, code)
-                        if not alike:
-                            _keep_in_beam(work, lane, term, code)
+                    score = both[lane] - less_a * of_a[lane] - less_b * of_b[lane]
+                    explained[lane] = score * score * size * factor[lane]
+                hits = 0
+                for lane in range(width):  # without a branch, which would be hard to predict
+                    work.chosen[hits] = lane
+                    hits += explained[lane] >= least
+                for hit in range(hits):
+                    lane = work.chosen[hit]
+                    term = prior + log_evidence(model, scale, explained[lane])
+                    _add(tally, place, lane, term, code)
+                    if not alike:
+                        _keep_in_beam(work, lane, term, code)
 
 
 @inlined
@@ -216,10 +221,14 @@ def _triples(
     prior = _log_prior(conditions, THREE) - math.log(8)
     prior += conditions.log_weight[owner[a // 2], 0] + conditions.log_weight[owner[b // 2], 0]
     place = len(tally.peak) - (BEAM - entry) * moderators
+    by_row, by_unit = lanes.factor[0, lane], lanes.factor[1, lane]
     least = _least(model, THREE, 1.0), _least(model, THREE, -1.0)
     for c in range(len(score)):
-        scale, third = scales[c], owner[c // 2]
-        explained = score[c] ** 2 * abs(scale) * lanes.factor[int(scale < 0), lane]
-        if explained >= least[int(scale < 0)] and third not in (owner[a // 2], owner[b // 2]):
+        between = scales[c] < 0
+        explained = score[c] * score[c] * scales[c] * (-by_unit if between else by_row)
+        score[c] = explained if explained >= (least[1] if between else least[0]) else 0.0
+    for c in range(len(score)):
+        scale, explained, third = scales[c], score[c], owner[c // 2]
+        if explained and third not in (owner[a // 2], owner[b // 2]):
             term = prior + conditions.log_weight[third, 0] + log_evidence(model, scale, explained)
             _add(tally, place + third, lane, term, _code(leaf, THREE, a, b, c))
