@@ -291,3 +291,11 @@ def test_an_estimate_is_a_ratio_where_a_column_says_so(tmp_path):
 
 def test_words_that_are_glued_together(tmp_path):
     assert_roles(tmp_path, "id,deaddef,alldef,deadnotdef,allnotdef", "OR", "- ai n1i ci n2i")
+
+
+def test_a_column_that_marks_rows_or_may_name_outcomes(tmp_path):
+    rows = [[study, sign, 1, 1, "Yes"] for study in "ABC" for sign in ("fever", "cough")]
+    text = as_csv([["study", "sign", "yi", "vi", "Included"], *rows, ["D", "fever", 2, 1, "No"]])
+    review = proposed(tmp_path, text + "A,rash,3,1,No\nB,rash,3,1,No\n")
+    assert review.include["Included"].values == ["Yes"]
+    assert "# by: sign\n" in (tmp_path / "config.yaml").read_text()

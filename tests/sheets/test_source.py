@@ -112,7 +112,9 @@ def test_labels_clusters_and_carried_text(path):
 
 
 def test_a_study_lies_in_one_cluster(path):
-    assert places(refusal(path, study="s", cluster="what")) == [(6, "what"), (7, "what")]
+    error = refusal(path, study="s", cluster="what")
+    assert places(error) == [("5, 6, 7", "what")]
+    assert "study 'B' lies in the clusters 'Sleep' and 'Pain'" in str(error)
     assert len(run(path, study=["s", "what"], cluster="what").effects) == 5
     assert (7, "weeks") in places(refusal(path, study="s", cluster="weeks"))
 

@@ -20,7 +20,7 @@ from metagrove.sheets.results import read_results
 from metagrove.sheets.rows import Rows
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary, summary_rows
-from metagrove.sheets.sheet import Check, Mask
+from metagrove.sheets.sheet import ROWS_NAMED, Check, Mask, name_rows
 from metagrove.sheets.source import Source
 from metagrove.table import CLUSTER, SHEET
 
@@ -144,17 +144,29 @@ def _read_clusters(cells: Cells, cluster: Study, studies: Ids | None, included: 
     ids, name = read_ids(cells, cluster), cluster.column[0]
     remedy = "Give each row its cluster. A study that shares none takes a name of its own."
     _refuse_lacking(cells, cluster, included & (ids.keys < 0), "is not a cluster.", remedy)
+    names = ids.named(cells, name, included)
     if studies:
-        known = included & (ids.keys >= 0) & (studies.keys >= 0)
-        _, first, study = np.unique(studies.keys[known], return_index=True, return_inverse=True)
-        strays = np.zeros(cells.size, dtype=bool)
-        strays[known] = ids.keys[known] != ids.keys[known][first][study]
-        remedy = (
-            "A study must lie in one cluster. If its parts are separate samples, "
-            f"add '{name}' to `study`."
-        )
-        cells.refuse(name, strays, ("is not the cluster of the study's first row.", remedy), False)
-    return ids.named(cells, name, included)
+        _refuse_divided_studies(cells, name, names, studies, included & (names != ""))
+    return names
+
+
+def _refuse_divided_studies(
+    cells: Cells, name: str, clusters: Texts, studies: Ids, known: Mask
+) -> None:
+    known = known & (studies.keys >= 0)
+    keys, own = studies.keys[known], clusters[known]
+    _, first, study = np.unique(keys, return_index=True, return_inverse=True)
+    divided = np.unique(keys[own != own[first][study]])
+    remedy = f"If its parts are separate samples, add '{name}' to `study`."
+    for key in divided[:ROWS_NAMED]:
+        at = np.flatnonzero(known & (studies.keys == key))
+        listed = " and ".join(f"'{cluster}'" for cluster in [*dict.fromkeys(clusters[at])][:5])
+        message = f"study '{studies.texts[studies.codes[at[0]]]}' lies in the clusters {listed}."
+        rows = name_rows(cells.sheet.rows[at])
+        cells.report(Problem(message, remedy, cells.sheet.file, rows, name), int(at[0]))
+    if len(divided) > ROWS_NAMED:
+        message = f"{len(divided) - ROWS_NAMED:,} further studies lie in several clusters."
+        cells.report(Problem(message, "", cells.sheet.file, column=name), cells.size)
 
 
 def _refuse_lacking(cells: Cells, id_: Study, lacking: Mask, message: str, remedy: str) -> None:

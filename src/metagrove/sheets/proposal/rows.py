@@ -64,6 +64,7 @@ class Layout:
 
     settings: dict[str, tuple[Any, str]] = field(default_factory=dict)
     columns: set[str] = field(default_factory=set)  # which are then no moderators
+    may_be_outcome: str | None = None
     outcomes: dict[str, tuple[dict[str, str], Candidate]] = field(
         default_factory=dict
     )  # rows, effect
@@ -91,6 +92,12 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
     elif one_way := _one_direction(table):
         layout.settings["include"] = one_way, "each comparison is listed in both directions"
         layout.columns |= {*one_way}
+    elif marked := _marked_for_inclusion(table):
+        layout.settings["include"] = marked, "the sheet marks the rows to use"
+        layout.columns |= {*marked}
+        kept = table.cells.among(*next(iter(marked.items())))
+    if not by and study and not (found and found[0].arms):
+        layout.may_be_outcome = _repeated_in_each_study(table, study)
     left_out: list[dict[str, str]] = []
     for name in table.named("applicability", table.texts):
         if (again := (frame[name] == "SUBGROUP_ONLY").to_numpy()).any():
@@ -124,6 +131,26 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
 def _outcome_name(values: dict[str, str]) -> str:
     """As RevMan numbers them: 1.2 Deaths."""
     return re.sub(r"^(\d+) (?=\d)", r"\1.", " ".join(values.values()))[:200]
+
+
+def _marked_for_inclusion(table: Table) -> dict[str, list[str]]:
+    pattern = r"(included?|inclusion|eligible|keep|use)( in( the)? (meta )?(analysis|ma))?"
+    for name in table.named(pattern, list(table.frame.columns)):
+        values = {level_name(value) for value in table.frame[name].dropna().unique()}
+        yes = sorted(value for value in values if value.lower() in ("yes", "y", "1", "true"))
+        if yes and len(yes) < len(values) <= 4:
+            return {name: yes}
+    return {}
+
+
+def _repeated_in_each_study(table: Table, study: StudyId) -> str | None:
+    """A column whose levels recur across studies, and once in each, may name outcomes."""
+    cells = table.cells
+    for name in table.texts[:100] if cells.size >= 2 * study.studies else []:
+        is_once = cells.groups([name], study.codes).max() + 1 >= 0.9 * cells.size
+        if is_once and 1 < table.frame[name].nunique() <= cells.size / 3:
+            return name
+    return None
 
 
 def _one_direction(table: Table) -> dict[str, list[str]]:

@@ -57,6 +57,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
         *_cluster_lines(table, study, moderators, results),
         "",
         *(line for key, pair in layout.settings.items() for line in _setting_lines(key, *pair)),
+        *_outcome_hint(layout),
         "# Empty cells, NA, N/A and NR are missing. To add codes, or to choose rows:",
         "# missing: {some column: [999]}",
         "# include: {some column: [one value, another]}",
@@ -123,6 +124,15 @@ def _setting_lines(key: str, value: Any, comment: str) -> list[str]:
     if isinstance(value, list) and isinstance(value[0], dict):
         return [f"{key}:  # {tidy(comment)}", *(f"  - {_yaml(entry)}" for entry in value)]
     return [f"{key}: {_yaml(value)}  # {tidy(comment)}"]
+
+
+def _outcome_hint(layout: Layout) -> list[str]:
+    if layout.may_be_outcome is None or layout.outcomes:
+        return []
+    return [
+        "# Each study has one row for each level of this column. If they are outcomes:",
+        f"# by: {_yaml(layout.may_be_outcome)}",
+    ]
 
 
 def _study_lines(table: Table, ids: list[StudyId]) -> list[str]:
