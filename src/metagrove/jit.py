@@ -2,6 +2,8 @@
 
 numba misses changes to a callee in another file, so the cache is keyed on every source file in
 the kernel's folder. A kernel therefore calls only kernels of its own folder.
+
+Under NUMBA_DISABLE_JIT=1 the kernels run as plain Python on numpy arrays, which checks every index.
 """
 
 import hashlib
@@ -15,6 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from llvmlite import binding as llvm
 from numba import types
@@ -23,15 +26,19 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+PLAIN = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+
 # No fastmath: results must not depend on how a CPU's compiler reorders sums.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    if PLAIN:
+        return cast(Function, np.errstate(all="ignore")(function))  # as silent as compiled code
     dispatcher = numba.njit(**_OPTIONS)(function)
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
-    if folder is not None and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    if folder is not None:
         usual = numba.config.CACHE_DIR  # type: ignore[attr-defined]
         numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
         try:
@@ -46,6 +53,8 @@ def helper(function: Function, inline: bool = False) -> Function:
 
     Without reference counting, passing arrays costs nothing and threads share no counters.
     """
+    if PLAIN:
+        return function
     options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "forceinline": inline}
     dispatcher = numba.njit(**options)(function)
     # Left alone, numba compiles another copy for each constant or narrow integer passed in.
@@ -59,9 +68,9 @@ def inlined(function: Function) -> Function:
     return helper(function, inline=True)
 
 
-def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """Define, for kernels, an operation that is written in LLVM's instructions."""
-    return intrinsic(definition)
+def instruction(plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Define, for kernels, an operation in LLVM's instructions. `plain` is the same in numpy."""
+    return lambda definition: plain if PLAIN else intrinsic(definition)
 
 
 def _widened(kind: Any) -> types.Type:
@@ -98,7 +107,8 @@ def _announce_compilation() -> None:
 @cache
 def _cache_folder(source: Path) -> Path | None:
     machine = (numba.__version__, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
-    digest = hashlib.sha256(repr(machine).encode())
+    checks = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+    digest = hashlib.sha256(repr((machine, checks)).encode())
     for file in [Path(__file__), *sorted(source.glob("*.py"))]:
         digest.update(file.read_bytes())
     # The project's own folder stands in for a read-only home; a shared /tmp would not be safe.

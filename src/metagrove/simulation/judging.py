@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from metagrove.models.model import ALPHA
 from metagrove.parallel import thread_map
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import Floats
@@ -73,13 +74,15 @@ def _fewer_permutations(tree: TreeSettings, extreme_draws: int) -> int:
 class RuleJudge(Judge):
     """A rule tree is supported by its first step alone."""
 
-    _WORK = 0.5
+    _WORK = 0.4
+    _CLEAR_LEAD = 0.7  # twice the highest of 32 draws, which about one draw in 60 would reach
 
     def __init__(self, job: RuleJob, simulations: int | None) -> None:
         super().__init__(job)
         working, tree = job.growth[0].working, job.settings
         self.table = replace(self.table, y=working.y, v=working.v, measure=None, counts=None)
         self.smallest_leaf, self._candidates = 2 * tree.min_leaf, job.growth.candidates
+        self._shortcut = simulations is None and tree.alpha >= ALPHA
         draws = tree.permutations if simulations else _fewer_permutations(tree, 5)
         tree = tree.model_copy(update={**_BARE, "permutations": draws, "max_splits": 1})
         self.job = RuleJob(replace(job.inputs, settings=tree), job.baseline)
@@ -91,14 +94,18 @@ class RuleJudge(Judge):
 
     @property
     def procedure(self) -> str:
-        return f"Trees used {self.job.settings.permutations} rearrangements of each kind."
+        draws, most = self.job.settings.permutations, "up to " * self._shortcut
+        return f"Trees used {most}{draws} rearrangements of each kind."
 
     def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:
         """Each review has its own rearrangements."""
 
     def supports(self, y: Floats) -> bool:
         growth = Growth(replace(self.table, y=y), self.job.settings, self._candidates)
-        return Tests(growth).splits() > 0
+        tests = Tests(growth)
+        if self._shortcut and growth[0].question and tests.lead(0) > self._CLEAR_LEAD:
+            return True
+        return tests.splits() > 0
 
     def seconds(self) -> float:
         return self.simulations * VERDICTS * self.job.seconds()

@@ -18,6 +18,7 @@ from metagrove.trees.cart.kernels.layout import (
 )
 from metagrove.trees.cart.presort import presort
 from metagrove.trees.inputs import Mask
+from metagrove.trees.interrupts import interruptible
 
 _ROWS_AT_ONCE = 200_000
 
@@ -100,7 +101,11 @@ class Grower:
             work = spare.pop()
         except IndexError:
             work = new_work(self.design, limits)
-        grow(self.design, limits, samples, work, forest)
+        cuts = rows * self.design.moderators  # at most; look-ahead tries their pairs
+        operations = 5 * trees * cuts * (cuts if limits.lookahead else 10)
+        interruptible(
+            lambda: grow(self.design, limits, samples, work, forest), work.stop, operations
+        )
         if limits.rival_step < 0:
             spare.append(work)
         return forest

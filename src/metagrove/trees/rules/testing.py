@@ -42,6 +42,12 @@ class Tests:
                 return step
         return self.settings.max_splits
 
+    def lead(self, step: int) -> float:
+        """How far the statistic exceeds all draws in the first block of each scheme."""
+        self._draw(step, first := self._blocks[: len(SCHEMES)], 1)
+        highest = max(float(self._null(step, scheme, first).max()) for scheme in SCHEMES)
+        return self.growth[step].evidence.statistic - highest
+
     def p(self, step: int, threads: int | None = 1, batch: int = 0, batches: int = 1) -> float:
         if self.growth[step].question is None:
             return 1.0

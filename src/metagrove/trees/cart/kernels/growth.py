@@ -48,6 +48,8 @@ def grow(design: Presorted, limits: Limits, samples: Samples, work: Work, forest
     """Fill `forest` with a tree for each sample."""
     design, samples, work, forest = borrow(design), borrow(samples), borrow(work), borrow(forest)
     for index in range(samples.trees):
+        if work.stop[0]:
+            break
         steps = index * limits.max_splits
         tree = Forest(
             skip(forest.splits, index),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
@@ -73,7 +74,11 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-@instruction
+def _stretch(pointer: Any, index: int, count: int = WIDTH) -> Any:
+    return pointer.array[(start := pointer.place(count * index, count)) : start + count]
+
+
+@instruction(lambda first, second, then, otherwise: np.where(first < second, then, otherwise)[()])
 def if_less(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
     """`then if first < second else otherwise`, for numbers or lane by lane."""
     kinds = (first, second, then, otherwise)
@@ -85,12 +90,12 @@ def if_less(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
     return (_LANES if _LANES in kinds else types.float64)(*kinds), build
 
 
-@instruction
+@instruction(lambda number: np.full(WIDTH, number))
 def filled(_: Any, number: Any) -> Any:
     return _LANES(number), lambda *arguments: _operands(*arguments)[0]
 
 
-@instruction
+@instruction(operator.getitem)
 def lane(_: Any, lanes: Any, index: Any) -> Any:
     return types.float64(lanes, types.intp), lambda c, builder, s, args: builder.extract_element(
         *args
@@ -101,7 +106,7 @@ def _address(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.gep(builder.bitcast(pointer, _VECTOR.as_pointer()), [index])
 
 
-@instruction
+@instruction(lambda pointer, index: _stretch(pointer, index).copy())
 def load(_: Any, pointer: Any, index: Any) -> Any:
     """`pointer[8 * index : 8 * index + 8]`."""
 
@@ -111,7 +116,7 @@ def load(_: Any, pointer: Any, index: Any) -> Any:
     return _LANES(pointer, types.intp), build
 
 
-@instruction
+@instruction(lambda pointer, index, lanes: np.copyto(_stretch(pointer, index), lanes))
 def store(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         builder.store(args[2], _address(builder, *args[:2]), align=8)
@@ -120,7 +125,7 @@ def store(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
     return types.none(pointer, types.intp, lanes), build
 
 
-@instruction
+@instruction(lambda pointer, block: _stretch(pointer, block, WIDTH**2).reshape(WIDTH, -1).T.copy())
 def load_columns(_: Any, pointer: Any, block: Any) -> Any:
     """The columns of the 8 x 8 block at `pointer[64 * block :]`, as a tuple."""
     result = types.UniTuple(_LANES, WIDTH)

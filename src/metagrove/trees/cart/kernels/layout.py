@@ -111,6 +111,7 @@ class Work(NamedTuple):
     tau2: Floats
     bound: Floats
     first_rules: Rules
+    stop: NDArray[np.uint8]  # set from outside, to give up
 
 
 class Split(NamedTuple):
@@ -161,6 +162,7 @@ def new_work(design: Presorted, limits: Limits) -> Work:
         tau2=np.empty(candidates),
         bound=np.empty(candidates),
         first_rules=np.empty(design.moderators * per_moderator * limits.lookahead, np.int64),
+        stop=np.zeros(1, np.uint8),
     )
 
 

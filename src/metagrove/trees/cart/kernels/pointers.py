@@ -27,7 +27,32 @@ class _BorrowedType(types.Type):
 register_model(_BorrowedType)(models.OpaqueModel)
 
 
-@instruction
+class _Pointer:
+    """In plain Python: unlike an array, it refuses a negative index."""
+
+    def __init__(self, array: Any, start: int = 0) -> None:
+        self.array, self.start = array, start
+
+    def __getitem__(self, index: int) -> Any:
+        value = self.array[self.place(index)]
+        return value if self.array.dtype.kind == "f" else int(value)  # kernels widen integers
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        self.array[self.place(index)] = value
+
+    def place(self, index: int, count: int = 1) -> int:
+        if index < 0 or self.start + index + count > len(self.array):
+            raise IndexError(f"{index} is outside a buffer of {len(self.array) - self.start}")
+        return self.start + index
+
+
+def _plain_borrow(record: Any) -> Any:
+    return record._make(
+        _Pointer(v.reshape(-1)) if hasattr(v, "shape") and v.shape else v for v in record
+    )
+
+
+@instruction(_plain_borrow)
 def borrow(_: Any, record: Any) -> Any:
     """A read-only handle on a named tuple, whose contiguous arrays it gives as pointers."""
     kinds = [types.CPointer(k.dtype) if isinstance(k, types.Array) else k for k in record]
@@ -63,7 +88,7 @@ def _read_field(context: Any, builder: Any, handle: Any, address: Any, name: str
     return value
 
 
-@instruction
+@instruction(lambda pointer, count: _Pointer(pointer.array, pointer.start + count))
 def skip(_: Any, pointer: Any, count: Any) -> Any:
     """`array[count:]` for a pointer."""
     return pointer(pointer, types.intp), lambda c, builder, s, args: builder.gep(args[0], args[1:])

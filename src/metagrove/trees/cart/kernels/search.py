@@ -155,6 +155,8 @@ def best_pair(
     for i in range(listed):
         rule = work.first_rules[i]
         left = mark_sides(design, work, work.unsplit, size, rule, tau2)
+        if work.stop[0]:
+            break
         if not sides_have_studies(design, limits, work, work.unsplit, size):
             continue
         divide(design, work, 0, 1, left)
