@@ -269,6 +269,19 @@ def test_a_wild_value_gets_an_arrowhead_and_does_not_set_the_axis():
         assert any(line.get_label() == BEYOND for line in figure.axes[0].lines)
 
 
+@pytest.mark.parametrize(
+    ("measure", "times", "variances"),
+    [("OR", 2000, 1), ("OR", 1, 1e6), ("ROM", 30, 1e3), ("PLO", -100, 1), ("MD", 1e-8, 1e-16)],
+)
+@pytest.mark.filterwarnings("error:Attempting")
+def test_extreme_values_still_get_an_axis(measure, times, variances):
+    sheet, plan = made_up.noise(8, measure)
+    found = analysed(sheet.assign(yi=sheet["yi"] * times, vi=sheet["vi"] * variances), plan)
+    for picture in (pictures.forest(found), pictures.levels(found)):
+        (figure,) = drawn(picture)
+        assert np.isfinite(figure.axes[0].get_xlim()).all() and collisions(figure) == []
+
+
 def test_a_large_review_stays_small():
     found = analysed(*made_up.noise(20_000), baseline={"method": "FE"})
     for picture in (pictures.forest(found), pictures.funnel(found), pictures.bubbles(found)):
@@ -325,6 +338,7 @@ def test_bad_arguments_get_a_remedy():
         ("MD", [1523.4, 1100.2, 1946.6], "1,523 (1,100 to 1,947)"),
         ("SMD", [-0.001, -0.4, 0.4], "0.00 (−0.40 to 0.40)"),
         ("SMD", [-0.009, -0.074, 0.057], "−0.01 (−0.07 to 0.06)"),
+        ("IRLN", np.log([0.0004, 0.00002, 0.0021]), "0.0004 (0.00002 to 0.0021)"),
         ("RD", [0.025, 0.012, 0.038], "0.025 (0.012 to 0.038)"),
         ("SMD", [0.5, None, None], "0.50"),
     ],

@@ -117,7 +117,7 @@ class Scale:
         size, spread = max(map(abs, known)), max(known) - min(known)
         usual = 1 if self.unit else 2
         # Enough for a digit of the interval's width, and for two of values that are all small.
-        needed = max((1 - _magnitude(size)) * (spread < 0.1), -_magnitude(spread / 2))
+        needed = max(1 - _magnitude(size) if spread < 0.1 else 0, -_magnitude(spread / 2))
         positive = self.record.scale.kind in ("ratio", "rate", "proportion") and min(known) >= 0
         texts = []
         for value in shown:

@@ -43,8 +43,11 @@ class Axis:
 
     def over(self, values: ArrayLike, pad: float = 0.05) -> "Axis":
         """With room for these values, but none for what the measure cannot be."""
-        ends = self.unspaced(np.array(limits(self.spaced(values), pad)).clip(*self._furthest))
-        low, high = ends.clip(*self.scale.shown([-np.inf, np.inf]))
+        ends = np.array(limits(self.spaced(values), pad))
+        if self.straight:  # beyond these, floats cannot tell the reader's numbers apart
+            far = 600 if self.scale.record.scale.log_axis and not self.scale.unit else 16
+            ends = ends.clip([-far, 1 - far], [far - 1, far])
+        low, high = self.unspaced(ends).clip(*self.scale.shown([-np.inf, np.inf]))
         return replace(self, low=float(low), high=float(high))
 
     def around(self, centres: ArrayLike, low: ArrayLike, high: ArrayLike) -> "Axis":
@@ -55,6 +58,7 @@ class Axis:
                 (2.5 if len(low) < 10 else 1.25) * np.median(_finite(high - low)), np.ptp(spots) / 2
             )
         ends = np.array([end for end in [*spots, *low, *high] if np.isfinite(end)])
+        slack = min(slack, 30) if self.straight else slack
         away = np.maximum(spots.min() - ends, ends - spots.max())
         near = np.where(
             away > slack, ends.clip(spots.min() - slack / 2, spots.max() + slack / 2), ends
@@ -69,10 +73,6 @@ class Axis:
             return self
         room = 0.04 * (max(high, null) - min(low, null))
         return self.over(self.unspaced([low, high, null - room, null + room]), 0)
-
-    @property
-    def _furthest(self) -> tuple[float, float]:
-        return (-30.0, 30.0) if self.straight else (-np.inf, np.inf)
 
     @property
     def null(self) -> float:
@@ -175,7 +175,7 @@ def set_ticks(ax: Axes, side: Side, ticks: list[float]) -> None:
     axis.set_major_formatter(_plain)
 
 
-def _plain(value: float, _: int) -> str:
+def _plain(value: float, _: float) -> str:
     return plain(value)
 
 

@@ -120,6 +120,8 @@ def is_common(fit: Estimate) -> bool:
 
 
 def model_name(fit: Estimate) -> str:
+    if fit.estimate is None:
+        return "Pooled"
     if fit.method == "MH":
         return "Mantel–Haenszel"
     return ("Common effect" if is_common(fit) else "Random effects") + " (GLMM)" * (

@@ -104,7 +104,9 @@ def fitted_axis(scale: Scale, rows: Sequence[Row], title: str = "", sides: bool 
     if single and np.isfinite(estimates := np.hstack(single)[0]).any():
         centres += [*axis.bulk(estimates)]
     axis = axis.around(centres, *np.hstack(single + others)[1:])
-    axis = axis.with_near_null(math.inf) if single else axis.with_near_null()
+    # A forest plot always shows where two groups do not differ. A raw mean may lie far from zero.
+    always = single and not (scale.record.groups == 1 and scale.record.scale.kind == "plain")
+    axis = axis.with_near_null(math.inf) if always else axis.with_near_null()
     if sides and not math.isnan(axis.null):
         low, high = axis.spaced([axis.low, axis.high])
         axis = axis.over(axis.unspaced([low, high, -0.45 * low, -0.45 * high]), 0)
@@ -145,7 +147,7 @@ def _lay_out(title: str, columns: Sequence[Column], rows: Sequence[Row], noted: 
         before = sum(
             w + _GAP for w, each in zip(widths, columns, strict=True) if w and not each.after
         )
-        label = max(label, min(_NOTES - before, spare - 1.5 * _LEAST_PLOT))
+        label = max(label, min(_NOTES - before, spare - 1.3 * _LEAST_PLOT))
     plot = max(spare - label, _LEAST_PLOT)
 
     spans, x, start = [], MARGIN + label, 0.0
