@@ -106,6 +106,7 @@ def test_means_keep_the_sheets_digits_and_few_trials_get_the_common_effect_too()
     figure = figures.forest(review("three_trials"))
     assert row(figure, "Trial 01")[:6] == ["12.40", "4.1", "48", "14.90", "4.4", "50"]
     assert row(figure, "Random effects")[:2] == ["185", "183"]
+    assert "Prediction interval" not in [line[0] for line in lines_of(figure)]
     weights = 1 / np.array(
         [4.1**2 / 48 + 4.4**2 / 50, 5.3**2 / 112 + 5.1**2 / 109, 36 / 25 + 6.7**2 / 24]
     )

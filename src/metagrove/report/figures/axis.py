@@ -124,6 +124,10 @@ class Axis:
             series += [[-99, -90, 0, 1000, 10_000], [-90, -75, -50, -25, 0, 50, 100, 200, 500]]
         else:
             series += [*powers, [0.25, 0.5, 1, 2, 4], [0.5, 0.7, 1, 1.5, 2, 3]]
+            if high > 1e12 or low < 1e-12:
+                series.append(
+                    10 ** MaxNLocator(3).tick_values(*np.log10([low, high])).clip(max=300)
+                )
 
         def merit(ticks: list[float]) -> tuple[bool, bool, float]:
             at = length * self.fraction(ticks)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects.observed import observed
-from metagrove.plan.baseline import COMMON_METHODS
+from metagrove.plan.baseline import COMMON_METHODS, FEW_STUDIES
 from metagrove.report import words
 from metagrove.report.figures.canvas import Page
 from metagrove.report.figures.marks import evenly
@@ -90,7 +90,7 @@ def forest_plot(
             ]
     rows.append(summary(model_name(pooled), pooled, frame))
     rows += [summary(name, fit, None, color=MUTED) for name, fit in options.others.items()]
-    if pooled.prediction_low is not None and not is_common(pooled):
+    if predicts(pooled):
         values = scale.shown([None, pooled.prediction_low, pooled.prediction_high])
         bounds = f"({' to '.join(scale.printed(values[1:]))})"
         rows.append(
@@ -117,6 +117,12 @@ def forest_plot(
 
 def is_common(fit: Estimate) -> bool:
     return fit.method in COMMON_METHODS or fit.k == 1
+
+
+def predicts(pooled: Pooled) -> bool:
+    """With few studies, a prediction interval says little but that they are few."""
+    enough = (pooled.studies or 0) >= FEW_STUDIES
+    return enough and pooled.prediction_low is not None and not is_common(pooled)
 
 
 def model_name(fit: Estimate) -> str:

@@ -15,8 +15,8 @@ from metagrove.report.figures.forest_plot import (
     ForestOptions,
     Group,
     forest_plot,
-    is_common,
     model_name,
+    predicts,
 )
 from metagrove.report.figures.funnel_plot import MOST_POINTS, funnel_plot
 from metagrove.report.labels import Labels
@@ -105,7 +105,7 @@ def _pooled_marks(found: Findings) -> str:
     pooled = found.pooled
     if pooled.estimate is None:
         return ""
-    bar = pooled.prediction_low is not None and not is_common(pooled)
+    bar = predicts(pooled)
     return words.sentences(
         "The black diamond and the dashed line are the pooled estimate"
         f"{', and the bar is where a new study’s true effect may lie' * bar}.",
