@@ -55,6 +55,8 @@ def given_results(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
     for one in [*found, *_unnamed_effects(table, taken)]:
         if one.measure == "GEN":
             _settle_measure(table, one)
+        elif one.measure == "ROM" and table.named(r"(.* )?(events|cases|deaths|py|hr)( .*)?"):
+            one.measure = "RR"  # lnRR is a response ratio in ecology, and a risk ratio here
         yield one
 
 
@@ -106,7 +108,7 @@ def _unnamed_effects(table: Table, taken: set[str]) -> Iterator[Candidate]:
         spread = _spread_of(table, name) if _is_spread(table, following) else {}
         if following in spread.values() and following not in taken and any(senses(name, name)):
             found = candidate(table, "GEN", {"yi": name, **spread}, 0.45)
-            found.note = "the header does not say that it is an effect, so check it"
+            found.doubt = f"is '{name}' the effect? Its header does not say so"
             yield found
 
 

@@ -13,10 +13,11 @@ _PHRASES = {
     r"(sample|group) sizes?|samplesize|total n|n total|totaln|ntotal": "n",
     r"(n|no|num|number)( of)? (patients|participants|subjects|animals|analy[sz]ed)": "n",
     r"(n|no|num|number)( of)? (events?|cases|deaths|responders)": "events",
-    r"(person|patient) (years?|months|days|time)|pyears|pyrs?": "py",
+    r"(person|patient) (years?|months|days|time)|pyears|pyr?s?": "py",
     r"non ?events?|no events?": "nonevents",
     r"(usual|standard) care|wait(ing)? ?list": "control",
     r"follow up": "followup",
+    r"eff ?size": "effect size",
     r"confidence interval": "ci",
     r"(hedges?|cohens?|fishers?|pearsons?) s": r"\1",
 }
