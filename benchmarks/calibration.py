@@ -90,7 +90,8 @@ def coverage(review: Review, trees: list[str]) -> Records:
     records: Records = []
     for name in trees:
         rules = name == "Rules"
-        job = review.job(name) if rules else review.job(name, permutations=0)
+        # With fewer than 399, no p is small enough to rule out a spurious split at 5%.
+        job = review.job(name, permutations=399 if rules else 0)
         if not job.verdict().supported:
             continue
         tree, suffix = job.run(1), f", {name}" * (len(trees) > 1)

@@ -37,15 +37,11 @@ def selection_set(
     return np.array(edges + [np.inf] * reported[-1]).reshape(-1, 2)
 
 
-def invert(stretches: Floats, df: float, chance: float = 0.0) -> Floats:
-    """The least and greatest means under which an estimate of 0 is in neither tail.
-
-    The bound never cuts off `chance`, the mean that there would be if the split were spurious.
-    """
-    usual = _BOUND * quantile(df) / quantile(np.inf)
+def invert(stretches: Floats, df: float) -> Floats:
+    """The least and greatest means under which an estimate of 0 is in neither tail."""
+    bound = _BOUND * quantile(df) / quantile(np.inf)
     limits = []
     for side in (-1, 1):
-        bound = max(usual, side * chance + quantile(df))
         # For the upper limit, mirror the problem. A truncated t is not monotone, hence a grid.
         mirrored, outer, inner = np.sort(-side * stretches), -bound, 0.0
         for _ in range(5):

@@ -60,7 +60,7 @@ def adjusted(tree: GrownTree, tests: Tests, splits: int, contrast: int) -> Float
         before, parent = tree.contrasts(step), tree.stages[step].asked.leaf
         chance += before.estimate[parent] / se
         margin = quantile(before.df[parent]) * before.se[parent] / se
-    limits = invert(selection_set(lambda shift: outcome(shift) == _SAME_ROWS, _SHIFTS), df, chance)
+    limits = invert(selection_set(lambda shift: outcome(shift) == _SAME_ROWS, _SHIFTS), df)
     if tests.could_be_chance(step):  # the test knows the effects' real tails, and a t does not
         limits = np.array([min(limits[0], chance - margin), max(limits[1], chance + margin)])
     if not difference:

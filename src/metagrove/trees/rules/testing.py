@@ -34,11 +34,10 @@ class Tests:
         blocks = self._blocks[batch::batches]
         allowed = self._allowed if batches == 1 else 2 * self._allowed // batches + 2
         for step in range(self.settings.max_splits):
-            if not (
-                blocks
-                and self.growth[step].question
-                and self._passes(step, blocks, allowed, threads)
-            ):
+            stage = self.growth[step]
+            passes = blocks and stage.question and self._passes(step, blocks, allowed, threads)
+            stage.step.spare.clear()  # each thread's store of scales can be large
+            if not passes:
                 return step
         return self.settings.max_splits
 
