@@ -132,9 +132,12 @@ def test_a_row_of_totals_is_not_a_study(tmp_path):
 
 
 def test_a_column_full_of_faults_gives_a_short_message(tmp_path):
-    error = refusal(tmp_path / "a.csv", "y,v\n" + "x,1\n" * 5000)
+    error = refusal(tmp_path / "a.csv", "y,v\n" + "".join(f"x{n},1\n" for n in range(5000)))
     assert len(error.problems) == 26
     assert "4,950 more" in str(error)
+    (alike,) = refusal(tmp_path / "a.csv", "y,v\n" + "x,1\n" * 5000).problems
+    assert alike.row.endswith("26 and 4,975 more")
+    assert alike.remedy.endswith('{column: "y", was: "x", value: FILL_IN, reason: FILL_IN}')
 
 
 def test_read_sheet_gives_types_that_models_can_use(tmp_path):

@@ -20,6 +20,7 @@ from metagrove.text import MISSING_CODES, fold, plain_number, tidy
 Why = tuple[str, str]  # a message and a remedy
 
 _LONGEST_PASTED = 500
+_FEWEST_ALIKE = 4
 _UNCALCULATED = (
     "is a formula that was saved without being calculated.",
     "Open the file in Excel, or recalculate it in LibreOffice, and save it.",
@@ -224,27 +225,34 @@ class Cells:
         if column.origin:  # one typed cell may serve several rows
             positions = positions[np.sort(np.unique(origin.rows[positions], return_index=True)[1])]
         place = origin.name or (name if self.has(name) else own_name(name))
-        for position in positions[:ROWS_NAMED].tolist():
+        # Many cells with the same text are one fault, such as an unlisted code for missing.
+        codes = (origin.whole or column).coded[0][positions]
+        is_common = np.bincount(codes)[codes] >= _FEWEST_ALIKE
+        fault = pd.factorize(np.where(is_common, codes, -1 - positions))[0]
+        for number in range(min(fault.max(initial=-1) + 1, ROWS_NAMED)):
+            alike = positions[fault == number]
+            position = int(alike[0])
             cell = column.cell(position)
             message, remedy = why(cell) if callable(why) else why
             subject = f"'{cell}'" if cell else "the empty cell"
             if column.uncalculated is not None and column.uncalculated[position]:
                 message, remedy = _UNCALCULATED
             elif mendable and self.ids is not None:
-                remedy += self._correction(column, place, position)
+                remedy += self._correction(column, place, alike)
             if origin.whole and (whole := origin.whole.cell(position)) != cell:
                 subject += f" in '{whole}'"
-            row = origin.rows[position : position + 1].tolist()[0]
+            rows = origin.rows[alike]
+            row = rows.tolist()[0] if len(rows) == 1 else name_rows(rows)
             problem = Problem(f"{subject} {message}", remedy, origin.file, row, place)
             self._problems.append((position, problem))
-        if len(positions) > ROWS_NAMED:
-            rows = name_rows(origin.rows[positions[ROWS_NAMED:]])
-            problem = Problem("further faults of the kind above.", "", origin.file, rows, place)
+        if len(others := origin.rows[positions[fault >= ROWS_NAMED]]):
+            message = "further faults of the kind above."
+            problem = Problem(message, "", origin.file, name_rows(others), place)
             self._problems.append((self.size, problem))
 
-    def _correction(self, column: Column, name: str, position: int) -> str:
-        """The entry that mends this one cell."""
-        origin = self.sheet.origin(column)
+    def _correction(self, column: Column, name: str, positions: Integers) -> str:
+        """The entry that mends the first of these cells, or all if no other holds their text."""
+        origin, position = self.sheet.origin(column), int(positions[0])
         typed = origin.whole or column
         was = typed.coded[1][typed.coded[0][position]]
         if len(was) > _LONGEST_PASTED or not origin.rows[position]:
@@ -256,10 +264,14 @@ class Cells:
             if self.has(key) and 0 < len(text) <= _LONGEST_PASTED:
                 where[key] = text
         alike = self.among(name, [was]) if self.has(name) else np.ones(self.size, bool)
+        rows = self.sheet.origin(self.column(name)).rows
+        is_general = bool(was) and 1 < len(positions) == len(np.unique(rows[alike]))
         for key, text in where.items():
             alike &= self.among(key, [text])
         entry = [f"where: {json.dumps(where, ensure_ascii=False)}"] if where else []
-        if not where or len(np.unique(self.sheet.origin(self.column(name)).rows[alike])) > 1:
+        if is_general:
+            entry = []
+        elif not where or len(np.unique(rows[alike])) > 1:
             entry.append(f"row: {origin.rows[position]}")
         entry += [
             f"{key}: {json.dumps(text, ensure_ascii=False)}"
