@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -29,6 +30,8 @@ _PLAN = Path(layout.PLAN)
 
 
 def main() -> None:
+    # At once, also inside a library's long call. Files are only ever replaced whole.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         app()
     except InputError as error:
@@ -159,6 +162,7 @@ def audit(
     if output.exists() and not (output.is_dir() and os.access(output, os.W_OK)):
         remedy = "Give another folder with --output."
         raise InputError(Problem("The verdict cannot be written here.", remedy, str(output)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # so that the scratch folder goes
     print("Recomputing everything from the raw data.", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="metagrove-audit-") as scratch:
         recompute = recomputer(folder, keep or Path(scratch), thread_count(cores))

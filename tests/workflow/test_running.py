@@ -60,10 +60,11 @@ def test_a_killed_run_resumes_to_the_same_bytes_in_any_batches(fresh, finished):
 
 
 def test_a_run_shows_its_steps_and_ends_with_the_finding(finished):
-    *steps, finding, page, other = finished.shown.splitlines()
+    *steps, finding, page, power, other = finished.shown.splitlines()
     assert "Growing the trees of trial" in steps and len(steps) < 20
     assert "Snakemake" not in finished.shown and "DAG" not in finished.shown
     assert finding.startswith("trial: ") and "60 studies" in finding
+    assert power.startswith("simulations/power: ")
     assert [page, other] == ["  reports/trial/index.html", "  reports/simulations/power/index.html"]
     assert "Building DAG" in next(finished.path.glob(".snakemake/log/*")).read_text()
 
@@ -122,7 +123,8 @@ def test_a_read_only_home_will_do(copied, tmp_path):
 def test_slurm_gives_the_bytes_of_a_local_run(fresh, finished):
     small = ["--max-threads", 2, "--config", "batches=2", "--seconds-between-status-checks", 2]
     options = ["run", "--slurm", "--verbose", *small, "--slurm-status-command", "squeue"]
-    output = fresh.run(*options, timeout=1200)
+    (fresh / "config/config.yaml").rename(fresh / "it's $a plan.yaml")
+    output = fresh.run(*options, "--configfile", "it's $a plan.yaml", timeout=1200)
     assert output.count("has been submitted with SLURM jobid") >= 10
     assert fresh.digests() == finished.digests()
 

@@ -106,7 +106,8 @@ rule mine:
     assert small.snakemake("mine.csv", **snakefile) == everything
     assert not small.due("mine.csv", **snakefile)
     (small / "upstream.csv").write_text(f"{ROWS}0.5,0.1,yes\n")
-    assert small.snakemake("mine.csv", **snakefile) == everything
+    assert small.snakemake("mine.csv", "--until", "validate", **snakefile) == {"fetch", "validate"}
+    assert small.snakemake("mine.csv", **snakefile) == {"effects", "export", "mine"}
     assert rows(small / "mine.csv") == 4
     small.edit_plan("study: null", "study: null, include: {blind: [yes]}")
     assert small.snakemake("mine.csv", **snakefile) == everything - {"fetch"}

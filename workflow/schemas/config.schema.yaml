@@ -16,6 +16,7 @@ $defs:
     properties:
       within: {}
       rho: {default: 0.5}
+      weighted: {default: true}
     additionalProperties: false
   Arms:
     description: One row for each arm. A treated arm is compared with its group's control.

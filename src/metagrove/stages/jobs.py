@@ -12,6 +12,7 @@ from metagrove.plan.analyses import Work
 from metagrove.plan.simulation import Simulation
 from metagrove.records import Record, file_digest, read_json, write_json
 from metagrove.results.review import Provenance, review_results
+from metagrove.results.simulation import SimulationResults
 from metagrove.stages import publishing, steps
 
 SHEETS_READ = "sheets.json"
@@ -30,7 +31,7 @@ def code_digest() -> str:
     return digest.hexdigest()
 
 
-def build(step: Callable[..., None], folder: Path, code: str) -> None:
+def build(step: Callable[..., None], folder: Path, code: str, data: Data) -> None:
     """Have `step` write its `output`, and then give that the folder's name."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
@@ -39,6 +40,7 @@ def build(step: Callable[..., None], folder: Path, code: str) -> None:
         step(output=draft)
         if code_digest() != code:
             raise InputError("metagrove's own code changed during the run. Run it again.")
+        write_json(draft / SHEETS_READ, data)
         publishing.seal(draft)
         draft.rename(folder)
 
@@ -52,7 +54,6 @@ def adopt(prepared: Path, output: Path) -> None:
 def validate(work: Work, sheets: Path, data: Data, output: Path) -> None:
     steps.validate(work, sheets, output)
     _refuse_changed(sheets, data)
-    write_json(output / SHEETS_READ, data)
 
 
 def effects(work: Work, validated: Path, output: Path) -> None:
@@ -100,8 +101,12 @@ def simulate(settings: Record, batches: Sequence[Path], threads: int, output: Pa
 
 
 def simulation_report(simulated: Path, heading: Record, output: Path) -> None:
-    folder = (output / layout.simulation_results(heading["name"])).parent
-    steps.simulation_report(simulated / _POWER, heading, folder)
+    from metagrove.report.findings import power_range
+
+    file = output / layout.simulation_results(heading["name"])
+    steps.simulation_report(simulated / _POWER, heading, file.parent)
+    results = SimulationResults.model_validate(read_json(file))
+    (output / FINDING).write_text(power_range(results), encoding="utf-8")
 
 
 def manifest(

@@ -59,7 +59,7 @@ class Project:
 
     def data(self, name: str = INDEX) -> Data:
         """The digests of the sheets, for a job that is about to start."""
-        files = self.files.get(name, self._data)
+        files = self._data if name == INDEX else self.files.get(name, ())
         return {file: self._data[file] or file_digest(self.opened.sheets / file) for file in files}
 
     def settings(self, name: str, stage: str) -> Any:

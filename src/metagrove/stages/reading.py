@@ -45,7 +45,7 @@ def read_plan(source: Sequence[Path] | Mapping[str, Any], root: Path) -> Opened:
     """From a module's config, or from files of which each is merged over those before it."""
     if isinstance(source, Mapping):
         return Opened(*opening.open_plan(source, root, "the module's config"), root)
-    files = [_shortest(file) for file in source]
+    files = [shortest(file) for file in source]
     if len(files) > 1:
         return Opened(
             *opening.open_plan(_merged(files), root, " with ".join(map(str, files))), root
@@ -116,7 +116,7 @@ def _merged(files: Sequence[Path]) -> dict[str, Any]:
     return merged
 
 
-def _shortest(file: Path) -> Path:
+def shortest(file: Path) -> Path:
     return file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
 
 

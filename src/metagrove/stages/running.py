@@ -49,7 +49,7 @@ class Run:
         self._locking = reading.wants_lock(options)
         self._state = root / layout.STATE
         self._started, self._starting, self._held = False, threading.Lock(), ExitStack()
-        progress.findings = self._findings
+        progress.findings = partial(self._findings, root.absolute())
 
     def folders(self, name: str, stage: str) -> list[str]:
         """As a rule's input."""
@@ -179,8 +179,8 @@ class Run:
             ahead = self._state / "ahead" / layout.WORK / name / folder.name
             if self._started and ahead.is_dir():
                 work = partial(jobs.adopt, ahead)
-            draws = stage in ("report", "manifest")
-            workers.call(partial(jobs.build, work, folder, self.project.code), hear, draws)
+            build = partial(jobs.build, work, folder, self.project.code, self.project.data(name))
+            workers.call(build, hear, draws=stage in ("report", "manifest"))
             if name == INDEX:
                 upkeep.clear_leftovers(self.project)
 
@@ -219,14 +219,14 @@ class Run:
             return read_json(self._state / "workload.json")[name][stage]
         return _UNKNOWN
 
-    def _findings(self) -> list[str]:
+    def _findings(self, root: Path) -> list[str]:
+        """For after the run, when Snakemake has left its --directory."""
         project, lines = self.project, []
         for name in (*project.works, *project.simulations):
-            folder = project.root / project.folders(name, "report")[0]
-            if publishing.is_published(folder, project.root):
-                with suppress(FileNotFoundError):
-                    lines.append(f"{name}: {(folder / jobs.FINDING).read_text('utf-8')}")
-                lines.append(f"  {project.root / layout.REPORTS / name / 'index.html'}")
+            folder = root / project.folders(name, "report")[0]
+            if publishing.is_published(folder, root):
+                page = reading.shortest(root / layout.REPORTS / name / "index.html")
+                lines += [f"{name}: {(folder / jobs.FINDING).read_text('utf-8')}", f"  {page}"]
         return lines
 
 

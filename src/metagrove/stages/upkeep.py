@@ -64,12 +64,12 @@ def clear_leftovers(project: Project) -> None:
 
 def _survey(project: Project, name: str, date: int, unsound: set[str]) -> int:
     """Copying a project shuffles its dates, on which Snakemake would compute sound work again."""
+    data = project.data(name)
     for stage in project.stages(name):
         for folder in project.folders(name, stage):
             path, public = project.root / folder, _PUBLISHED.get(stage, "").format(name)
-            sound = publishing.is_intact(path)
-            if sound and stage == "validate":
-                sound = read_json(path / SHEETS_READ) == project.data(name)
+            # The key covers the sheets too, but for those that a rule makes.
+            sound = publishing.is_intact(path) and read_json(path / SHEETS_READ) == data
             if sound:
                 date = _dated_from(date, path / _DATE_OF_FOLDER, path)
             elif path.exists():
