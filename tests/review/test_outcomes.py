@@ -120,6 +120,20 @@ def test_one_rho_serves_all_and_a_variant_moves_what_follows_it():
         assert rhos == [[0.7, 0.7, 0.1], [0.2, 0.2, 0.1]]
 
 
+@pytest.mark.parametrize(("written", "trees"), [({}, 3), ({"trees": {}}, 0)])
+def test_an_outcome_with_its_own_moderators_gets_trees_unless_the_review_has_none(written, trees):
+    outcomes = {"a": {"moderators": {"x": "numeric"}}, "b": {}}
+    plan = Plan.checked({"reviews": {"r": {**PLAIN, "data": "a", "outcomes": outcomes, **written}}})
+    for each in (plan, Plan.checked(plan.model_dump(mode="json"))):
+        analyses = expand(Work("r", each.reviews["r"], 0))
+        assert [len(one.settings.trees) for one in analyses] == [trees, 0]
+
+
+def test_outcomes_that_overlap_count_each_effect_once(sheet):
+    outcomes = {"all": {}, "hospital": {"include": {"Setting": "hospital"}}}
+    assert alone(sheet, "Outcome == 'Stroke'", outcomes=outcomes).k == 24
+
+
 @pytest.mark.parametrize(
     ("trees", "primary"),
     [

@@ -151,8 +151,6 @@ class Settings(SheetPlan):
             name: reopened(tree, *["model"] * (name == "fixed"), "search")
             for name, tree in self.trees.items()
         }
-        if not self.moderators:
-            del values["trees"]
         return values
 
     def __copy__(self) -> Self:
@@ -280,6 +278,10 @@ class Review(Outcome):
         if faults:
             raise ValidationError.from_exception_data("outcomes", faults)
         whole = {name: outcomes[name] | effect for name, effect in effects.items()}
+        if "trees" not in given and not given.get("moderators"):
+            for change in whole.values():
+                if change.get("moderators"):
+                    change.setdefault("trees", _usual_trees())
         # The first outcome's stands in for the review's own, and is never stored as that.
         return validate(given | next(iter(effects.values())) | {"outcomes": whole})
 

@@ -1,5 +1,6 @@
 """`analyse`: a whole review in memory."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,11 @@ def analyse(
         raise InputError(f"The data are a {type(data).__name__}. Pass a DataFrame or a path.")
     review = Review.checked({**settings, "data": file})
     work = Work(_NAME, review, Plan.checked({"seed": seed, "reviews": {_NAME: review}}).seed)
-    effects = preparing.compute(preparing.validate(work, source))
-    check_review(effects)
+    try:
+        effects = preparing.compute(preparing.validate(work, source))
+        check_review(effects)
+    except InputError as error:  # the caller's keywords stand under no review's name
+        raise InputError(replace(one, setting=one.setting[2:]) for one in error.problems) from None
     results = gather(
         effects,
         fit_baselines(effects),

@@ -55,9 +55,9 @@ def _check_analysis(
     settings, seed = analysis.settings, effects.work.seed
     table, problems = table_of(effects[analysis], settings), []
 
-    def under(setting: str, error: InputError) -> list[Problem]:
-        where = f"reviews.{effects.work.name}.{setting}"
-        return [replace(problem, file=problem.file or where) for problem in error.problems]
+    def under(error: InputError, *keys: str) -> list[Problem]:
+        setting = ("reviews", effects.work.name, *keys)
+        return [replace(problem, setting=setting) for problem in error.problems]
 
     def usual(stage: str) -> float:
         return _SECONDS[stage][0] + _SECONDS[stage][1] * len(table.y)
@@ -66,7 +66,7 @@ def _check_analysis(
     try:
         models.check_baseline(table, settings.baseline, pooled_only=not is_main, others=others)
     except InputError as error:
-        problems += under("baseline", error)
+        problems += under(error, "baseline")
     for name, tree in settings.trees.items():
         try:
             trees[name] = tree_job(table, settings, name, seed).seconds()
@@ -75,7 +75,7 @@ def _check_analysis(
                     table, tree, settings.detectable
                 )
         except InputError as error:
-            problems += under(f"trees.{name}", error)
+            problems += under(error, "trees", name)
     refuse(problems)
     verdict = _VERDICT_SHARE * trees.get(settings.primary_tree or "", 0)
     seconds = {"trees": verdict}

@@ -42,14 +42,16 @@ def gather(
     if not work.review.has_outcomes:
         own: dict[str, Any] = dict(found[work.name]) | {"title": title, "plan": plan}
         return OneOutcome(**dict(provenance), **own)
-    tables = [effects[main].effects for main in effects.mains]
+    # Outcomes may overlap, as where one holds the rows of all the others.
+    tables = [effects[main].effects[["study", "row", "yi", "vi"]] for main in effects.mains]
+    distinct = pd.concat(tables).drop_duplicates()
     return SeveralOutcomes(
         **dict(provenance),
         name=work.name,
         title=title,
         plan=plan,
-        k=sum(map(len, tables)),
-        studies=len({study for table in tables for study in table["study"].unique()}),
+        k=len(distinct),
+        studies=distinct["study"].nunique(),
         outcomes=found,
         without_effects={
             one.outcome: effects.empty[one.data_key]

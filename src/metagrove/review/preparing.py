@@ -123,8 +123,11 @@ def faults_of(work: Work, place: tuple[str, ...], problems: list[Problem]) -> It
             problems += error.problems
             return
         known = {replace(problem, setting=()) for problem in problems}
-        setting = ("reviews", work.name, *place)
-        problems += [replace(one, setting=setting) for one in error.problems if one not in known]
+        problems += [
+            replace(one, setting=("reviews", work.name, *place, *one.setting[2:]))
+            for one in error.problems
+            if replace(one, setting=()) not in known
+        ]
 
 
 def refuse(problems: list[Problem]) -> None:
