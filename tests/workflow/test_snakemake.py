@@ -81,6 +81,11 @@ def test_snakemake_finds_no_lint(continued):
     assert not continued.snakemake("--lint")
 
 
+def test_a_run_can_stop_after_its_first_stage(small):
+    assert small.snakemake("--until", "validate") == {"validate"}
+    assert small.snakemake(EFFECTS) == {"effects", "export"}
+
+
 def test_a_configfile_replaces_the_plan_and_a_second_is_merged_over_it(small):
     (small / "other.yaml").write_text("simulations: {alone: {k: 5, n: 20}}")
     assert "validate" not in small.due("--configfile", small / "other.yaml")
@@ -124,10 +129,13 @@ module review:
     config: {plan!r}
     prefix: "part"
 use rule * from review as review_*
+onstart:
+    review.onstart()
 """)
     shutil.rmtree(small / "profiles")  # so each job is a process of its own
     small.snakemake(f"part/{EFFECTS}", **snakefile)
     assert rows(small / "part" / EFFECTS) == 1 and not (small / "data/processed").exists()
+    assert "small" in (small / "part/.snakemake/metagrove/workload.json").read_text()
     assert not small.due(f"part/{EFFECTS}", **snakefile)
     assert "review_publish_index" in small.due(**snakefile)
 

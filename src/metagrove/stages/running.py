@@ -116,6 +116,11 @@ class Run:
         def is_due(name: str, stage: str) -> bool:
             return any(self.prefix + folder in due for folder in project.folders(name, stage))
 
+        def place(name: str, stage: str) -> Path:
+            (folder,) = project.folders(name, stage)
+            is_there = (project.root / folder).is_dir() and not is_due(name, stage)
+            return (project.root if is_there else ahead) / folder
+
         shutil.rmtree(ahead, ignore_errors=True)
         names = [*project.works, *project.simulations]
         stages = {name: [s for s in project.stages(name) if is_due(name, s)] for name in names}
@@ -123,10 +128,7 @@ class Run:
         for name, work in project.works.items():
             if stages[name] and not any(map(self._made_by_rule, project.files[name])):
                 # What the check has to compute is kept for the job that is due to do so.
-                validated, effects = (
-                    (ahead if is_due(name, one) else project.root) / project.folders(name, one)[0]
-                    for one in ("validate", "effects")
-                )
+                validated, effects = (place(name, stage) for stage in ("validate", "effects"))
                 reviews.append(checking.Preparing(work, project.data(name), validated, effects))
         designs = project.opened.plan.simulations
         simulations = {own: designs[own] for n, own in project.simulations.items() if stages[n]}
