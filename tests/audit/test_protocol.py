@@ -116,3 +116,18 @@ def test_a_users_text_stays_text(tmp_path, text):
     }
     assert sum(token.type == "heading_open" for token in tokens) == 5
     assert not any("html" in token.type for line in [tokens, *lines] for token in line)
+
+
+def test_what_a_variant_takes_away_is_printed(tmp_path):
+    bare = {"aggregate": None, "baseline": {"test": None}, "trees": {}}
+    freeze(tmp_path, plan(aggregate={}, sensitivity={"first": bare}))
+    amend(tmp_path, plan(aggregate={}, sensitivity={"first": bare, "second": bare}), "Why")
+    text = (tmp_path / TEXT).read_text()
+    for printed in (
+        "aggregate: null",
+        "test: null",
+        "trees: {}",
+        "tests and intervals at its default",
+    ):
+        assert text.count(printed) == 2
+    assert "several effects" not in text

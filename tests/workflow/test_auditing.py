@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import zipfile
 
@@ -55,8 +56,9 @@ def subjects(verdict):
 
 
 def test_a_copy_from_other_versions_passes_and_none_of_its_code_runs(copied, tmp_path):
+    other = re.sub(r"\d", "1", numpy.__version__)  # of the same length, as Word's columns follow it
     for file in copied.digests():
-        relabel(copied / file, numpy.__version__.encode(), b"1.26.4")
+        relabel(copied / file, numpy.__version__.encode(), other.encode())
     rewrite(copied, RESULTS, lambda r: r["pooled"].update(se=r["pooled"]["se"] * (1 + 1e-12)))
     forge_manifest(copied)
     shutil.rmtree(copied / "data/processed/_work")
@@ -71,7 +73,7 @@ def test_a_copy_from_other_versions_passes_and_none_of_its_code_runs(copied, tmp
     digest = before["config/preregistration.json"]
     output = copied.run("audit", "--digest", digest, "--output", tmp_path / "verdict")
 
-    assert "AGREES" in output and "as deposited" in output and "numpy 1.26.4" in output
+    assert "AGREES" in output and "as deposited" in output and f"numpy {other}" in output
     assert copied.digests("**/*") == before and not (tmp_path / "ran").exists()
     stored = json.loads((tmp_path / "verdict/audit.json").read_text())
     assert stored["agrees"] and stored["claims_confirmed"] == 1

@@ -15,6 +15,7 @@ from metagrove.audit.registration import Registration, load_registration
 from metagrove.audit.verdict import Verdict
 from metagrove.errors import InputError
 from metagrove.plan.analyses import Work
+from metagrove.plan.defaults import Place
 from metagrove.plan.load import load_plan
 from metagrove.plan.review import Plan
 from metagrove.records import NewerFormatError, Record, file_digest, read_json, read_record
@@ -198,27 +199,41 @@ def _run_frozen_plan(
     recompute: Callable[[Record, list[str]], Path],
 ) -> None:
     made = changes(frozen.plan, run)
-    for section, results_of in _SECTIONS.items():
-        for name in frozen.plan[section] | run[section]:
-            if not any(c.touches((section, name)) or c.place == ("seed",) for c in made):
-                continue
-            file = results_of(name)
-            as_run = _main_results(read_json(fresh / file)) if name in run[section] else {}
-            as_frozen = {}
-            if name in frozen.plan[section]:
-                alone = {"seed": frozen.plan["seed"], section: {name: frozen.plan[section][name]}}
-                try:
-                    as_frozen = _main_results(read_json(recompute(alone, [file]) / file))
-                except InputError as error:
-                    verdict.notes.append(f"The frozen plan of {name} cannot be run: {error}")
-            verdict.under_both_plans += [
-                {
-                    "result": f"{name}: {key}",
-                    "registered": as_frozen.get(key),
-                    "run": as_run.get(key),
-                }
-                for key in as_frozen | as_run
-            ]
+    reseeded = any(change.place == ("seed",) for change in made)
+    affected = {
+        (section, name): results_of(name)
+        for section, results_of in _SECTIONS.items()
+        for name, settings in (frozen.plan[section] | run[section]).items()
+        if any(change.touches((section, name)) for change in made)
+        or (
+            reseeded
+            and (section == "simulations" or settings["moderators"] or settings["outcomes"])
+        )
+    }
+
+    def as_frozen(places: list[Place]) -> dict[Place, Record]:
+        """In one run if they all can be run, and else each by itself."""
+        plan: Record = {"seed": frozen.plan["seed"], "reviews": {}, "simulations": {}}
+        for section, name in places:
+            plan[section][name] = frozen.plan[section][name]
+        try:
+            folder = recompute(plan, [affected[place] for place in places])
+        except InputError as error:
+            if len(places) > 1:
+                return {place: found for one in places for place, found in as_frozen([one]).items()}
+            verdict.notes.append(f"The frozen plan of {places[0][1]} cannot be run: {error}")
+            return {}
+        return {place: _main_results(read_json(folder / affected[place])) for place in places}
+
+    registered = [(section, name) for section, name in affected if name in frozen.plan[section]]
+    results = as_frozen([*registered]) if registered else {}
+    for (section, name), file in affected.items():
+        then = results.get((section, name), {})
+        now = _main_results(read_json(fresh / file)) if name in run[section] else {}
+        verdict.under_both_plans += [
+            {"result": f"{name}: {key}", "registered": then.get(key), "run": now.get(key)}
+            for key in then | now
+        ]
 
 
 def _results_files(run: Record) -> list[str]:

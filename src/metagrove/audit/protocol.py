@@ -23,6 +23,7 @@ from metagrove.records import Record
 from metagrove.report.words import printable
 
 _DIGEST_LINE = "SHA-256 of the frozen plan: `{}`"
+_CHANGES = ("outcomes", "sensitivity", "multiverse")
 # An underscore within a word marks nothing up.
 _MARKUP = re.compile(r"[\\`*\[\]<#|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
@@ -51,14 +52,25 @@ def frozen_part(run: Record, digest: str = "", release: str = __version__) -> st
         blocks += [f"## Simulation: {escaped(design.title or name)}", escaped(simulation(design))]
     if cited := references(" ".join(blocks)):
         blocks += ["## References", *map(escaped, cited)]
-    blocks += ["## The settings, as frozen", "Those that are not set are left out.", _settings(run)]
+    blocks += [
+        "## The settings, as frozen",
+        "Those that are not set are left out.",
+        _settings(_without_unset(run)),
+    ]
     return "\n\n".join(blocks) + "\n"
 
 
 def amendment_part(number: int, date: str, reason: str, made: list[Change]) -> str:
     blocks = [f"## Amendment {number}, {escaped(date)}", f"Reason: {escaped(reason)}"]
     blocks.append("\n".join(f"- {escaped(change_sentence(c, named=True))}" for c in made))
-    if added := {c.setting: c.after for c in made if isinstance(c.after, dict | list) and c.after}:
+    added = {
+        change.setting: change.after
+        if {*change.place[2:3]} & {*_CHANGES}
+        else _without_unset(change.after)
+        for change in made
+        if isinstance(change.after, dict | list) and change.after
+    }
+    if added:
         blocks += ["The new settings in full:", _settings(added)]
     return "\n\n".join(blocks) + "\n"
 
@@ -95,9 +107,7 @@ def fault(text: str, frozen: Registration) -> str | None:
 
 
 def _settings(settings: Record) -> str:
-    text = yaml.safe_dump(
-        _without_unset(settings), sort_keys=False, allow_unicode=True, default_flow_style=None
-    )
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
     return textwrap.indent(text, "    ").rstrip()
 
 
@@ -105,5 +115,10 @@ def _without_unset(settings: Any) -> Any:
     if isinstance(settings, list):
         return [_without_unset(item) for item in settings]
     if isinstance(settings, dict):
-        return {k: _without_unset(v) for k, v in settings.items() if v not in (None, [], {})}
+        # In a change to a review, null and {} take something away.
+        return {
+            key: part if key in _CHANGES else _without_unset(part)
+            for key, part in settings.items()
+            if part not in (None, [], {}) or (key == "study" and "data" in settings)
+        }
     return settings

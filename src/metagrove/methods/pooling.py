@@ -44,7 +44,7 @@ def is_pooled(t: Told) -> bool:
 def may_depend(t: Told) -> bool:
     if t.found:
         return bool(t.found.pooled.dependent)
-    return bool(t.plan.study or t.plan.cluster) and _method(t) in DEPENDENT_METHODS
+    return bool(t.may_repeat or t.plan.cluster) and _method(t) in DEPENDENT_METHODS
 
 
 def pools_counts_uncorrected(t: Told) -> bool:
@@ -225,7 +225,7 @@ def _dependence(t: Told, method: str) -> Iterator[str]:
     if not may_depend(t):
         return
     fit, clustered = t.pooled, bool(t.plan.cluster)
-    several = (fit.k or 0) > (fit.studies or 0) if fit else bool(t.plan.study)
+    several = (fit.k or 0) > (fit.studies or 0) if fit else t.may_repeat
     if_several = t("if a study has several effects, ", "")
     if method in ("MH", "GLMM"):
         yield capital(
@@ -239,7 +239,9 @@ def _dependence(t: Told, method: str) -> Iterator[str]:
             f"{if_several * (not clustered)}true effects {t.were} allowed to vary "
             f"{listing(levels)}, in a multilevel model (Konstantopoulos, 2011)."
         )
-    if several:
+    if several and t.plan.baseline.rho == 0:
+        yield f"The sampling errors of one study’s effects {t.were} taken as uncorrelated."
+    elif several:
         yield (
             f"The sampling errors of one study’s effects {t.were} assumed to correlate at "
             f"{plain(t.plan.baseline.rho)} (Pustejovsky & Tipton, 2022)."

@@ -62,8 +62,9 @@ def independence(t: Told) -> Iterator[str]:
         )
     elif plan.study is None:
         yield f"Every row {t.was} taken as an independent study."
-    elif t.found and t.found.k == t.found.studies:
-        yield "Each study gave one effect, and the studies were taken as independent."
+    elif t.found.k == t.found.studies if t.found else not t.may_repeat:
+        gave = t("will give", "gave")
+        yield f"Each study {gave} one effect, and the studies {t.were} taken as independent."
     else:
         yield f"Studies {t.were} taken as independent, and effects from one study as dependent."
 

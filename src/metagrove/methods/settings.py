@@ -138,6 +138,7 @@ _BY_NAME = {
     "rename": "the new name of the level {}",
     "missing": "the list of codes for a missing value in {}",
 }
+_OPTIONAL = ("flip", "direction", "shared_control", "borrow_sd", "routes")
 _OWN = ("baseline", "effect")  # their settings need no "of the baseline"
 
 
@@ -262,6 +263,8 @@ def _departures(change: Mapping[str, Any], place: Place, verb: str) -> Iterator[
             yield f"only rows where {where}" if setting is not None else f"any {quoted(key)}"
         elif inner == ("study",) and setting is None:
             yield "with every row taken as independent"
+        elif inner == ("aggregate",) and setting in (None, {}):
+            yield "without combining effects" if setting is None else "with effects combined"
         elif inner == ("trees",) and not setting:
             yield "without trees"
         elif inner == ("baseline", "method") and setting in MODELS:
@@ -275,12 +278,12 @@ def _departures(change: Mapping[str, Any], place: Place, verb: str) -> Iterator[
                 if routes == [CONVERTED]
                 else f"without effects from {names(routes)}"
             )
-        elif setting is None and key not in _VALUES:
-            yield (
-                f"without {noun(inner)}"
-                if place[:1] not in [_OWN[:1], _OWN[1:]]
-                else (f"with {noun(inner)} at its default")
-            )
+        elif setting is None and place[:1] in [_OWN[:1], _OWN[1:]] and key not in _OPTIONAL:
+            yield f"with {noun(inner)} at its default"
+        elif setting is None:
+            yield f"without {noun(inner)}"
+        elif not has_words(key, setting) and key not in (*_OWN, *_ENTRIES, "include"):
+            yield f"with {noun(inner)} changed ({value(key, setting)})"
         elif isinstance(setting, dict) and key in (*_OWN, *_ENTRIES, "include"):
             yield from _departures(setting, inner, verb)
         else:

@@ -1,7 +1,6 @@
 """A review's methods as paragraphs: the same topics for the protocol and for the report."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from metagrove.methods import bias, effects, pooling, preparation, trees, variants
@@ -79,10 +78,10 @@ def _unadjusted(was: str) -> str:
 def _paragraphs(told: dict[str, Told], opening: str) -> Iterator[tuple[str, str]]:
     sets: Sets = {}
     for heading, topics in _PARAGRAPHS:
-        said = chain.from_iterable(
-            merged({name: topic(one) for name, one in told.items()}, "outcome", sets)
-            for topic in topics
-        )
+        own = {
+            name: [text for topic in topics for text in topic(one)] for name, one in told.items()
+        }
+        said = merged(own, "outcome", sets)
         if text := " ".join([opening, *said]).strip():
             yield heading, text
         opening = ""

@@ -136,7 +136,7 @@ def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     if fitted is not None and len(fitted.path) < 2:
         yield "No split was possible."
         return
-    if t.plan.cluster or (fitted.dependent if fitted else t.plan.study):
+    if t.plan.cluster or (fitted.dependent if fitted else t.may_repeat):
         where = "" if fitted or t.plan.cluster else "If a study has several effects, "
         text = (
             f"whole {units} {t.were} assigned to folds, a {unit}’s effects down-weighted for a "

@@ -45,6 +45,12 @@ class Told:
         return self.found.pooled if self.found else None
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether the plan leaves room for several effects of one study."""
+        study, combining = self.plan.study, self.plan.aggregate
+        return study is not None and not (combining and {*combining.within} <= {*study.column})
+
+    @property
     def measure(self) -> Measure:
         return MEASURES[self.plan.measure]
 
@@ -91,7 +97,14 @@ def merged(
         lead = f"{'Except for' if excepted else 'For'} {which}, "
         again = f"For this {kind}, " if len(names) == 1 else f"For these {kind}s, "
         again = f"For the same {kind}s, " if excepted and len(names) > 1 else again
-        for position, sentence in enumerate(run):
+        sentences = list(run)
+        if others and len(sentences) == len(order) > 2:
+            said += [
+                f"This paragraph holds {'except for' if excepted else 'only for'} {which}.",
+                *sentences,
+            ]
+            continue
+        for position, sentence in enumerate(sentences):
             qualified = f"{again if position else lead}{sentence[0].lower()}{sentence[1:]}"
             said.append(qualified if others else sentence)
     return said
