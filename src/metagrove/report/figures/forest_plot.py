@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects.observed import observed
-from metagrove.plan.baseline import COMMON_METHODS, FEW_STUDIES
+from metagrove.plan.baseline import FEW_STUDIES
 from metagrove.report import words
 from metagrove.report.figures.canvas import Page
 from metagrove.report.figures.marks import evenly
 from metagrove.report.figures.rows import NOTHING, Column, Part, Row, fitted_axis, table_pages
 from metagrove.report.figures.style import BLUE, MUTED
+from metagrove.report.phrases import is_common
 from metagrove.report.scale import Scale
 from metagrove.results.baseline import Estimate, Interval, Level, Pooled
 from metagrove.table import COUNTS, FROM, REVERSED, SHEET
@@ -115,10 +116,6 @@ def forest_plot(
     return table_pages("Study", columns, [part], paged and labelled)
 
 
-def is_common(fit: Estimate) -> bool:
-    return fit.method in COMMON_METHODS or fit.k == 1
-
-
 def predicts(pooled: Pooled) -> bool:
     """With few studies, a prediction interval says little but that they are few."""
     enough = (pooled.studies or 0) >= FEW_STUDIES
@@ -130,7 +127,7 @@ def model_name(fit: Estimate) -> str:
         return "Pooled"
     if fit.method == "MH":
         return "Mantel–Haenszel"
-    return ("Common effect" if is_common(fit) else "Random effects") + " (GLMM)" * (
+    return ("Common effect" if is_common(fit) or fit.k == 1 else "Random effects") + " (GLMM)" * (
         fit.method == "GLMM"
     )
 
