@@ -126,7 +126,7 @@ class Axis:
             series += [*powers, [0.25, 0.5, 1, 2, 4], [0.5, 0.7, 1, 1.5, 2, 3]]
             if high > 1e12 or low < 1e-12:
                 series.append(
-                    10 ** MaxNLocator(3).tick_values(*np.log10([low, high])).clip(max=300)
+                    10 ** np.minimum(MaxNLocator(3).tick_values(*np.log10([low, high])), 300)
                 )
 
         def merit(ticks: list[float]) -> tuple[bool, bool, float]:

@@ -83,7 +83,7 @@ def tree_plot(tree: TreeResult, scale: Scale) -> list[Page]:
     p = tree.p_permutation
     test = "no permutation test" if p is None else f"permutation {words.p_equals(p)}"
     headings = (
-        words.capital(tree.verdict) + f": {test}" * (not tree.splits),
+        "Supported subgroups" if tree.splits else f"{words.capital(tree.verdict)}: {test}",
         f"{scale.short} ({interval_name(tree)})",
     )
     drawn = sum(bool(box.values) for box in boxes)
