@@ -57,6 +57,9 @@ def conditions(name, small="8"):
 def pooled_designs(name):
     for k, (sizes, risk), true in product(STUDIES, conditions(name), truths(name)):
         yield Design(name, k, sizes, risk, *true)
+    if name == "ROM":
+        for k, true in product(STUDIES, truths(name)[:2]):
+            yield Design(name, k, "3:1", 0, *true, spread=0.7)
 
 
 def hard_designs(name):
@@ -209,6 +212,7 @@ def describe(cell):
         design.nesting,
         design.route,
         "two levels of risk" * (design.contrast != 1),
+        "unequal variation" * bool(design.spread),
         "in one arm" * design.one_arm,
     ]
     return ", ".join(filter(None, words))

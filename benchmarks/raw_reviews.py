@@ -26,6 +26,7 @@ class Design:
     nesting: str = ""  # outcomes, arms, clusters
     route: str = ""  # O-E, for HR
     contrast: float = 1.0  # the risk of every third study, over the others'
+    spread: float = 0.0  # for ROM, the SD between studies of the log coefficient of variation
     one_arm: bool = False  # true effects move group 1 alone
 
 
@@ -62,6 +63,7 @@ def review(design, rng):
     table = EffectTable(theta, theta, study, range(k), (), cluster, design.measure, n1, n2)
     if not measure.counts:
         route = {"one_step": True} if design.route == "O-E" else {}
+        route |= {"spread": design.spread} if design.spread else {}
         y, v = _PARTICIPANTS[design.measure](measure, theta, n1, n2, rng, **route)
         return replace(table, y=y, v=v)
     x1, x2 = _events(design, measure, theta, study, n1, n2, rng)
@@ -141,14 +143,16 @@ class _Groups:
         return mean, np.sqrt(self.mean((values - self.each(mean)) ** 2) * self.n / (self.n - 1))
 
 
-def _two_means(measure, theta, n1, n2, rng):
+def _two_means(measure, theta, n1, n2, rng, spread=0.0):
     """SMDH's groups have variances of 1.5 and 0.5, and ROM's a coefficient of variation of 0.4."""
-    numbers = []
+    numbers, variation = [], 0.4 * np.exp(spread * rng.normal(size=len(n1)) if spread else 0 * n1)
     for n, half, variance in [(n1, theta / 2, 1.5), (n2, -theta / 2, 0.5)]:
         groups = _Groups(n, rng)
         scores = groups.draw() * np.sqrt(variance if measure.name == "SMDH" else 1)
         if measure.name == "ROM":
-            scores = np.exp(groups.each(half) + np.sqrt(np.log1p(0.4**2)) * scores)
+            scores = np.exp(
+                groups.each(half) + groups.each(np.sqrt(np.log1p(variation**2))) * scores
+            )
         else:
             scores += groups.each(half)
         numbers += [*groups.summary(scores), n]

@@ -171,6 +171,25 @@ def test_some_rows_of_a_double_arcsine_keep_the_reviews_scale():
     assert choice.measure.scale.back(large.estimate[0]) == pytest.approx(12 / 8000)
 
 
+def test_real_differences_in_precision_survive_in_a_ratio_of_means():
+    rng, k = np.random.default_rng(1), 400
+    n1, n2 = np.full(k, 30.0), np.full(k, 10.0)
+    noise = rng.chisquare(15, k) / 15 * (1 / n1 + 1 / n2)
+    for spread, low, high in [(0, 0, 1e-9), (1.1, 2.0, 2.3)]:
+        v = noise * np.exp(2 * spread * rng.normal(size=k)) / 25
+        table = EffectTable(np.zeros(k), v, np.arange(k), range(k), (), None, "ROM", n1, n2)
+        assert low <= np.log(steadied_table(table).v).std() <= high
+
+
+def test_splitting_a_control_group_invents_no_bias():
+    rng, k = np.random.default_rng(1), 600
+    data = pd.DataFrame({"s": np.arange(k) // 6, "m1": rng.normal(10, 0.5, k), "c": "c"})
+    data = data.assign(m2=rng.normal(10, 0.5, k // 6).repeat(6), sd=2.0, n=12)
+    effect = {"m1i": "m1", "m2i": "m2", "sd1i": "sd", "sd2i": "sd", "n1i": "n", "n2i": "n"}
+    effect |= {"shared_control": "c", "split_control": True}
+    assert analyse(data, "ROM", effect).pooled.usual is None
+
+
 def test_every_measure_has_words_for_the_protocol():
     words = {name: rule_words(measure) for name, measure in MEASURES.items()}
     assert "hypergeometric-normal" in words["OR"] and "a cell is zero" not in words["PETO"]

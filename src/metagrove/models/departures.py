@@ -58,7 +58,6 @@ def _has_zero(tables: Tables, measure: Measure) -> Flags:
 
 
 def _shift(table: EffectTable, tables: Tables | None, group: Integers, measure: Measure) -> Floats:
-    """Dependent rows count as independent, which errs towards departing."""
     kept = ~weightless(table)
 
     def mean(values: Floats, weights: Floats) -> Floats:
@@ -79,4 +78,18 @@ def _shift(table: EffectTable, tables: Tables | None, group: Integers, measure: 
             shift = mean(peto_pull(tables, usual[group], tau2), weights)
         else:
             shift = mean(expected_pull(tables, measure, weights, tau2), weights)
-        return np.nan_to_num(shift * np.sqrt(np.bincount(group, weights)), posinf=0, neginf=0)
+        total = np.bincount(group, weights)
+        spread = np.maximum(total, _between_units(table, group, weights * (table.y - usual[group])))
+        return np.nan_to_num(shift * total / np.sqrt(spread), posinf=0, neginf=0)
+
+
+def _between_units(table: EffectTable, group: Integers, scores: Floats) -> Floats | float:
+    """Each review's cluster-robust variance of the sum of `scores`; 0 for independent rows."""
+    if not table.dependent and table.cluster is None:
+        return 0.0
+    ids = table.study if table.cluster is None else table.cluster
+    _, first, unit = np.unique(
+        group * (ids.max() + 1) + ids, return_index=True, return_inverse=True
+    )
+    nested = np.bincount(group[first]) < np.bincount(group)
+    return nested * np.bincount(group[first], np.bincount(unit, scores) ** 2)

@@ -21,13 +21,24 @@ def sizes(table: EffectTable, measure: Measure) -> tuple[Floats, Floats]:
     return n1, n2
 
 
+def _bias(table: EffectTable, measure: Measure, effect: Floats) -> Floats:
+    """Splitting a control group changes its rows' weights, but not the bias of its mean."""
+    assert measure.bias_at is not None
+    (n1, n2), v = sizes(table, measure), table.v
+    if table.control is not None and table.loading is None and measure.groups == 2:
+        sharers = np.bincount(table.control + 1)[table.control + 1]
+        whole = n2 * np.where(table.control < 0, 1, sharers)
+        v, n2 = v * (1 / n1 + 1 / whole) / (1 / n1 + 1 / n2), whole
+    return measure.bias_at(effect, v, n1, n2)
+
+
 def sample_pull(table: EffectTable, measure: Measure, effect: Floats) -> Floats:
     """How far each row is expected to pull the mean from `effect`. 0 where sizes are unknown."""
     n1, n2 = sizes(table, measure)
     pull = np.zeros(len(effect))
     if measure.bias_at:
         # With skewed data, the error of a noisy variance pulls up to twice as far again.
-        pull += measure.bias_at(effect, table.v, n1, n2) * (3 if measure.noisy_variance else 1)
+        pull += _bias(table, measure, effect) * (3 if measure.noisy_variance else 1)
     if measure.variance_at:
         below, above = (measure.variance_at(effect + step, n1, n2) for step in (-_STEP, _STEP))
         pull -= (above - below) / (2 * _STEP)
@@ -35,7 +46,10 @@ def sample_pull(table: EffectTable, measure: Measure, effect: Floats) -> Floats:
 
 
 def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectTable:
-    """Variances at the pooled effect of each `group`, and effects less their bias there."""
+    """Variances at the pooled effect of each `group`, and effects less their bias there.
+
+    A noisy factor of the variances is shrunk towards its mean, as far as its spread is chance.
+    """
     table, measure = pooled_table(table, group), MEASURES[table.measure or "GEN"]
     if not (measure.bias_at or measure.noisy_variance):
         return table
@@ -51,10 +65,17 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
 
     with np.errstate(divide="ignore", invalid="ignore"):
         if measure.noisy_variance:
-            unit = 1 / n1 + (1 / n2 if measure.groups == 2 else 0)
-            v = np.where(np.isfinite(unit), unit * mean(v / unit, 1 / unit), v)
+            groups_of = np.array([n1, n2][: measure.groups])
+            unit = (1 / groups_of).sum(axis=0)
+            # Of the log of each row's factor: twice that of normal data, to allow for skew.
+            noise = 4 * (groups_of**-2 / np.maximum(groups_of - 1, 1)).sum(axis=0) / unit**2
+            log, equal = np.log(v / unit), np.ones(len(v))
+            real = np.maximum(mean((log - mean(log, equal)) ** 2 - noise, equal), 0)
+            weights = 1 / (real + noise)
+            shrunken = unit * np.exp(log + noise * weights * (mean(log, weights) - log))
+            v = np.where(np.isfinite(shrunken), shrunken * mean(v / shrunken, weights), v)
         if measure.bias_at:
-            bias = measure.bias_at(mean(y, 1 / v), v, n1, n2)
+            bias = _bias(replace(table, v=v), measure, mean(y, 1 / v))
             y = np.where(np.isfinite(bias), y - bias, y)
     return _revalued(table, y, v)
 

@@ -38,7 +38,7 @@ def pooled_words(measure: Measure, verb: str = "is") -> str:
     """What is done where no model of counts takes over."""
     words = f"each variance {verb} taken at the pooled effect"
     if measure.noisy_variance:
-        words += " and the pooled spread"
+        words += " with its chance error shrunk"
     return words + f", and each effect {verb} freed of its small-sample bias" * bool(
         measure.bias_at
     )
