@@ -25,13 +25,15 @@ from metagrove.trees import Job, Tree, tree_job, warm_up
 
 STUDIES = (40, 80, 120)
 CUT_DOWN = {"permutations": 199, "resamples": 0, "leave_out": 0}
+ONE_CV = {"replicates": 1, "permutations": 0, "pruning": "paper"}
 TREES: dict[str, dict[str, Any]] = {
     "Rules": {"search": "rules"},
     "RE": {"replicates": 25},
     "FE": {"replicates": 25, "model": "fixed"},
     "RE look-ahead": {"replicates": 25, "lookahead": True},
     "FE look-ahead": {"replicates": 25, "model": "fixed", "lookahead": True},
-    "One CV": {"replicates": 1, "permutations": 0, "pruning": "paper"},
+    "RE, one CV": ONE_CV,
+    "FE, one CV": {**ONE_CV, "model": "fixed"},
 }
 Records = list[dict[str, float]]
 
@@ -130,64 +132,71 @@ def cells(chosen: list[Any], reviews: int, studies: tuple[int, ...] = STUDIES) -
     return [Cell(scenario, k, reviews) for scenario in chosen for k in studies]
 
 
-GREEDY, LOOKAHEAD = ["Rules", "RE", "FE"], ["RE look-ahead", "FE look-ahead"]
+BOTH, GREEDY, LOOKAHEAD = ["Rules", "RE"], ["RE", "FE"], ["RE look-ahead", "FE look-ahead"]
 ONE_MODERATOR = [scenarios.MAIN, scenarios.SMALL, scenarios.STEP, scenarios.LEVELS]
 Trial = Callable[[Review, list[str]], Records]
 PARTS: dict[str, tuple[Trial, list[str], list[Cell]]] = {
-    "false-claims": (
-        false_claim,
-        GREEDY,
-        cells(scenarios.NULLS[:3], 1000, (12, 20, *STUDIES))
-        + cells(scenarios.NULLS[3:], 1000)
-        + cells([scenarios.SKEWED_AND_UNEQUAL], 2000, (60,))
-        + [Cell(design, k, 1000) for design, k in raw_scenarios.NULLS],
-    ),
-    "undeclared": (false_claim, GREEDY, cells([raw_scenarios.UNDECLARED_LABS], 500, (60,))),
     "power": (
         detection,
-        [*GREEDY, "One CV"],
-        cells([TWO_WAY], 1000, (20, 40))
-        + cells([TWO_WAY], 300, (80,))
-        + cells([scenarios.OUTLIER, scenarios.THRESHOLD], 300, (40,))
-        + cells([TWO_WAY.clustered()], 300, (20, 40))
-        + cells([THREE_WAY], 500, (40, 80))
-        + cells([PURE], 500, (40,))
-        + cells([scenarios.WITHIN], 500, (30,))
-        + cells([scenarios.ACROSS], 300, (30,))
-        + cells([raw_scenarios.MANY_LEVELS], 500, (80,))
-        + cells([raw_scenarios.WITHIN_LABS], 300, (60,))
-        + cells([scenarios.MAIN], 300, (12, 20))
-        + cells([*ONE_MODERATOR[1:], scenarios.LINE], 500, (40,))
-        + cells([scenarios.TAIL, scenarios.LINE, scenarios.ADDITIVE], 300, (80,)),
+        BOTH,
+        cells([TWO_WAY], 800, (20, 40))
+        + cells([THREE_WAY], 400, (80,))
+        + cells([PURE], 200, (40,))
+        + cells([scenarios.WITHIN], 400, (30,))
+        + cells([raw_scenarios.MANY_LEVELS], 400, (80,))
+        + cells([scenarios.OUTLIER, scenarios.THRESHOLD, THREE_WAY], 200, (40,))
+        + cells([TWO_WAY.clustered()], 200, (20,))
+        + cells([scenarios.ACROSS], 200, (30,))
+        + cells([raw_scenarios.WITHIN_LABS], 200, (60,))
+        + cells([scenarios.MAIN], 200, (12, 20))
+        + cells([*ONE_MODERATOR[1:], scenarios.LINE], 300, (40,))
+        + cells([scenarios.TAIL, scenarios.LINE, scenarios.ADDITIVE], 200, (80,)),
     ),
+    "false-claims": (
+        false_claim,
+        BOTH,
+        cells(scenarios.NULLS[:3], 600, (12, 20, *STUDIES))
+        + cells(scenarios.NULLS[3:], 600)
+        + cells([scenarios.SKEWED_AND_UNEQUAL], 2000, (60,))
+        + [Cell(design, k, 600) for design, k in raw_scenarios.NULLS],
+    ),
+    "undeclared": (false_claim, BOTH, cells([raw_scenarios.UNDECLARED_LABS], 300, (60,))),
     "further-splits": (
         further_split,
         ["Rules"],
-        cells([*ONE_MODERATOR, scenarios.MAIN.clustered(), scenarios.WITHIN], 500, (80,)),
+        cells([*ONE_MODERATOR, scenarios.MAIN.clustered()], 400, (80,)),
     ),
     "coverage": (
         coverage,
         ["Rules"],
-        cells([NULL, NULL.clustered(), SKEWED], 4000, (40,))
-        + cells([WEAK, WEAK.clustered()], 600, (40,))
-        + cells([TWO_WAY], 600, (20,))
-        + cells([scenarios.THRESHOLD, STRONG, scenarios.WITHIN], 300, (40,))
-        + cells([raw_scenarios.WITHIN_LABS], 300, (60,))
-        + cells([raw_scenarios.PREVALENCES], 4000, (100,))
-        + cells([raw_scenarios.UNEQUAL_PREVALENCES], 600, (100,)),
+        cells([NULL, NULL.clustered(), SKEWED], 2000, (40,))
+        + cells([WEAK, WEAK.clustered()], 300, (40,))
+        + cells([TWO_WAY], 300, (20,))
+        + cells([scenarios.THRESHOLD, scenarios.WITHIN], 150, (40,))
+        + cells([scenarios.MAIN], 300, (40,))
+        + cells([raw_scenarios.WITHIN_LABS], 150, (60,))
+        + cells([raw_scenarios.PREVALENCES], 2000, (100,))
+        + cells([raw_scenarios.UNEQUAL_PREVALENCES], 400, (100,)),
     ),
     "shrinking": (
         shrinking,
         ["Rules"],
-        cells([scenarios.TINY], 1500, (40,))
-        + cells([scenarios.TINY, WEAK], 500, (80,))
-        + cells([TWO_WAY], 1000, (20,))
-        + cells([scenarios.STEP], 600, (40,))
-        + cells([scenarios.MAIN], 200, (40,)),
+        cells([scenarios.TINY], 1000, (40,))
+        + cells([scenarios.TINY, WEAK], 300, (80,))
+        + cells([TWO_WAY], 600, (20,))
+        + cells([scenarios.STEP], 400, (40,)),
+    ),
+    "cart-false-claims": (false_claim, GREEDY, cells(scenarios.NULLS, 2000)),
+    "cart-power": (
+        detection,
+        [*GREEDY, "RE, one CV", "FE, one CV"],
+        cells(
+            [scenarios.MAIN, TWO_WAY, scenarios.OUTLIER, TWO_WAY.clustered(), THREE_WAY, PURE], 500
+        ),
     ),
     "cart-coverage": (
         coverage,
-        GREEDY[1:],
+        GREEDY,
         cells([NULL], 5000)
         + cells([NULL.clustered()], 3000)
         + cells([WEAK], 300)

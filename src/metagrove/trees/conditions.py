@@ -99,7 +99,7 @@ class Joint:
     def lines(self) -> list[str]:
         if not self.answer:
             return []
-        first, *others = (str(yes) for yes, _ in self.parts)
+        first, *others = (_bracketed(str(yes)) for yes, _ in self.parts)
         return [first, *(f"and {other}" for other in others), *["or neither"] * self.alike]
 
     def __str__(self) -> str:

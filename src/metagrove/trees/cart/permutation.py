@@ -14,7 +14,7 @@ from metagrove.table import Floats
 from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.kernels.layout import TIE
 from metagrove.trees.means import dersimonian_laird, weighted_means
-from metagrove.trees.shuffles import shuffled_within, swapped
+from metagrove.trees.shuffles import STRATUM, shuffled_within
 
 SCHEMES = ("flips", "shuffles")
 BLOCK = 50  # draws from one random stream
@@ -40,7 +40,10 @@ class PermutationTest:
             variance += rho * np.bincount(study, share * np.sqrt(v)) ** 2
             tau2 = dersimonian_laird(self.study_means, variance, together[: len(variance)])
             self.study_sd = np.sqrt(variance + tau2)
-            self.study_variance = variance
+            # Large effects often have large variances, as SMDs do. Swapping only among studies of
+            # like precision keeps that link, as moving y and v together does for single rows.
+            self.rank = variance.argsort(kind="stable").argsort()
+            self.stratum = self.rank * max(1, len(variance) // STRATUM) // len(variance)
 
     def observed(self) -> Floats:
         return self._q_between(self.grower.table.y, self.grower.table.v)[0]
@@ -69,7 +72,7 @@ class PermutationTest:
             others = random.permuted(np.tile(np.arange(studies), (draws, 1)), axis=1)
             return self.residuals[others], v[others]
         # Studies differ in size, so they swap standardised means, and rows move within studies.
-        others = swapped(self.study_variance, draws, random)
+        others = shuffled_within(self.stratum, draws, random)[:, self.rank]
         means = (self.study_means / self.study_sd)[others] * self.study_sd
         rows = shuffled_within(study, draws, random)
         within = self.residuals - self.study_means[study]

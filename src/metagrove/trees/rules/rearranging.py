@@ -4,11 +4,12 @@ import numpy as np
 
 from metagrove.table import Floats, Integers
 from metagrove.trees.inputs import Mask
-from metagrove.trees.rules.kernels.layout import Bytes
+from metagrove.trees.rules.kernels.layout import TIE, Bytes
 from metagrove.trees.rules.working import Working
-from metagrove.trees.shuffles import shuffled_within, swapped
+from metagrove.trees.shuffles import STRATUM, shuffled_within
 
 _CLEARLY_UNEQUAL = 10.0  # twice the log likelihood ratio of two variances against one
+_LIKE_PRECISION = 1.25  # the least ratio of variances that a stratum spans
 _FEWEST = 6  # units on a side, for it to draw from itself
 
 
@@ -20,6 +21,8 @@ class Rearranger:
         self.residuals = working.residuals(working.y[:, None])[:, 0]
         self.of_unit = _means(self.residuals, working.e, working.unit)
         self.of_study = _means(self.residuals, working.d, working.study)
+        self.stratum = _strata(working.unit_variance)
+        self.place = self.stratum.argsort(kind="stable").argsort()
         self.side = _unequal_spread(working, self.of_unit**2 / working.unit_variance, holds)
 
     def flips(self, draws: int, random: np.random.Generator) -> Floats:
@@ -47,7 +50,8 @@ class Rearranger:
     def _unit_means(self, draws: int, random: np.random.Generator) -> Floats:
         variance = self.working.unit_variance
         if self.side is None:
-            return _moved(self.of_unit, 1 / variance, swapped(variance, draws, random))
+            others = shuffled_within(self.stratum, draws, random)[:, self.place]
+            return _moved(self.of_unit, 1 / variance, others)
         # Swaps across the two sides would mix their spreads, and swaps within them would keep
         # their means. So each side is centred, and draws from itself with replacement.
         means = np.empty((len(variance), draws))
@@ -56,6 +60,19 @@ class Rearranger:
             others = random.integers(len(own), size=(draws, len(own)))
             means[side] = _moved(own - np.average(own, weights=weight), weight, others)
         return means
+
+
+def _strata(variance: Floats) -> Integers:
+    """Runs of like precision. They keep any link between effects and their variances.
+
+    Finer ones would sort studies of one size by their effects, which the swaps would then keep.
+    """
+    ordered, tops, start = np.sort(variance), list[float](), 0
+    while start + 2 * STRATUM <= len(ordered):
+        top = max(ordered[start + STRATUM - 1] * (1 + TIE), ordered[start] * _LIKE_PRECISION)
+        start = int(ordered.searchsorted(top, side="right"))
+        tops += [top] * (start + STRATUM <= len(ordered))
+    return np.searchsorted(tops, variance)
 
 
 def _unequal_spread(working: Working, squares: Floats, holds: Bytes) -> Mask | None:

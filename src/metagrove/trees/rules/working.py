@@ -17,12 +17,13 @@ from metagrove.trees.means import dersimonian_laird
 from metagrove.trees.rules.kernels.layout import Lanes, Model
 
 _NO_RESIDUALS = 1e-12  # added to their squares, so that rounding errors explain nothing
+_FAR = 4.0  # robust standard deviations
 
 
 class Working:
     def __init__(self, table: EffectTable, group: Integers, reml: BaselineSettings) -> None:
         self.group, self.study, self.unit = group, table.study, units_of(table)
-        self.y, self.v = at_pooled_effect(table, group)
+        self.y, self.v = _values(table, group)
         self.x = (group == np.arange(group.max() + 1)[:, None]).astype(np.float64)
         self.starts, self.unit_starts = run_starts(self.study)[:-1], run_starts(self.unit)[:-1]
         self.rows, self.studies, self.units = len(group), len(self.starts), len(self.unit_starts)
@@ -107,3 +108,17 @@ class Working:
             min_leaf=min_leaf,
             df=self.df,
         )
+
+
+def _values(table: EffectTable, group: Integers) -> tuple[Floats, Floats]:
+    """At the pooled effect, but a wild effect keeps a larger variance of its own.
+
+    With a typical weight, one SMD of 50 would inflate tau2 until nothing could be found.
+    """
+    y, v = at_pooled_effect(table, group)
+    if table.counts is not None or v is table.v:
+        return y, v
+    middle = np.array([np.median(y[group == leaf]) for leaf in range(group.max() + 1)])
+    distance = np.abs(y - middle[group])
+    typical = np.maximum(np.sqrt(v), 1.4826 * np.median(distance))
+    return y, np.where(distance > _FAR * typical, np.maximum(v, table.v), v)
