@@ -10,9 +10,7 @@ from metagrove.models import heterogeneity, inference, robust
 from metagrove.models.covariance import Covariance
 from metagrove.models.estimators import Multilevel, fit_many, fit_one, orthonormal_basis
 from metagrove.models.inference import choose_test
-from metagrove.models.model import ALPHA as ALPHA
 from metagrove.models.model import Criteria, Errors, Heterogeneity, JointTest, Model, NotFitted
-from metagrove.models.model import critical_value as critical_value
 from metagrove.models.rows import Rows
 from metagrove.plan.baseline import DEFAULT_METHOD, BaselineSettings
 from metagrove.table import Floats, Integers

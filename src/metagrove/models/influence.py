@@ -8,7 +8,7 @@ from scipy import special
 from metagrove.models.fit import prepare_robust
 from metagrove.models.fitter import Fitter, entry
 from metagrove.models.model import Model, NotFitted
-from metagrove.models.studies import study_means as study_means
+from metagrove.models.studies import study_means
 from metagrove.table import Floats, Integers
 from metagrove.text import natural_key
 
