@@ -314,7 +314,7 @@ class Cells:
         texts = [cell for cell, _ in columns if cell.lower() not in MISSING_CODES]
         if header != row - 1 or len(texts) < 2 or any(own.is_number[0] for _, own in columns):
             return []
-        rows = [*(self._reading.header_row or [header]), int(row)]
+        rows = [*(self._reading.header_row or [int(row) - 1]), int(row)]
         remedy = f"If so, set `header_row: {rows}`."
         return [Problem("may hold units or more headers.", remedy, self.sheet.file, int(row))]
 

@@ -2,7 +2,7 @@
 
 from typing import IO
 
-from metagrove.errors import InputError
+from metagrove.errors import InputError, Problem
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 2_000
@@ -25,6 +25,15 @@ def check_shape(rows: int, columns: int) -> None:
 def check_size(size: int, state: str = "") -> None:
     if size > MAX_BYTES:
         raise InputError(f"is larger{state} than the limit of {MAX_BYTES // 10**6} MB. {_REMEDY}")
+
+
+def check_repeated(size: int, file: str | None) -> None:
+    """A join, a control or `fill_down` repeats a cell in many rows."""
+    if size > MAX_BYTES:
+        message = (
+            f"a column's cells, repeated for each row, pass the limit of {MAX_BYTES // 10**6} MB."
+        )
+        raise InputError(Problem(message, "Shorten its longest cells.", file))
 
 
 def check_unpacked(stream: IO[bytes]) -> None:

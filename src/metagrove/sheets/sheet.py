@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from metagrove.errors import Problem, did_you_mean
-from metagrove.sheets.limits import check_size
+from metagrove.sheets.limits import check_repeated
 from metagrove.table import Floats, Integers, level_name
 from metagrove.text import column_letter, fold, header_key, tidy
 
@@ -98,7 +98,7 @@ class Column(Remembering):
         """The cells at these positions, and an empty one for -1."""
         absent = positions < 0
         lengths = pc.binary_length(self.text).to_numpy()[positions[~absent]]
-        check_size(int(lengths.sum(dtype=np.int64)), " with its cells repeated")
+        check_repeated(int(lengths.sum(dtype=np.int64)), origin.file if origin else None)
         text = self.text.take(pa.array(positions, mask=absent)).fill_null("")
         stored = None if self.stored is None else np.where(absent, np.nan, self.stored[positions])
         uncalculated = None if self.uncalculated is None else self.uncalculated[positions] & ~absent

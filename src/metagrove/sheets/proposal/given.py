@@ -127,9 +127,9 @@ def _settle_measure(table: Table, found: Candidate) -> None:
         stated = values.map(ratios).dropna()
         if len(stated) > found.rows.sum() / 2 and "vi" not in limits:
             found.measure, found.roles = stated.mode()[0], {"estimate": effect, **limits}
-            own = [value for value, measure in ratios.items() if measure == found.measure]
-            found.routes = [{"when": {name: own}}]
-            found.rows = found.rows & table.cells.among(name, own)
+            spelt = [value for value, measure in ratios.items() if measure == found.measure]
+            found.routes = [{"when": {name: spelt}}]
+            found.rows = found.rows & table.cells.among(name, spelt)
             return
     if "ci_low" in limits:
         own, low, high = (table.numbers[name][found.rows] for name in found.roles.values())
