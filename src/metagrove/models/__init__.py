@@ -14,4 +14,4 @@ def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
     data = pd.DataFrame({"yi": np.arange(6.0), "vi": 1.0, "study": [0, 0, 1, 1, 2, 2]})
     for study in (None, "study"):
-        _ = meta_regression(data, study=study).tau2_high
+        _ = meta_regression(data, "study", study=study).tau2_high
