@@ -170,3 +170,19 @@ def test_routes_that_differ_by_chance_are_seldom_queried():
         sheet = {"yi": y, "vi": np.where(first, se**2, np.nan), "sei": se}
         queried += "routes disagree" in dict(queries(review(sheet, "GEN", named(sheet))))
     assert queried <= 2
+
+
+@pytest.mark.parametrize(
+    ("measure", "other", "direct", "in_the_table"),
+    [
+        ("SMD", {"ai": 10, "ci": 20}, "means and SD", "counts"),
+        ("ZCOR", {"ri": 0.3}, "r", "means and SD"),
+        ("OR", {"estimate": 0.4, "sei": 0.3}, "estimate and SE", "means and SD"),
+    ],
+)
+def test_a_row_that_reports_both_is_not_converted(measure, other, direct, in_the_table):
+    sheet = named(MEANS, [[10], 5, 30, 14, 5, 30]) | other
+    roles = named(list(sheet))
+    kept = review(sheet, measure, roles | {"leave_out": "converted"})
+    assert kept.effects.route.tolist() == [direct]
+    assert review(sheet, measure, roles | {"direct_first": False}).effects.route[0] == in_the_table

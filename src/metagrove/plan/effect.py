@@ -164,6 +164,7 @@ def _any_route() -> Route:
 class Effect(Roles):
     measure: str = Field(description=f"Choose one of {', '.join(MEASURES)}.")
     routes: list[Route] = Field(default=[], max_length=100)
+    direct_first: bool = True  # within a route, what needs no conversion goes before what does
     direction: Direction | None = None
     flip: Flip | None = None
     shared_control: Text | Annotated[list[Text], Field(min_length=1)] | None = None
@@ -205,7 +206,10 @@ class Effect(Roles):
         for route in self.routes or [_any_route()]:
             own = route.columns()
             columns = inherited | own
-            for form, formula in open_forms(self.measure, frozenset(columns), frozenset(own)):
+            forms = open_forms(self.measure, frozenset(columns), frozenset(own))
+            if self.direct_first:
+                forms = sorted(forms, key=lambda pair: pair[0].converted or pair[1].converted)
+            for form, formula in forms:
                 roles = (*form.roles, *SIZES, *CLUSTERING)
                 used = {role: columns[role] for role in roles if role in columns}
                 way = Way(route.name or form.name, form, formula, used, route.when, route.flip)
