@@ -28,6 +28,50 @@ def fit(rows: int, **settings: object) -> float:
     return seconds(work, repeats=max(3, min(200, int(1 / seconds(work, repeats=1)))))
 
 
+def rule_tree(rows: int, moderators: int = len(MIXED), permutations: int = 999) -> float:
+    """Further moderators are the usual ten, shuffled."""
+    data, names = benchmark_review(rows), list(MIXED)
+    noise = {
+        f"m{at}": data[names[at % len(names)]].sample(frac=1, random_state=at).array
+        for at in range(len(names), moderators)
+    }
+    bare = {"search": "rules", "permutations": permutations, "adjust": False, "threads": 1}
+    return seconds(partial(mg.fit_tree, data.assign(**noise), [*names, *noise], **bare), repeats=3)
+
+
+def rule_trees() -> list[Comparison]:
+    times = {rows: rule_tree(rows) for rows in (120, 2000, 20_000)}
+    results = [
+        Comparison(
+            f"Rule tree with its test, {rows:,} rows",
+            times[rows],
+            "one metacart RE fit",
+            metacart(rows, "random", False),
+            target,
+        )
+        for rows, target in [(120, 2), (2000, 10)]
+    ]
+    few, many = (rule_tree(120, moderators, permutations=99) for moderators in (30, 300))
+    return [
+        *results,
+        Comparison(
+            "Rule tree, 20,000 rows",
+            times[20_000],
+            "15 times our own 2,000 rows",
+            15 * times[2000],
+            1,
+        ),
+        Comparison(
+            "Rule tree, 300 moderators",
+            many,
+            "100 times our own 30",
+            100 * few,
+            1,
+            "99 rearrangements",
+        ),
+    ]
+
+
 @cache
 def metacart(rows: int, model: str, lookahead: bool) -> float | None:
     slow = model == "random" and (rows > 1000 or lookahead)
@@ -38,7 +82,7 @@ def metacart(rows: int, model: str, lookahead: bool) -> float | None:
 
 def measure() -> list[Comparison]:
     whole_run(20)  # so that all kernels are compiled
-    results = []
+    results = rule_trees()
     for name, rows, model, lookahead, each, once in CASES:
         peer = metacart(rows, model, lookahead)
         timed = partial(fit, rows, model=model, lookahead=lookahead)

@@ -146,3 +146,21 @@ def test_adjusted_intervals_cover_where_naive_ones_fail(model, dependent):
     assert len(table) > 40
     assert table.eval("adjusted_low <= truth <= adjusted_high").mean() >= 0.9
     assert table.eval("naive_low <= truth <= naive_high").mean() < 0.8
+
+
+@pytest.mark.parametrize("search", [{"replicates": 5, "c": 0}, {"search": "rules", "alpha": 0.9}])
+def test_a_subgroup_of_one_study_is_no_surer_than_one_study(search):
+    random = np.random.default_rng(1)
+    data = pd.DataFrame({"study": np.arange(60) // 3, "vi": 0.01})
+    data["g"] = np.where(data["study"] == 0, "b", "a")
+    data["yi"] = random.normal(0, 0.3, 20)[data["study"]] + random.normal(0, 0.05, 60)
+    data.loc[:2, "yi"] = 3.0
+    settings = TreeSettings(min_leaf=1, permutations=19, adjust=False, **search)
+    job = job_of(data, ["g"], settings, study="study")
+    if settings.search == "rules":
+        se = job.run(1).subgroups.query("studies == 1")["se"].item()
+    else:  # cross-validation cannot keep it, since no other study shares its level
+        lone = (data["g"] == "b").to_numpy(int)[job.inputs.rows]
+        se = estimate_subgroups(job.grower, lone, 0.0).se[1]
+    between = data.query("study > 0").groupby("study")["yi"].mean().std()
+    assert se == approx(between, rel=0.15)

@@ -185,3 +185,13 @@ def test_the_data_are_left_as_they_were():
     before = data.copy()
     mg.fit_tree(data, MIXED).to_dict()
     pd.testing.assert_frame_equal(data, before)
+
+
+def test_predict_takes_0_and_1_for_a_boolean():
+    tree = quick_fit(stepped([False, True], [0, 1]), ["x"])
+    assert tree.predict(pd.DataFrame({"x": [1, 0, 1.0]}))["subgroup"].tolist() == [1, 0, 1]
+
+
+def test_plot_names_an_unknown_measure():
+    with pytest.raises(mg.InputError, match="Did you mean 'OR'"):
+        quick_fit(stepped([1, 2], [0, 1]), ["x"]).plot("or")

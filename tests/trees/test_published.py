@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from trees.made_up import job_of, quick_fit
+from trees.made_up import as_sets, job_of, quick_fit
 
 import metagrove as mg
 from metagrove.plan.tree import TreeSettings
@@ -133,3 +133,16 @@ def test_a_replay_uses_those_folds_in_file_order(pinned, bourassa, model):
     ]
     assert replayed.replay["usual_leaves"] == votes.idxmax()
     assert replayed.replay["share"] == votes[replayed.leaves] / votes.sum()
+
+
+def test_a_rule_tree_finds_the_papers_split_in_handedness(bourassa):
+    tree = mg.fit_tree(bourassa, HANDEDNESS, search="rules", adjust=False, max_splits=1)
+    papers = bourassa["eye_assess"].isin(["E.1.a.ii", "E.1.b", "E.1.c"]).to_numpy()
+    assert as_sets(tree.membership) == as_sets(papers)
+
+
+def test_a_rule_tree_finds_the_pure_interaction(reference):
+    data = pd.read_csv(reference / "data/balanced.csv")
+    tree = mg.fit_tree(data, ["x1", "x2", "x3", "x4"], yi="g", search="rules", adjust=False)
+    assert as_sets(tree.membership) == as_sets((data["x1"] == data["x2"]).to_numpy())
+    assert tree.interaction

@@ -81,7 +81,7 @@ def fit_tree(
     given = {k: v for k, v in locals().items() if k in _SETTINGS and v is not None}
     labels = given.pop("folds") if np.ndim(folds) and search == "cart" else None
     settings = TreeSettings.checked({**given, "resamples": 0, "leave_out": 0})
-    table = effect_table(data, moderators, yi, vi, study, cluster)
+    table = effect_table(data, moderators, yi, vi, study, cluster, for_trees=True)
     return _job(prepare(table, settings, seed, data.index), fold_labels=labels).run(threads)
 
 
