@@ -12,7 +12,7 @@ from metagrove.plan.report import ReportSettings
 from metagrove.plan.review import Outcome
 from metagrove.results.data import Check
 from metagrove.review.fitting import tree_job
-from metagrove.review.preparing import Effects, faults_of, refuse, table_of
+from metagrove.review.preparing import Effects, count_studies, faults_of, refuse, table_of
 from metagrove.table import SHEET, EffectTable, name_rows
 
 _ROWS_SHOWN = 10
@@ -117,7 +117,7 @@ def _report_problems(effects: Effects) -> list[Problem]:
             if name not in names:
                 fault(f"'{name}' is no outcome.", did_you_mean(name, names), key, name)
     if counts := report.screening:
-        analysed = len({id_ for main in effects.mains for id_ in effects[main].effects["study"]})
+        analysed = count_studies(effects)
         if counts.studies - counts.not_pooled != analysed:
             fault(
                 f"the screening ends in {counts.studies - counts.not_pooled:,} studies with an "
@@ -135,10 +135,11 @@ def _account(effects: Effects, main: Analysis) -> list[str]:
     combined = f" and are combined into {summary.k}" * (summary.k != counts.included)
     reasons = [entry for entry in counts.reasons if not entry.reason.startswith(others)]
     rows = counts.included + sum(entry.rows for entry in reasons)
+    studies = f"{summary.studies} stud{'y' if summary.studies == 1 else 'ies'}"
     whose = "its" if others else "the"
     return [
         f"{name}: {counts.included} of {whose} {rows} rows in {main.settings.data} "
-        f"give an effect{combined}, from {summary.studies} studies",
+        f"give an effect{combined}, from {studies}",
         *(f"  excluded, {entry.rows}: {entry.reason}" for entry in reasons),
         *(f"  please check {_query(check)}" for check in summary.checks),
     ]

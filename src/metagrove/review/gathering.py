@@ -21,7 +21,7 @@ from metagrove.results.review import (
 )
 from metagrove.review.fitting import Baselines, Trees
 from metagrove.review.multiverse import Batch, summarise
-from metagrove.review.preparing import Effects
+from metagrove.review.preparing import Effects, count_studies
 from metagrove.table import COUNTS, REVERSED
 
 Judged = TypeVar("Judged", bound=Variant)
@@ -51,7 +51,7 @@ def gather(
         title=title,
         plan=plan,
         k=len(distinct),
-        studies=distinct["study"].nunique(),
+        studies=count_studies(effects),
         outcomes=found,
         without_effects={
             one.outcome: effects.empty[one.data_key]

@@ -90,6 +90,13 @@ def quick_table(source: Source, settings: Settings) -> EffectTable:
     return table_of(compute_effects(validated, plan, checks=False), settings)
 
 
+def count_studies(effects: Effects) -> int:
+    """Over all outcomes. Where they tell studies apart in different ways, the first way counts."""
+    first = effects.mains[0].settings.study
+    alike = (main for main in effects.mains if main.settings.study == first)
+    return len({study for main in alike for study in effects[main].effects["study"].unique()})
+
+
 def exported(effects: Effects) -> dict[str, pd.DataFrame]:
     """The review's rows, by the name of their file."""
     review = effects.work.review
