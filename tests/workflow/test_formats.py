@@ -37,7 +37,7 @@ def test_a_stored_frozen_plan_keeps_its_digest_and_its_meaning(stored):
 @pytest.mark.parametrize(
     ("file", "changing"),
     [
-        ("reports/manifest.json", {"outputs", "versions", "preregistration"}),
+        ("reports/manifest.json", {"data", "outputs", "versions", "preregistration"}),
         ("reports/trial/results.json", {"versions", "preregistration"}),
     ],
 )
