@@ -13,7 +13,7 @@ from metagrove.audit.opening import open_plan, standing_lines, works
 from metagrove.plan.load import load_plan
 from metagrove.records import read_json
 from metagrove.report.content import Table
-from metagrove.report.sections.provenance import provenance_section
+from metagrove.report.sections.provenance import provenance_section, under_present_defaults
 from metagrove.results.review import Provenance, review_results
 from metagrove.results.simulation import SimulationResults
 from metagrove.review import preparing
@@ -130,6 +130,7 @@ def test_what_is_no_longer_the_default_is_named_with_its_result(folder):
     tables = {b.name: b for b in provenance_section(results).blocks if isinstance(b, Table)}
     assert [row[0] for row in tables["present_defaults"].body] == ["As registered", "Present"]
     assert f"{math.exp(unpinned.pooled.estimate):.2f}" in tables["present_defaults"].body[1][1]
+    assert tables["present_defaults"].body[1][1] in under_present_defaults(results)
 
 
 def test_an_amendment_adopts_the_present_defaults(folder):

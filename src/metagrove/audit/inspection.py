@@ -26,6 +26,7 @@ from metagrove.results.registration import Manifest
 Recompute = Callable[[Record, dict[str, str], list[str]], Path]
 
 _SECTIONS = {"reviews": layout.review_results, "simulations": layout.simulation_results}
+_BESIDE_MAIN = ("sensitivity", "multiverse", "multiverse_trees", "detectable")
 _VERSION = re.compile(
     r"\d{1,4}(\.\d{1,6}){0,3}((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[\w.]{1,30})?"
 )
@@ -199,12 +200,13 @@ def _run_frozen_plan(
     recompute: Callable[[Record, list[str]], Path],
 ) -> None:
     made = changes(frozen.plan, run)
+    of_main = [change for change in made if not {*change.place[2:3]} & {*_BESIDE_MAIN}]
     reseeded = any(change.place == ("seed",) for change in made)
     affected = {
         (section, name): results_of(name)
         for section, results_of in _SECTIONS.items()
         for name, settings in (frozen.plan[section] | run[section]).items()
-        if any(change.touches((section, name)) for change in made)
+        if any(change.touches((section, name)) for change in of_main)
         or (
             reseeded
             and (section == "simulations" or settings["moderators"] or settings["outcomes"])

@@ -40,7 +40,10 @@ class Verdict:
         both = [
             f"{row['result']}: {_value(row['registered'])} -> {_value(row['run'])}"
             for row in self.under_both_plans
+            if row["registered"] != row["run"]
         ]
+        if same := len(self.under_both_plans) - len(both):
+            both.append(f"Unchanged: {f'the other {same}' if both else f'all {same}'}")
         sections = {
             "Differences": self._differences(),
             "Declared amendments": amendments,

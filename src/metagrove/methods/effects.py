@@ -98,7 +98,7 @@ def combining(t: Told) -> Iterator[str]:
     plan, counted = t.plan, t.found.accounting if t.found else None
     combined = plan.arms and plan.arms.combine
     if plan.effect.shared_control and not combined and (counted is None or counted.sharing):
-        sharing = t.tally(counted.sharing, "comparison") if counted else ""
+        sharing = t.tally(counted.sharing, "row") if counted else ""
         of_counts = t.pooled is not None and t.pooled.method in ("MH", "GLMM")
         if plan.effect.split_control or plan.study is None or of_counts:
             yield f"A shared control group {t.was} divided equally among its comparisons{sharing}."

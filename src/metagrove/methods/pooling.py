@@ -1,6 +1,7 @@
 """The pooled estimate, its tests, and the meta-regressions."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from metagrove.methods.settings import ALL, MODELS, quoted
 from metagrove.methods.voice import Told
@@ -14,6 +15,9 @@ from metagrove.plan.baseline import (
 )
 from metagrove.plan.pooling_rule import glmm_name, pooled_words, rule_words
 from metagrove.report.words import capital, listing, plain
+
+if TYPE_CHECKING:
+    from metagrove.results.baseline import Regression
 
 _CITED = {
     "REML": "Viechtbauer, 2005",
@@ -155,6 +159,7 @@ def regressions(t: Told) -> Iterator[str]:
                 complete = ", on the effects with complete data"
                 complete += t.tally(fitted.k or 0, "effect") if fitted else ""
             yield f"A meta-regression {included} {listing(terms, ALL)}{complete}."
+            yield _unusable(t, fitted)
         tests = fitted.tests if fitted else None
         if len(terms if tests is None else [one for one in tests if one.alone_p is not None]) > 1:
             adjusted = " and adjusted for the others" * (
@@ -185,6 +190,15 @@ def regressions(t: Told) -> Iterator[str]:
         yield f"The reference level {t.was} {listing(each, ALL)}."
     if fitted and fitted.test == "CR2" and any((test.df or 0) > 1 for test in fitted.tests):
         yield "Joint tests used Hotelling’s T² approximation (Tipton & Pustejovsky, 2015)."
+
+
+def _unusable(t: Told, fitted: "Regression | None") -> str:
+    if fitted is None:
+        return ""
+    estimated = {one.moderator for one in fitted.coefficients if one.estimate is not None}
+    tested = (test.moderator for test in fitted.tests if test.moderator in t.plan.moderators)
+    lost = t.moderators(name for name in tested if name not in estimated)
+    return f"Being constant or collinear in these rows, {lost} got no coefficient." * bool(lost)
 
 
 def _method(t: Told) -> str:

@@ -79,6 +79,7 @@ _NOUNS = {
     "alpha": "the significance level",
     "resamples": "the number of bootstrap resamples",
     "simulations": "the number of simulations",
+    "direct_first": "the preference for unconverted effects",
     "weighted": "the weighting",
     "log": "the logarithm",
     "centre": "the centre",
@@ -120,7 +121,10 @@ _VALUES: dict[str, Mapping[Any, str]] = {
         None: "a choice by the data",
     },
     "robust": {"plain": "plain CR2", "guarded": "CR2 guarded against contrasts of single studies"},
-    "double_zero": {"corrected": "a corrected table’s weight", "weightless": "no weight"},
+    "double_zero": {
+        "corrected": "correcting and pooling them",
+        "weightless": "giving them no weight",
+    },
     "small_study": {"egger": "Egger’s test", "size": "the test that suits the measure"},
 }
 _ENTRIES = {

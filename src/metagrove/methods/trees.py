@@ -107,11 +107,11 @@ def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
         yield f"Its subgroups {t.were} estimated under the main model{adjusted * tree.adjust}."
     if tree.adjust and (fitted is None or fitted.splits):
         yield (
-            f"Differences between subgroups {t.were} also shrunken, three fifths of the way to "
+            f"Differences between subgroups {t.were} shrunken too, three fifths of the way to "
             "their maximum-likelihood estimate given selection (cf. Zhong & Prentice, 2008)."
         )
     if fitted is None or fitted.interaction is not None:
-        yield f"The term interaction {t.was} used only where additive effects fit worse."
+        yield f"The word “interaction” {t.was} used only where additive effects fit worse."
 
 
 def _growing(t: Told, name: str) -> str:

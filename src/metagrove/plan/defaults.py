@@ -59,6 +59,12 @@ def _corrected_otherwise(review: Review) -> bool:
     return any(one.corrects in ("variance", "nothing") or one.converted for one in formulas)
 
 
+def _routes_reordered(review: Review) -> bool:
+    effects = (review.effect.model_copy(update={"direct_first": one}) for one in (True, False))
+    now, then = (effect.ways() for effect in effects)
+    return now != then
+
+
 def _left_to_the_rule(review: Review) -> bool:
     """Whether the data can turn today's default from what was the usual analysis."""
     return review.baseline.method == "REML" and MEASURES[review.measure].weights_can_mislead
@@ -71,6 +77,7 @@ _FORMER: dict[str, dict[str, list[Former]]] = {
             Former(
                 ("effect", "split_control"), True, lambda r: r.effect.shared_control and r.study
             ),
+            Former(("effect", "direct_first"), False, _routes_reordered),
             Former(("effect", "strict"), False, lambda review: False),
             Former(("effect", "variance"), "own", _left_to_the_rule),
             Former(("baseline", "method"), "REML", _left_to_the_rule),

@@ -10,7 +10,7 @@ from metagrove.report.scale import Scale
 from metagrove.report.sections.prisma import prisma_table, text_table
 from metagrove.results.baseline import Estimate
 from metagrove.results.registration import Preregistration
-from metagrove.results.review import Findings, ReviewResults, TreeFinding
+from metagrove.results.review import Findings, ReviewResults, TreeFinding, Variant
 from metagrove.results.simulation import SimulationResults
 
 Results = ReviewResults | SimulationResults
@@ -46,6 +46,19 @@ def standing(registration: Preregistration | None) -> str:
         settings = f"{words.count(former, 'registered setting')} {'is' if former == 1 else 'are'}"
         text += f" {settings} no longer the default; see “Provenance”."
     return text
+
+
+def under_present_defaults(found: Findings) -> str:
+    """For the Summary: what today's defaults give, where a frozen plan pins others."""
+    if (present := found.current_defaults) is None:
+        return ""
+    scale, tree = Scale.of(found), next(iter(present.trees.values()), None)
+    pooled = _pooled(present.pooled, scale)
+    change = ", which changes the conclusion" * _differs(found, present)
+    trees = ""
+    if tree is not None and tree.holds is False:
+        trees = f" The primary tree then says otherwise ({_tree(tree, found)})."
+    return f"Under metagrove’s present defaults, the pooled effect is {pooled}{change}.{trees}"
 
 
 def provenance_section(results: Results) -> Section:
@@ -139,37 +152,35 @@ def _former_defaults(results: Results) -> list[Block]:
         text_table(
             "present_defaults",
             "The result as registered, and under the present defaults.",
-            ["Outcome", "Defaults", "Pooled effect", "Primary tree", "Conclusion"],
+            ["Outcome", "Defaults", "Pooled effect", "Primary tree", "Conclusion on the effect"],
             rows,
         ),
     ]
 
 
-def _under_both(found: Findings, named: bool) -> Iterator[tuple[str | None, ...]]:
+def _under_both(found: Findings, named: bool) -> Iterator[tuple[str, ...]]:
     if (present := found.current_defaults) is None:
         return
-    scale = Scale.of(found)
+    scale, outcome = Scale.of(found), found.title * named
+    registered = _tree(TreeFinding.of(found.tree), found) if found.tree else ""
+    now = next((_tree(tree, found) for tree in present.trees.values()), "")
+    conclusion = "differs" if _differs(found, present) else "the same"
+    yield outcome, "As registered", _pooled(found.pooled, scale), registered, ""
+    yield outcome, "Present", _pooled(present.pooled, scale), now, conclusion
 
-    def pooled(fit: Estimate | None) -> str:
-        if fit is None or fit.estimate is None:
-            return "Not estimable"
-        shown = scale.show_estimate(fit.estimate, fit.ci_low, fit.ci_high, scale.ci)
-        return f"{scale.record.short} {shown}"
 
-    def tree(finding: TreeFinding | None) -> str | None:
-        if finding is None:
-            return None
-        by = f"Supported: {words.listing(map(Labels(found).moderator, finding.moderators))}"
-        return by if finding.supported else "No supported split"
+def _differs(found: Findings, present: Variant) -> bool:
+    lost = present.pooled is None or present.pooled.estimate is None
+    return present.same_conclusion is False or (lost and found.pooled.estimate is not None)
 
-    outcome = found.title if named else None
-    same = {True: "The same", False: "Differs", None: None}[present.same_conclusion]
-    registered = tree(TreeFinding.of(found.tree) if found.tree else None)
-    yield outcome, "As registered", pooled(found.pooled), registered, None
-    yield (
-        outcome,
-        "Present",
-        pooled(present.pooled),
-        tree(next(iter(present.trees.values()), None)),
-        same,
-    )
+
+def _pooled(fit: Estimate | None, scale: Scale) -> str:
+    if fit is None or fit.estimate is None:
+        return "not estimable"
+    shown = scale.show_estimate(fit.estimate, fit.ci_low, fit.ci_high, scale.ci)
+    return f"{scale.record.short} " * (not scale.unit) + shown
+
+
+def _tree(finding: TreeFinding, found: Findings) -> str:
+    by = words.listing(map(Labels(found).moderator, finding.moderators))
+    return f"subgroups by {by}" if finding.supported else "no supported subgroups"
