@@ -177,3 +177,13 @@ def test_an_outcome_that_is_added_later_keeps_and_names_the_old_defaults(folder)
     work = works(plan, frozen)["peto"]
     corrected = [one.outcomes["b"]["effect"]["to"] for one in (work.review, work.current)]
     assert corrected == ["only0", None]
+
+
+def test_a_workbooks_percent_cells_read_as_they_did(folder):
+    plan, frozen = edit(folder, "trials.csv", "trials.xlsx")
+    assert [plan.reviews[name].percentages for name in ("zero_cells", "peto")] == [
+        {"*": "shares"},
+        {},
+    ]
+    assert "zero_cells.percentages" in "".join(standing_lines(plan, frozen, folder))
+    assert works(plan, frozen)["zero_cells"].current.percentages == {"*": "shares"}

@@ -41,6 +41,11 @@ def change_sentence(change: Change, named: bool = False) -> str:
 
 
 def former_default_sentence(place: Place, old: Any, new: Any) -> str:
+    if place[-1] == "percentages":
+        return (
+            "A percent-formatted cell is read as a share, as registered; by default it is now "
+            "refused where it stands among plain numbers."
+        )
     registered, default = (value(place[-1], side) for side in (old, new))
     return (
         f"{capital(noun(place[2:]))} was registered as {registered}; the default is now {default}."

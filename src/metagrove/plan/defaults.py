@@ -50,6 +50,12 @@ def _two_trees(review: Record) -> Record:
     return {model: {"model": model} for model in ("fixed", "random") if review.get("moderators")}
 
 
+def _percent_cells(review: Record) -> Record:
+    """A workbook's 35% read as 0.35 wherever it stood."""
+    workbook = str(review.get("data")).lower().endswith((".xlsx", ".xlsm", ".xls", ".ods"))
+    return {"*": "shares"} if workbook else {}
+
+
 def _has_counts(review: Review) -> bool:
     return any(way.form.counted for way in review.effect.ways())
 
@@ -73,6 +79,7 @@ def _left_to_the_rule(review: Review) -> bool:
 _FORMER: dict[str, dict[str, list[Former]]] = {
     "0.1.0": {
         "reviews": [
+            Former(("percentages",), _percent_cells),
             Former(("effect", "to"), "only0", _corrected_otherwise),
             Former(
                 ("effect", "split_control"), True, lambda r: r.effect.shared_control and r.study
@@ -190,6 +197,8 @@ def under_todays_defaults(review: Review, release: str) -> Review | None:
     """The review without that release's defaults, or None where it has none that changed."""
     settings = review.model_dump(mode="json")
     places = [place for place, _, _ in former_defaults(settings, release, "reviews")]
+    # Today's reading gives the same numbers or refuses the sheet, which would stop the run.
+    places = [place for place in places if place != ("percentages",)]
     return Review.checked(_without(settings, places)) if places else None
 
 
