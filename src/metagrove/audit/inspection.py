@@ -202,7 +202,7 @@ def _run_frozen_plan(
     made = changes(frozen.plan, run)
     of_main = [change for change in made if not {*change.place[2:3]} & {*_BESIDE_MAIN}]
     reseeded = any(change.place == ("seed",) for change in made)
-    affected = {
+    affected: dict[Place, str] = {
         (section, name): results_of(name)
         for section, results_of in _SECTIONS.items()
         for name, settings in (frozen.plan[section] | run[section]).items()

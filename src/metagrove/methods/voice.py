@@ -78,8 +78,8 @@ def merged(
     sets = {} if sets is None else sets
     order: list[str] = []
     holders: dict[str, list[str]] = {}
-    for name, sentences in texts.items():
-        own = list(dict.fromkeys(filter(None, sentences)))
+    for name, text in texts.items():
+        own = [sentence for sentence in dict.fromkeys(text) if sentence]
         following = len(order)
         for sentence in reversed(own):
             if sentence in holders:
@@ -87,7 +87,7 @@ def merged(
             else:
                 order.insert(following, sentence)
             holders.setdefault(sentence, []).append(name)
-    said = []
+    said: list[str] = []
     for names, run in groupby(order, holders.__getitem__):
         others = [name for name in texts if name not in names]
         excepted = tuple(others) in sets or (
