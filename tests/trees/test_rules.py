@@ -227,7 +227,8 @@ def test_stability_finds_the_true_pair():
 def test_with_nothing_to_divide_the_tree_is_its_root(change):
     tree = rule_tree(change(mixed_review(1)), study="study", adjust=True)
     result = TreeResult.model_validate(tree.to_dict())
-    assert (result.verdict, result.splits, result.p_permutation > 0.05) == ("no split", [], True)
+    assert (result.verdict, result.splits) == ("no split", [])
+    assert result.p_permutation == (1 if tree.studies > 5 and tree.tau2 == 0 else None)
     assert tree.stability(3, 3).resamples == 3
     assert "No split" in tree.summary()
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 
 from metagrove.effects.pooled import weightless
 from metagrove.plan.baseline import BaselineSettings
@@ -79,7 +80,7 @@ def fit_tree(
     intervals. `threads` never changes a result.
     """
     given = {k: v for k, v in locals().items() if k in _SETTINGS and v is not None}
-    labels = given.pop("folds") if np.ndim(folds) and search == "cart" else None
+    labels = given.pop("folds") if is_list_like(folds) and search == "cart" else None
     settings = TreeSettings.checked({**given, "resamples": 0, "leave_out": 0})
     table = effect_table(data, moderators, yi, vi, study, cluster, for_trees=True)
     return _job(prepare(table, settings, seed, data.index), fold_labels=labels).run(threads)

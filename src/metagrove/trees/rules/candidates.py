@@ -26,7 +26,7 @@ class Candidates:
 
     @classmethod
     def of(cls, table: EffectTable, min_leaf: int) -> Self:
-        kept, bins, masks, levels = [], [], [], {}
+        kept, bins, masks, levels = list[int](), [], [], {}
         for position, moderator in enumerate(table.moderators):
             if moderator.kind != "nominal":
                 binned, sets = _cuts(moderator)

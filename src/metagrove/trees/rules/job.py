@@ -19,11 +19,13 @@ class RuleJob(Job):
     def __init__(self, inputs: Inputs, baseline: Baseline) -> None:
         super().__init__(inputs)
         self.baseline, self.growth = baseline, Growth(inputs.table, inputs.settings)
-        self.tests, self._tree = Tests(self.growth), None
+        self.tests = Tests(self.growth)
+        self._tree: GrownTree | None = None
 
     def search(self, batch: int = 0, batches: int = 1, threads: int | None = None) -> Part:
         """This batch's draws, for as many steps as seem to pass. Any that lack are made later."""
-        self.tests.p(0, threads, batch, batches)  # it is reported, so it is complete
+        if self.growth[0].question:
+            self.tests.p(0, threads, batch, batches)  # it is reported, so it is complete
         self.tests.splits(threads, batch, batches)
         return dict(self.tests.drawn)
 
@@ -49,7 +51,7 @@ class RuleJob(Job):
 
     def finish(self, searches: Sequence[Part], follow_ups: Sequence[Part]) -> RuleTree:
         tree = self._grown(searches, 1)
-        p = [self.tests.p(step) for step in range(max(1, tree.splits))]
+        p = [self.tests.p(step) for step in range(tree.splits or len(self.growth.untested(1)))]
         found = gather(follow_ups, "adjusted") if self.settings.adjust else None
         stability = gathered_stability(self._refits(tree), follow_ups) if self.refits else None
         return RuleTree(self.inputs, tree, p, found, stability)

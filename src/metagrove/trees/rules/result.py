@@ -36,8 +36,8 @@ class RuleRefits(Refits):
 
 
 class RuleTree(Tree):
-    """`p` holds that of each split or, with none, of the first step. `adjusted` has a row for each
-    subgroup and then for each split."""
+    """`p` holds that of each split or, with none, of the first step if it had a question.
+    `adjusted` has a row for each subgroup and then for each split."""
 
     _OWN = ("splits", "interaction", "model")
 
@@ -50,7 +50,7 @@ class RuleTree(Tree):
         stability: Stability | None,
     ) -> None:
         limits = None if adjusted is None else adjusted[: grown.leaves, :2]
-        super().__init__(inputs, grown, p[0], limits, stability)
+        super().__init__(inputs, grown, p[0] if p else None, limits, stability)
         self._grown, self._p, self._adjusted = grown, p, adjusted
         self.model = grown.contrasts(grown.splits).model
 
@@ -115,6 +115,9 @@ class RuleTree(Tree):
         return "Rule tree"
 
     def _findings(self) -> list[str]:
+        if not self._p:
+            units = "clusters" if self.clusters else "studies"
+            return [f"No split leaves {self.settings.min_leaf} {units} on either side."]
         if self.leaves == 1:
             return [
                 f"No split passes its test ({p_text(self._p[0])}), so this is the ordinary "

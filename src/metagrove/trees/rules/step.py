@@ -112,11 +112,8 @@ class Step:
         self, lanes: Lanes, tally: Tally, moderator: int, leaf: int, ordered: dict[int, Mask]
     ) -> None:
         """The cuts along a moderator's levels, in each lane's order of their mean residuals."""
-        conditions, model, of_all = (
-            self.candidates.conditions,
-            self.model,
-            self.candidates.levels[moderator],
-        )
+        conditions, model = self.candidates.conditions, self.model
+        of_all = self.candidates.levels[moderator]
         rows = model.rows[model.start[leaf] : model.start[leaf + 1]]
         rows = rows[of_all[rows].argsort(kind="stable")]
         _, starts, level = np.unique(of_all[rows], return_index=True, return_inverse=True)
@@ -124,9 +121,8 @@ class Step:
             return
         means = np.add.reduceat(lanes.u[rows], starts).T / np.add.reduceat(model.e[rows], starts)
         order = means.argsort(axis=1, kind="stable")
-        sequence = rows[
-            order.argsort(axis=1).astype(np.int16)[:, level].argsort(axis=1, kind="stable")
-        ]
+        rank = order.argsort(axis=1).astype(np.int16)  # numpy sorts these in linear time
+        sequence = rows[rank[:, level].argsort(axis=1, kind="stable")]
         ends = np.bincount(level)[order].cumsum(axis=1)[:, :-1]
         terms = np.take_along_axis(self._sweep(lanes, leaf, sequence), ends - 1, axis=1)
         # Half of the moderator's weight, shared by all subsets of its levels.
@@ -138,6 +134,7 @@ class Step:
         found = peak > -np.inf
         tally.total[moderator, found] = np.exp(total[found] - peak[found])
         if peak[0] > before[0] + TIE:
+            # A second literal, which one condition has no use for, marks the code as such a cut.
             code = (leaf << 3 * BITS + 2) + (1 << BITS) + 2 * int(conditions.first[moderator])
             low = of_all[sequence[0, : ends[0, _first_highest(terms[0])]]]
             tally.best[moderator, 0], ordered[code] = code, np.isin(of_all, low)

@@ -48,8 +48,6 @@ class Tests:
         return self.growth[step].evidence.statistic - highest
 
     def p(self, step: int, threads: int | None = 1, batch: int = 0, batches: int = 1) -> float:
-        if self.growth[step].question is None:
-            return 1.0
         blocks = self._blocks[batch::batches]
         self._draw(step, blocks, threads)
         return (1 + self._reached(step, blocks)) / (1 + self.settings.permutations)

@@ -78,7 +78,11 @@ def _stretch(pointer: Any, index: int, count: int = WIDTH) -> Any:
     return pointer.array[(start := pointer.place(count * index, count)) : start + count]
 
 
-@instruction(lambda first, second, then, otherwise: np.where(first < second, then, otherwise)[()])
+def _plain_if_less(first: Any, second: Any, then: Any, otherwise: Any) -> Any:
+    return np.where(first < second, then, otherwise)[()]
+
+
+@instruction(_plain_if_less)
 def if_less(_: Any, first: Any, second: Any, then: Any, otherwise: Any) -> Any:
     """`then if first < second else otherwise`, for numbers or lane by lane."""
     kinds = (first, second, then, otherwise)
