@@ -136,10 +136,15 @@ class Run:
             return
         progress.show("Checking the plan and the sheets")
         check = partial(checking.check, reviews, simulations, project.opened.sheets, ahead)
+        log = project.root / layout.LOGS / "check.log"
+        log.parent.mkdir(exist_ok=True)
         try:
-            checked = workers.call(check, progress.show)
+            with self._logged(log, "check") as hear:
+                checked = workers.call(check, hear)
         except InputError as error:
             raise project.opened.located(error) from None
+        except workers.JobError as error:
+            raise workers.JobError(f"The check failed. {error}\nIts log is {log}") from None
         write_json(self._state / "workload.json", checked.workload)  # cluster jobs read it too
         cores = self.workflow.cores if self.workflow.local_exec else None
         if duration := checked.only(stages).duration(cores):
@@ -194,7 +199,7 @@ class Run:
                 with suppress(OSError):  # the job itself will tell of a full disk
                     print(line, file=log)
                 tell = progress.say if line.startswith(workers.WARNING) else progress.show
-                tell(f"{job}: {line}")
+                tell(f"{job}: {line.removeprefix('metagrove: ')}")
 
             try:
                 yield hear
