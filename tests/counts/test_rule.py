@@ -190,6 +190,29 @@ def test_splitting_a_control_group_invents_no_bias():
     assert analyse(data, "ROM", effect).pooled.usual is None
 
 
+def test_a_wild_effect_keeps_its_own_variance():
+    rng, n = np.random.default_rng(1), np.full(200, 8.0)
+    g = np.append(rng.normal(-0.8, 0.6, 199), -54.6)
+    v = MEASURES["SMD"].variance_at(g, n, n)
+    table = EffectTable(g, v, np.arange(200), range(200), (), None, "SMD", n, n)
+    found, without = pool(table, RULE), pool(table.take(np.arange(199)), RULE)
+    assert found.pooled_variances
+    assert [found.estimate, found.se] == pytest.approx([without.estimate, without.se], abs=0.01)
+
+
+def test_many_events_in_one_arm_alone_are_a_finding():
+    n = [100, 200, 150, 300]
+    found = pool(count_table("RR", 0, n, [8, 12, 9, 20], n), RULE)
+    assert found.p < 0.002 and found.test == "z" and found.i2 is None
+
+
+def test_a_group_without_events_gets_its_exact_limit():
+    found = pool(count_table("PLO", 0, [100, 150, 200]), RULE)
+    assert (
+        found.estimate is None and "0 of 450; the exact 95% upper limit is 0.82%" in found.message
+    )
+
+
 def test_every_measure_has_words_for_the_protocol():
     words = {name: rule_words(measure) for name, measure in MEASURES.items()}
     assert "hypergeometric-normal" in words["OR"] and "a cell is zero" not in words["PETO"]

@@ -130,12 +130,25 @@ class Choice:
         events, totals = counts.events1[at], counts.total1[at]
         if self.measure.groups == 2:
             events, totals = events + counts.events2[at], totals + counts.total2[at]
+        single = self.measure.groups == 1 and not rows.repeated
         if (events == 0).all():
-            raise NotFitted("Not estimable: no study had an event.")
+            limit = self._exact_limit(totals.sum(), none=True) if single else ""
+            raise NotFitted(f"Not estimable: no study had an event{limit}.")
         if self.measure.counts in ("table", "proportion") and (events == totals).all():
-            raise NotFitted("Not estimable: everybody in every study had the event.")
+            limit = self._exact_limit(totals.sum(), none=False) if single else ""
+            raise NotFitted(f"Not estimable: everybody in every study had the event{limit}.")
         if self.weightless[at].all():
             raise NotFitted("Not estimable: in each study, nobody or everybody had the event.")
+
+    def _exact_limit(self, total: float, none: bool) -> str:
+        """All that one group without events, or with nothing else, can say."""
+        rate, level = -np.log(self.settings.alpha / 2) / total, f"exact {self.settings.level:g}%"
+        if self.measure.counts == "rate":
+            return f" (0 in a time of {total:,.10g}; the {level} upper limit is {rate:.2g})"
+        gap = f"{-100 * np.expm1(-rate):.2g}%"
+        if none:
+            return f" (0 of {total:,.10g}; the {level} upper limit is {gap})"
+        return f" (all {total:,.10g}; the {level} upper limit for the rest is {gap})"
 
 
 def choose(table: EffectTable, settings: BaselineSettings, variance: str | None = None) -> Choice:

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from metagrove.effects.pooled import pooled_table
 from metagrove.measures import MEASURES, Measure
 from metagrove.table import EffectTable, Floats, Integers
 
 _STEP = 1e-4
+_FAR = 4.0  # robust standard deviations
 _AMPLE_EVENTS, _AMPLE_ROWS, _MOST_BANDS = 10, 5, 5
 
 
@@ -50,10 +52,19 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
 
     A noisy factor of the variances is shrunk towards its mean, as far as its spread is chance.
     """
-    table, measure = pooled_table(table, group), MEASURES[table.measure or "GEN"]
+    measure = MEASURES[table.measure or "GEN"]
+    groups = np.zeros(len(table.y), np.int64) if group is None else group
+    own, table = table, pooled_table(table, groups)
+    if own.counts is not None:
+        return table
+    if (wild := wild_effects(own.y, table.v, groups)).any():
+        # With a typical weight, one SMD of 50 would decide both the mean and tau2.
+        groups = np.where(wild, groups.max() + 1, groups)
+        table = _revalued(
+            own, own.y, np.where(wild, np.maximum(own.v, table.v), pooled_table(own, groups).v)
+        )
     if not (measure.bias_at or measure.noisy_variance):
         return table
-    groups = np.zeros(len(table.y), np.int64) if group is None else group
     (n1, n2), y, v = sizes(table, measure), table.y, table.v
 
     def mean(values: Floats, weights: Floats) -> Floats:
@@ -77,7 +88,20 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
         if measure.bias_at:
             bias = _bias(replace(table, v=v), measure, mean(y, 1 / v))
             y = np.where(np.isfinite(bias), y - bias, y)
-    return _revalued(table, y, v)
+    return _revalued(table, np.where(wild, table.y, y), np.where(wild, table.v, v))
+
+
+def wild_effects(y: Floats, v: Floats, group: Integers) -> NDArray[np.bool_]:
+    """Those far from their group's median, by both their own error and the group's spread."""
+    sizes = np.bincount(group)
+    ends = np.cumsum(sizes)[group]
+
+    def median(values: Floats) -> Floats:
+        ordered = values[np.lexsort([values, group])]
+        return (ordered[ends - 1 - sizes[group] // 2] + ordered[ends - (sizes[group] + 1) // 2]) / 2
+
+    distance = np.abs(y - median(y))
+    return distance > _FAR * np.maximum(np.sqrt(v), 1.4826 * median(distance))
 
 
 def steadied_for(whole: EffectTable, at: Integers, x: Floats | None) -> EffectTable:

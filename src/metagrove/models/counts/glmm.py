@@ -69,6 +69,7 @@ class Glmm(WorkingModel):
     """
 
     method = "GLMM"
+    knows_tau2 = True
 
     def __init__(
         self,
@@ -88,6 +89,7 @@ class Glmm(WorkingModel):
         self._random = not common and len(family) > len(x) and rows.studies > 1
         if self._random and not _between_limits(family, data).any():
             self._random = False
+            self.knows_tau2 = False
             notes.append("The counts are too few to estimate τ², which is taken as 0.")
         overlap: Floats | float = 1.0
         try:
@@ -109,8 +111,12 @@ class Glmm(WorkingModel):
             where = "" if runaway.all() else f"In {runaway.sum()} of the rows, "
             notes.append(
                 f"{where or 'Here '}maximum likelihood gives an infinite effect, as when a group "
-                "has no events. Firth's penalty keeps it finite: its size is not well determined."
+                "has no events. Firth's penalty keeps it finite: its size is not well determined, "
+                "and its interval and p-value are cautious."
             )
+        if runaway.all() and len(x) == 1 and not rows.dependent:
+            # Every study says the same, so there is no scatter for a t test to allow for.
+            settings = settings.model_copy(update={"test": "z"})
         covariance, drift, curvature = self._likelihood.information(peak.rows)
         self._tau2_variance = 1 / curvature if free and min(peak.tau2, curvature) > 0 else np.nan
         if self._tau2_variance > 0:
@@ -142,7 +148,7 @@ class Glmm(WorkingModel):
     def heterogeneity(self) -> Heterogeneity:
         """Q is the score statistic of the common-effect model. I2 uses the rows' own variances."""
         rows, df = self._observed, len(self._observed.y) - len(self.x)
-        if df == 0:
+        if df == 0 or (len(self.x) == 1 and self._likelihood.prior.any()):
             return Heterogeneity(tau2=0.0)
         common = self._common.rows
         information = np.maximum(-common[kernel.BY_MEAN_MEAN], 1e-12)
