@@ -27,8 +27,10 @@ Result = TypeVar("Result")
 
 PYTHON = sys.executable  # before the Snakefile quotes that for the shell
 WARNING = "warning: "  # starts the lines that a user must not miss
-_FITTING = ("metagrove.review.checking", "metagrove.stages.checking")
-_DRAWING = ("metagrove.report.sections.review", "metagrove.report.writing", "pyarrow.parquet")
+# What a worker imports ahead of its jobs: before the fork, and after it.
+_SHARED = ("metagrove.review.checking", "metagrove.stages.checking", "pyarrow.parquet")
+_VALIDATING = ("metagrove.effects.schema",)
+_DRAWING = ("metagrove.report.sections.review", "metagrove.report.writing")
 _START_SECONDS = 1.0  # for which a job would rather wait for a busy worker than start another
 
 
@@ -108,11 +110,11 @@ def serve(descriptor: int, of_fork: int | None = None) -> None:
     _end_with_the_run()
     os.register_at_fork(after_in_child=_end_with_the_run)
     if of_fork is not None:
-        _import(_FITTING)
+        _import(_SHARED)
         if is_fork := os.fork() == 0:
             descriptor, of_fork = of_fork, descriptor
         os.close(of_fork)
-        _import(_DRAWING if is_fork else ())
+        _import(_DRAWING if is_fork else _VALIDATING)
     connection = Connection(descriptor)
 
     def leave_the_connection() -> None:
