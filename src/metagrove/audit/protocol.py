@@ -41,8 +41,7 @@ def frozen_part(run: Record, digest: str = "", release: str = __version__) -> st
     blocks = [
         "# Analysis plan",
         _DIGEST_LINE.format(digest),
-        f"The analyses will be run with metagrove, under the defaults of release {release} and "
-        f"the seed {plan.seed}.",
+        f"Frozen with metagrove {release}. The analyses will be run under the seed {plan.seed}.",
     ]
     for name, review in plan.reviews.items():
         blocks.append(f"## Review: {escaped(review.title)}")

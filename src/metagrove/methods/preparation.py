@@ -78,7 +78,8 @@ def group(t: Told, within: list[str]) -> str:
     """The rows of a study that agree in these columns."""
     own = t.plan.study.column if t.plan.study else []
     columns = [quoted(column) for column in within if column not in own]
-    return f"each {listing(['study'] * bool(own) + columns, ALL)}"
+    parts = ["study"] * bool(own) + columns
+    return f"each {'combination of ' * (len(parts) > 1)}{listing(parts, ALL)}"
 
 
 def _ranking(step: Select) -> str:

@@ -67,7 +67,7 @@ def simulation(design: Simulation) -> str:
     return (
         f"The power for {target or f'the coefficient {quoted(design.coefficient)}'} will be "
         f"estimated for {listing(design.k, ALL)} studies, from {design.simulations:,} simulated "
-        f"reviews in each of {count(len(design.cells()), 'setting')}."
+        f"reviews in each of {count(len(design.cells()), 'condition')}."
     )
 
 

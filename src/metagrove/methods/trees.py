@@ -103,7 +103,7 @@ def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     )
     yield _missing(t, tree, fitted)
     if fitted is None or fitted.splits:
-        adjusted = ", with intervals conditioned on their selection (cf. Neufeld et al., 2022)"
+        adjusted = ", with 95% intervals conditioned on their selection (cf. Neufeld et al., 2022)"
         yield f"Its subgroups {t.were} estimated under the main model{adjusted * tree.adjust}."
     if tree.adjust and (fitted is None or fitted.splits):
         yield (
@@ -157,7 +157,7 @@ def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
         )
     if tree.adjust and (fitted is None or fitted.leaves > 1):
         yield (
-            f"The subgroups’ intervals {t.were} conditioned on their selection "
+            f"The subgroups’ 95% intervals {t.were} conditioned on their selection "
             "(cf. Neufeld et al., 2022)."
         )
 
