@@ -217,3 +217,23 @@ def test_a_fit_draws_on_the_callers_axes(data):
     assert model.forest(left) is model.funnel(right, "SMD") is figure
     assert left.has_data()
     assert right.has_data()
+
+
+@pytest.mark.parametrize("per_study", [1, 2])
+def test_a_moderator_that_varies_by_rounding_alone_costs_only_itself(data, per_study):
+    rows = np.arange(len(data))
+    data = data.assign(dose=np.where(rows % 3, 0.3, 0.1 + 0.2), study=rows // per_study)
+    result = baseline(data, ["dose", "year"])
+    dose, year = result["curves"]
+    assert (dose["p"], dose["points"]) == (None, [])
+    assert "dose follows from intercept" in dose["message"]
+    assert result["regression"]["qm_p"] == pytest.approx(year["p"])
+
+
+def test_frames_with_numbered_columns_and_a_nested_index(data):
+    named = mg.meta_regression(data, ["year", "species"])
+    odd = data.set_index(["study", "species"], drop=False)
+    odd = mg.meta_regression(odd.rename(columns={"year": 0, "species": 1}), [0, 1])
+    assert odd.level_tests.p["1"] == named.level_tests.p["species"]
+    pd.testing.assert_frame_equal(odd.curve(0), named.curve("year"))
+    assert odd.blup().estimate.tolist() == named.blup().estimate.tolist()

@@ -179,6 +179,8 @@ def model_matrix(
             "Collinear terms have no coefficient, and those that they follow from include their "
             f"effect: {'; '.join(list(faults.values())[:_NAMED])}{more}."
         )
+    if terms and kept.sum() == 1:
+        raise NotFitted(" ".join(notes))
     owners = [None, *(name for name, width in widths.items() for _ in range(width))]
     x = x[kept] if faults else x
     return ModelMatrix(rows, x, coding, names, owners, kept, aliases, faults, left_out, notes)

@@ -195,7 +195,7 @@ class MetaRegression:
         studies = rows.study[rows.starts[:-1]]
         effects = pd.DataFrame(shrunken_effects(self.fit, fitter.settings), studies).sort_index()
         names = [fitter.table.study_names[study] for study in effects.index]
-        return effects.set_axis(pd.Index(names, name="study"))
+        return effects.set_axis(pd.Index(names, name="study", tupleize_cols=False))
 
     def influence(self) -> pd.DataFrame:
         """The pooled estimate without each study in turn, and that study's influence on it."""

@@ -21,7 +21,8 @@ _SHARED = "The levels share studies or clusters, so their test takes the common 
 
 def levels_of(fitter: Fitter, moderator: Moderator) -> tuple[list[Level], LevelTest]:
     """Each level that occurs, and the test that they do not differ."""
-    name, values, settings = moderator.name, moderator.values[fitter.rows.index], fitter.settings
+    name, settings = str(moderator.name), fitter.settings
+    values = moderator.values[fitter.rows.index]
     present = np.unique(moderator.values[~np.isnan(moderator.values)])
     if len(present) > MAX_COEFFICIENTS:
         message = f"{name} has more than {MAX_COEFFICIENTS} levels. Merge some to compare them."
@@ -106,7 +107,7 @@ def _welch(levels: list[Level]) -> JointTest:
 
 def curves_of(fitter: Fitter, moderator: Moderator) -> list[Curve]:
     """The line over the moderator's range, and the parabola where the settings ask for one."""
-    name, settings, curves = moderator.name, fitter.settings, []
+    name, settings, curves = str(moderator.name), fitter.settings, []
     squared = any(name in model.quadratic for model in (settings, *settings.models.values()))
     for degree in range(1, 2 + squared):
         try:
