@@ -50,7 +50,7 @@ def test_summaries_are_distributed_as_from_participants(measure, outcomes):
     slow = summarise(simulate_participants(k=k, seed=1, **design), measure, k, outcomes).yi
     random, checked = np.random.default_rng(3), Design(k=k, **design)
     for quick in (
-        mg.simulate_studies(k=k, seed=2, **design).yi,
+        effects_of(coding_sheet(mg.simulate_studies(k=k, seed=2, **design)), measure).yi,
         observed_table(checked, draw_studies(checked, random), random).y,
     ):
         first, second = (np.round(np.reshape(np.array(y), (k, outcomes)), 9) for y in (slow, quick))
@@ -73,6 +73,18 @@ def test_a_coding_sheet_gives_the_same_effects(measure, tmp_path):
     assert sorted(sheet.columns) == sorted(["study", "lab", *ROLES[measure]])
     again = effects_of(sheet, measure)
     assert again[["yi", "vi"]].to_numpy() == pytest.approx(data[["yi", "vi"]].to_numpy())
+
+
+@pytest.mark.parametrize("risk", [0.02, 0.98])
+def test_trials_that_say_nothing_have_no_odds_ratio(risk):
+    data = mg.simulate_studies(30, 20, measure="OR", control_risk=risk, ratio=3, seed=1)
+    assert 0 < data.yi.isna().sum() == ((data.ai + data.ci) % 80 == 0).sum() < 30
+    effect = {"measure": "OR", **{role: role for role in ROLES["OR"]}}
+    pd.testing.assert_frame_equal(
+        data[["yi", "vi"]], mg.effect_sizes(coding_sheet(data), **effect)[["yi", "vi"]]
+    )
+    pooled = mg.analyse(coding_sheet(data), study="study", effect=effect, trees={}).pooled
+    assert (pooled.method, pooled.weightless) == ("GLMM", data.yi.isna().sum())
 
 
 def test_the_declared_model_holds_in_every_row():

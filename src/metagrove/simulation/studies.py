@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from metagrove.errors import InputError
+from metagrove.measures import MEASURES
 from metagrove.plan.population import Design
 from metagrove.simulation.draws import Layout, Studies, Values, draw_studies
 from metagrove.simulation.summaries import correlated_normal, observe, treated_risk
@@ -25,8 +26,14 @@ def simulate_studies(k: int, n: Any, *, seed: int | None = None, **settings: Any
     `subgroups`, `strength`, `effects_per_study`, `rho`, `tau2_within` and `heterogeneity`.
     The columns are study, yi, vi, n1, n2, the moderators, true_mean (given the moderators),
     true_effect (the row's own) and the reported statistics. With no seed, each call differs.
+    As in `effect_sizes`, a trial where nobody or everybody had the event has no yi or vi.
     """
-    return studies_table(*_prepare({"k": k, "n": n, **settings}, seed))
+    design, random = _prepare({"k": k, "n": n, **settings}, seed)
+    table = studies_table(design, random)
+    if design.measure == "OR":
+        idle = MEASURES["OR"].weightless(table.ai, table.n1, table.ci, table.n2)
+        table.loc[idle, ["yi", "vi"]] = np.nan
+    return table
 
 
 def studies_table(design: Design, random: Generator) -> pd.DataFrame:
