@@ -93,6 +93,33 @@ def test_a_plain_mean_equals_metafors(rho):
     assert_allclose(found[["yi", "vi"]], expected[["yi", "vi"]], rtol=1e-10)
 
 
+@pytest.mark.parametrize("measure", ["COR", "SMD", "PLO"])
+def test_a_rows_own_error_gives_it_no_weight_in_a_large_review(measure):
+    rng, size = np.random.default_rng(1), 400
+    sheet = {
+        "COR": {"ri": np.tanh(rng.normal(0.4, 0.2, size)), "ni": 20},
+        "SMD": named(MEANS, [rng.normal(0.8, 0.4, size), 1, 8, 0, 1, 8]),
+        "PLO": {"xi": rng.binomial(100, 0.18, size), "ni": 100},
+    }[measure]
+    roles, sheet = named(list(sheet)), sheet | {"study": np.arange(size) // 4 + 1}
+    found = review(sheet, measure, roles, "study", aggregate={})
+    own = review(sheet, measure, roles | {"variance": "own"}, "study", aggregate={})
+    assert found.summary.accounting.reweighted
+    assert not own.summary.accounting.reweighted
+    plain = found.by_row.groupby("study", sort=False, observed=True).yi.mean()
+    assert_allclose(found.effects.yi, plain, atol=0.01)
+    assert abs(own.effects.yi.mean() - plain.mean()) > 0.02
+
+
+def test_ample_samples_keep_their_own_weights():
+    sheet = {"ri": [0.3, 0.32, 0.1, 0.15], "ni": 400, "study": list("AABB")}
+    found, own = (
+        review(sheet, "COR", named(["ri", "ni"]) | {"variance": one}, "study", aggregate={})
+        for one in (None, "own")
+    )
+    assert found.effects.equals(own.effects)
+
+
 def test_a_plain_mean_counts_each_row_of_a_shared_control():
     sheet = named(MEANS, [[6, 7, 8], [2, 3, 1], [20, 30, 12], [5, 5, 3], 2, 25]) | {"study": "A"}
     arguments = (sheet, "MD", named(MEANS) | SHARED, "study")
@@ -129,7 +156,8 @@ def test_aggregate_uses_the_covariance_of_a_shared_control():
     sheet = named(MEANS, [[6, 7, 8, 4], [2, 3, 1, 2], [20, 30, 12, 9], 5, 2, 25])
     sheet |= {"study": "A", "drug": list("aabb")}
     rows = review(sheet, "SMD", named(MEANS) | SHARED, "study").effects
-    found = review(sheet, "SMD", named(MEANS) | SHARED, "study", aggregate={"within": "drug"})
+    roles = named(MEANS) | SHARED | {"variance": "own"}
+    found = review(sheet, "SMD", roles, "study", aggregate={"within": "drug"})
     matrix, weights = covariance(rows), np.zeros((2, 4))
     for group, at in enumerate([slice(0, 2), slice(2, 4)]):
         inverse = np.linalg.inv(matrix[at, at])

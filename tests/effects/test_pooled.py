@@ -87,9 +87,22 @@ def test_a_shared_control_stays_shared_or_split():
     roles = named(COUNTS) | {"shared_control": "study"}
     own = table(sheet, "RR", roles, study="study")
     pooled = pooled_table(own)
-    assert_allclose(pooled.loading**2 / pooled.v, own.loading**2 / own.v)
+    treated, control = 0.85 / 0.15, 0.7 / 0.3
+    assert_allclose(pooled.loading**2 / pooled.v, control / (treated + control))
     halved = table(sheet | {"ci": 6, "n2i": 20}, "RR", named(COUNTS))
     assert_allclose(at_pooled_effect(table(sheet, "RR", roles)), at_pooled_effect(halved))
+
+
+def test_a_control_without_events_is_no_less_shared():
+    sheet = named(COUNTS, [[1, 2, 1, 0], 50, [0, 0, 2, 2], 50]) | {"study": list("AABB")}
+    own = table(sheet, "RD", named(COUNTS) | {"shared_control": "study"}, study="study")
+    assert_allclose(pooled_table(own).loading ** 2, 0.02 * 0.98 / 50)
+
+
+def test_merged_correlations_keep_their_gain_in_precision():
+    sheet = {"ri": [0.1, 0.1, 0.7, 0.7], "ni": 21, "study": list("AABB")}
+    own = table(sheet, "COR", named(["ri", "ni"]), study="study", aggregate={})
+    assert_allclose(at_pooled_effect(own)[1], 0.75 * (1 - 0.4**2) ** 2 / 20)
 
 
 def test_a_callers_frame_gets_them_on_request():

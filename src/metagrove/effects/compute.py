@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ import pandas as pd
 from metagrove.effects.borrowing import borrowed_spreads
 from metagrove.effects.by_row import RowEffects, comparisons, row_effects
 from metagrove.effects.checks import check_effects
-from metagrove.effects.merging import ROWS, combine_arms, merge_rows
+from metagrove.effects.merging import ROWS, aggregated, combine_arms, merge_rows
 from metagrove.effects.patterns import Pattern, pattern_faults
-from metagrove.effects.pooled import at_pooled_effect
+from metagrove.effects.pooled import as_table, at_pooled_effect
 from metagrove.effects.routes import Columns, Rows, rows_by_way
 from metagrove.errors import InputError, Problem
 from metagrove.measures import MEASURES
@@ -39,11 +39,7 @@ from metagrove.table import (
     CONTROL,
     COUNTS,
     FROM,
-    REVERSED,
     SHEET,
-    Counts,
-    EffectTable,
-    Floats,
     Integers,
     require_columns,
 )
@@ -81,13 +77,14 @@ def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) 
         again = row_effects(list(rows_by_way(as_one, effect)), as_one, effect, split)
         table |= _table(parts, as_one, again)
         table = merge_rows(table, read[ARMS], 0, measure, combined=combined)
+    reweighted = False
     if aggregate:
-        table = merge_rows(table, table[GROUP], aggregate.rho, measure, aggregate.weighted)
+        table, reweighted = aggregated(table, table[GROUP], aggregate, effect)
     effects = _frame(table, plan)
     summary = DataSummary(
         k=len(effects),
         studies=len(pd.unique(table["study"])),
-        accounting=_account(validated, parts, found, table, effect),
+        accounting=_account(validated, parts, found, table, effect, reweighted),
         checks=[Check(**query) for query in queries],
         participants=_participants(found, study),
         corrections=validated.corrections,
@@ -129,7 +126,7 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
         _raise_or_query(pattern_faults(parts, read, found, None), effect, sheet.rows, None)
     added = {name: found[name] for name in ("yi", "vi")}
     if effect.variance == "pooled":
-        added["yi"], added["vi"] = _at_pooled_effect(found, effect)
+        added["yi"], added["vi"] = at_pooled_effect(as_table(found, MEASURES[effect.measure]))
     if COUNTS[0] in found and effect.to is None and "drop00" not in settings:
         # No later step sees the counts, and so none could take the weight from such a row.
         idle = MEASURES[effect.measure].weightless(*(found[name] for name in COUNTS))
@@ -137,14 +134,6 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
     if len({way.name for way in effect.ways()}) > 1 or (read["inflation"] > 1).any():
         added["effect route" if "route" in data else "route"] = found["route"]
     return data.assign(**added)
-
-
-def _at_pooled_effect(found: Columns, effect: Effect) -> tuple[Floats, Floats]:
-    y, v, n1, n2 = (found[name] for name in ("yi", "vi", "n1", "n2"))
-    counts = Counts(*(found[name] for name in (*COUNTS, REVERSED))) if COUNTS[0] in found else None
-    rows = np.arange(len(y))
-    table = EffectTable(y, v, rows, rows.tolist(), (), None, effect.measure, n1, n2, counts)
-    return at_pooled_effect(replace(table, control=found.get(CONTROL)))
 
 
 def _arrays(frame: pd.DataFrame) -> Columns:
@@ -230,7 +219,12 @@ def _frame(table: Columns, plan: SheetPlan) -> pd.DataFrame:
 
 
 def _account(
-    validated: Validated, parts: Sequence[Rows], found: RowEffects, table: Columns, effect: Effect
+    validated: Validated,
+    parts: Sequence[Rows],
+    found: RowEffects,
+    table: Columns,
+    effect: Effect,
+    reweighted: bool,
 ) -> Accounting:
     included, excluded = len(validated.studies), len(validated.excluded)
     ways = {rows.way.route(clustered): rows.way for rows in parts for clustered in (False, True)}
@@ -258,6 +252,7 @@ def _account(
             if rows
         ],
         merged=included - len(table["row"]),
+        reweighted=reweighted,
         corrected=int(found.corrected.sum()),
         flipped=int(validated.studies["flip"].sum()),
         sharing=int(np.sum(found.columns.get(CONTROL, -1) >= 0)),

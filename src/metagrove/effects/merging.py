@@ -6,12 +6,24 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects.by_row import comparisons, only_shared
+from metagrove.effects.pooled import as_table, pooled_table
 from metagrove.effects.routes import Columns, Rows
-from metagrove.measures import Measure
+from metagrove.measures import MEASURES, Measure
 from metagrove.measures.formulas import Values
+from metagrove.plan.effect import Aggregate, Effect
+from metagrove.plan.pooling_rule import LARGEST_SHIFT
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.sheet import Mask
-from metagrove.table import CONTROL, COUNTS, FROM, LOADING, REVERSED, SHEET, Floats, Integers
+from metagrove.table import (
+    CONTROL,
+    COUNTS,
+    FROM,
+    LOADING,
+    REVERSED,
+    SHEET,
+    Floats,
+    Integers,
+)
 
 ROWS = "id: rows"  # the sheet's rows that an effect stands for
 MIXED = "mixed"
@@ -59,6 +71,43 @@ def _as_one_sample(rows: Rows, arms: Integers) -> Columns:
                 variance = total(within + n * (rows[mean] - found[mean]) ** 2) / (size - 1)
                 found[role] = np.sqrt(variance / (size if is_se else 1))
     return found
+
+
+def aggregated(
+    table: Columns, group: Integers, settings: Aggregate, effect: Effect
+) -> tuple[Columns, bool]:
+    """The merged rows, and whether their weights came from variances at each group's mean.
+
+    A variance that depends on the effect favours a group's largest correlation, or its smallest
+    SMD. No later step can undo that, since it sees only the merged rows.
+    """
+    measure, group = MEASURES[effect.measure], pd.factorize(group)[0]
+    usual = merge_rows(table, group, settings.rho, measure, settings.weighted)
+    by_rule = settings.weighted and effect.variance != "own"
+    if not (by_rule and measure.weights_can_mislead and len(usual["yi"]) < len(group)):
+        return usual, False
+    pooled = pooled_table(as_table(table, measure), group)
+    several = np.bincount(group)[group] > 1
+    changed = {"vi": np.where(several, pooled.v, table["vi"])}
+    if np.allclose(changed["vi"], table["vi"], rtol=1e-9, atol=0):
+        return usual, False
+    if pooled.loading is not None:
+        changed[LOADING] = np.where(several, pooled.loading, table[LOADING])
+    steady = merge_rows(table | changed, group, settings.rho, measure)
+    # Half of what the default rule allows, since the pooling may add a shift of its own.
+    if effect.variance == "pooled" or abs(_shift(usual, steady)) > LARGEST_SHIFT / 2:
+        return steady, True
+    return usual, False
+
+
+def _shift(usual: Columns, steady: Columns) -> float:
+    """Of the random-effects mean, in its standard errors, under DerSimonian and Laird's tau2."""
+    y, weight, tau2 = steady["yi"], 1 / steady["vi"], 0.0
+    if len(y) > 1:
+        excess = np.sum(weight * (y - np.average(y, weights=weight)) ** 2) - len(y) + 1
+        tau2 = max(excess / (weight.sum() - np.average(weight, weights=weight)), 0)
+    weight = 1 / (steady["vi"] + tau2)
+    return float(np.sum(weight * (usual["yi"] - y)) / np.sqrt(weight.sum()))
 
 
 def merge_rows(
@@ -133,7 +182,7 @@ def _effective_counts(
 
 def _weights(
     v: Floats, common: Floats, group: Integers, shares: Floats | None
-) -> tuple[Floats, Floats]:
+) -> tuple[Values, Values]:
     """Each row's share, and each group's variance, where rows covary by products of `common`.
 
     Without given `shares`, they are those that make the variance least.

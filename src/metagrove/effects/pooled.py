@@ -4,13 +4,33 @@ The usual variance of a standardised or counted effect depends on the effect. Sm
 seem to differ from large ones, and the pooled effect is biased.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from metagrove.measures import MEASURES, Measure
 from metagrove.measures.formulas import Effects, Values
-from metagrove.table import Counts, EffectTable, Floats, Integers
+from metagrove.table import (
+    CONTROL,
+    COUNTS,
+    LOADING,
+    REVERSED,
+    Counts,
+    EffectTable,
+    Floats,
+    Integers,
+)
+
+
+def as_table(columns: Mapping[str, Values], measure: Measure) -> EffectTable:
+    """Of the effects table's columns, as arrays. Loadings of 0 mean that controls are split."""
+    y, v, n1, n2 = (columns[name] for name in ("yi", "vi", "n1", "n2"))
+    counted = COUNTS[0] in columns
+    counts = Counts(*(columns[name] for name in (*COUNTS, REVERSED))) if counted else None
+    loading = columns[LOADING] if np.any(np.nan_to_num(columns.get(LOADING, 0))) else None
+    rows, control = np.arange(len(y)), columns.get(CONTROL)
+    return EffectTable(y, v, rows, [], (), None, measure.name, n1, n2, counts, control, loading)
 
 
 def weightless(table: EffectTable) -> Values:
@@ -23,10 +43,18 @@ def weightless(table: EffectTable) -> Values:
 
 
 def pooled_table(table: EffectTable, group: Integers | None = None) -> EffectTable:
-    """The table with the values of `at_pooled_effect`. Shared controls keep their correlation."""
+    """The table with the values of `at_pooled_effect`, and loadings that suit them."""
     y, v = at_pooled_effect(table, group)
-    loading = None if table.loading is None else table.loading * np.sqrt(v / table.v)
-    return replace(table, y=y, v=v, loading=loading)
+    if table.loading is None:
+        return replace(table, y=y, v=v)
+    share = table.loading**2 / table.v
+    if table.counts is not None and table.measure is not None:
+        # Its own share is smallest where a control group had few events by chance.
+        group = np.zeros(len(y), dtype=np.int64) if group is None else group
+        with np.errstate(all="ignore"):
+            pooled = _control_share(table.counts, MEASURES[table.measure], group)
+        share = np.where(np.isfinite(pooled), pooled, share)
+    return replace(table, y=y, v=v, loading=np.sign(table.loading) * np.sqrt(share * v))
 
 
 def at_pooled_effect(table: EffectTable, group: Integers | None = None) -> tuple[Floats, Floats]:
@@ -66,9 +94,11 @@ def _variance_from_sizes(table: EffectTable, measure: Measure, group: Integers) 
         implied > 0, 1 / measure.variance_at(0.0 if measure.signed else 0.5, n1, n2), np.nan
     )
     at_pooled = measure.variance_at(_total(weight * table.y, group) / _total(weight, group), n1, n2)
-    # A cluster trial's variance is a multiple of the plain one. A pre-post design has a smaller
-    # constant part, and the same part that grows with the effect.
+    # The variance of a cluster trial or of merged rows is a multiple of the plain one. A pre-post
+    # design has a smaller constant part, and the same part that grows with the effect.
     factor = table.v / implied
+    if not measure.has_pretest:
+        return np.where(implied > 0, factor * at_pooled, np.nan)
     shifted = table.v + (at_pooled - implied) * np.maximum(factor, 1)
     return np.where(implied > 0, np.maximum(shifted, factor * at_pooled / 10), np.nan)
 
@@ -139,11 +169,29 @@ def _difference(
     x1: Floats, n1: Floats, x2: Floats, n2: Floats, binomial: bool, group: Integers
 ) -> Effects:
     """The variance at the risks pooled over the group, since a row's own may be 0."""
-    variance = np.zeros(len(x1))
-    weight = n1 * n2 / (n1 + n2)
+    risks = _pooled_risks(x1, n1, x2, n2, binomial, group)
+    first, second = risks * (1 - binomial * risks) / [n1, n2]
+    return x1 / n1 - x2 / n2, first + second
+
+
+def _pooled_risks(
+    x1: Floats, n1: Floats, x2: Floats, n2: Floats, binomial: bool, group: Integers
+) -> Floats:
+    """A row of them for each of the two groups, half an event away from 0 and 1."""
+    risks, weight = [], n1 * n2 / (n1 + n2)
     for x, n in [(x1, n1), (x2, n2)]:
         least = 0.5 / _total(n, group)
         p = _total(weight * x / n, group) / _total(weight, group)
-        p = np.clip(p, least, 1 - least if binomial else None)
-        variance += p * (1 - p if binomial else 1) / n
-    return x1 / n1 - x2 / n2, variance
+        risks.append(np.clip(p, least, 1 - least if binomial else None))
+    return np.array(risks)
+
+
+def _control_share(counts: Counts, measure: Measure, group: Integers) -> Values:
+    """The part of each row's variance that group 2 causes, at the pooled risks."""
+    n1, n2, binomial = counts.total1, counts.total2, measure.counts == "table"
+    group = 2 * group + counts.reversed
+    p = _pooled_risks(counts.events1, n1, counts.events2, n2, binomial, group)
+    spread = p * (1 - binomial * p)
+    of_one = {"difference": spread, "ratio": spread / p**2, "odds ratio": 1 / spread}
+    first, second = of_one[str(measure.contrast)] / [n1, n2]
+    return second / (first + second)

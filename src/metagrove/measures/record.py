@@ -100,6 +100,11 @@ class Measure:
         return bool(self.counts or self.variance_at or self.bias_at)
 
     @property
+    def has_pretest(self) -> bool:
+        """Whether a pre-post correlation may have lowered a part of a row's variance."""
+        return "pre-post" in self.formulas or self.noisy_variance
+
+    @property
     def null(self) -> float | None:
         return 0.0 if self.signed else None
 

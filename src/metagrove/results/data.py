@@ -39,6 +39,7 @@ class Accounting(Result):
     routes: list[RouteCount]
     missing: list[MissingCount]  # of the effects
     merged: int = 0  # included rows that `aggregate` or `arms.combine` joined to an earlier one
+    reweighted: bool = False  # `aggregate` took each variance at its group's mean effect
     corrected: int = 0  # rows with a correction for zero cells
     flipped: int = 0  # rows whose sign was reversed
     sharing: int = 0  # rows that share their control group
