@@ -6,7 +6,7 @@ from importlib import import_module
 from harness import Comparison
 from threadpoolctl import threadpool_limits
 
-TOPICS = ["commands", "trees", "baseline", "counts", "multiverse", "power", "sheets"]
+TOPICS = ["commands", "trees", "baseline", "counts", "multiverse", "power", "sheets", "estimates"]
 
 
 def duration(seconds: float) -> str:

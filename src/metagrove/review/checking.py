@@ -17,7 +17,8 @@ from metagrove.table import SHEET, EffectTable, name_rows
 
 _ROWS_SHOWN = 10
 # On one core: for each, and for each of its rows.
-_SECONDS = {"baseline": (0.1, 2e-4), "report": (2.5, 4e-4), "specification": (0.015, 2e-5)}
+_SECONDS = {"baseline": (0.3, 1e-5), "report": (1.8, 2e-5), "specification": (0.007, 4e-6)}
+_DEPENDENT_ROW = 1.2e-3  # more in the baseline, for its robust tests and profiles
 _VERDICT_SHARE = 0.3  # of a whole tree's time
 
 
@@ -82,7 +83,8 @@ def _check_analysis(
     if is_main:
         assert isinstance(settings, Outcome)
         each = usual("specification") + verdict * settings.multiverse_trees
-        seconds = {"baseline": usual("baseline"), "report": usual("report")}
+        nested = _DEPENDENT_ROW * len(table.y) * table.dependent
+        seconds = {"baseline": usual("baseline") + nested, "report": usual("report")}
         seconds |= {"trees": sum(trees.values()), "multiverse": settings.specifications * each}
     checked.seconds.update(seconds)
     checked.cells = max(checked.cells, effects[analysis].effects.size)
