@@ -22,10 +22,6 @@ app = typer.Typer(
 )
 
 PlanFile = Annotated[Path, typer.Option("--configfile", help="The plan.")]
-PlanFiles = Annotated[
-    list[Path] | None,
-    typer.Option("--configfile", help="The plan. Repeat it to merge others over the first."),
-]
 _PLAN = Path(layout.PLAN)
 
 
@@ -79,13 +75,13 @@ def init(
 
 
 @app.command()
-def check(plan_files: PlanFiles = None) -> None:
+def check(plan_file: PlanFile = _PLAN) -> None:
     """Validate the plan and the sheets, and fit nothing."""
     from metagrove.audit.opening import standing_lines
     from metagrove.stages.checking import check_plan
     from metagrove.stages.reading import read_plan
 
-    opened = read_plan(plan_files or [_PLAN], Path())
+    opened = read_plan([plan_file], Path())
     checked = check_plan(opened)
     print(*checked.lines, *standing_lines(opened.plan, opened.frozen), sep="\n")
     if duration := checked.duration(thread_count(None)):

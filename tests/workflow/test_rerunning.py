@@ -112,12 +112,3 @@ def test_forcerun_reruns_what_follows(continued):
     assert not continued.due()
     assert continued.due("--forcerun", "effects") == REVIEW - {"validate"}
     assert continued.due("--forceall", "--config", "batches=2") >= {"search", "simulate_batch"}
-
-
-def test_a_multiverse_is_spread_over_batches(copied, capfd):
-    options = ", ".join(f"r{rho}: {{rho: 0.{rho}}}" for rho in range(10, 40))
-    levels = ", ".join(f"l{level}: {{baseline: {{level: {level}}}}}" for level in range(80, 90))
-    multiverse = f"    multiverse: {{rho: {{{options}}}, level: {{{levels}}}}}"
-    copied.edit_plan("    claims:", f"{multiverse}\n    claims:")
-    copied.due("--config", "batches=8")
-    assert capfd.readouterr().out.count("Fitting the multiverse") == 3

@@ -86,6 +86,19 @@ def test_a_run_can_stop_after_its_first_stage(small):
     assert small.snakemake(EFFECTS) == {"effects", "export"}
 
 
+def test_a_multiverse_is_spread_over_batches_that_change_no_result(small):
+    rho = ", ".join(f"r{rho}: {{rho: 0.{rho}}}" for rho in range(10, 21))
+    level = ", ".join(f"l{level}: {{baseline: {{level: {level}}}}}" for level in range(80, 90))
+    multiverse = f"multiverse: {{rho: {{{rho}}}, level: {{{level}}}}}"
+    small.edit_plan("study: null", f"study: null, {multiverse}")
+    small.snakemake("--config", "batches=8")
+    assert len([*small.path.glob("data/processed/_work/small/multiverse-*")]) == 2
+    in_two = small.digests()
+    assert not small.due("--cores", 1)
+    small.snakemake("--cores", 1, "--forceall")
+    assert small.work("small", "multiverse") and small.digests() == in_two
+
+
 def test_a_configfile_replaces_the_plan_and_a_second_is_merged_over_it(small):
     (small / "other.yaml").write_text("simulations: {alone: {k: 5, n: 20}}")
     assert "validate" not in small.due("--configfile", small / "other.yaml")

@@ -49,9 +49,9 @@ rule baseline:
         this.job(output, log, steps.baseline, review_of(wildcards), input.effects)
 
 
+# It reads the sheets that `validate` read. As inputs, their names would reach a cluster's shell.
 rule multiverse:
     input:
-        sheets=sheets,
         validated=current("validate"),
     output:
         directory(f"{WORK}/{{review}}/multiverse-{{key}}-{{batch}}-of-{{batches}}"),
