@@ -145,8 +145,8 @@ def _two_groups(counts: Counts, measure: Measure, group: Integers) -> Effects:
         b = n1 * ratio + x1 + n2 + x2 * ratio
         p2 = 2 * events / (b + np.sqrt(np.maximum(b**2 - 4 * n * ratio * events, 0)))
         p1 = ratio * p2
-        others1, others2 = np.maximum(1 - p1, 0.5 / n), np.maximum(1 - p2, 0.5 / n)
-        variance = (others1 / (n1 * p1) + others2 / (n2 * p2)) * n / (n - 1)
+        others1, others2 = np.maximum(1 - p1, 0) + 1 / n, np.maximum(1 - p2, 0) + 1 / n
+        variance = others1 / (n1 * p1) + others2 / (n2 * p2)
     else:
         p1 = ratio * events / (n1 * ratio + n2)
         variance = (1 / n1 + ratio / n2) / p1
