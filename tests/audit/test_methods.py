@@ -92,10 +92,12 @@ def test_leaving_one_out_is_not_repeated(sheet):
 
 def test_the_protocol_gives_the_rule_for_sparse_counts_and_the_methods_its_outcome(sheet):
     promised, ample, _ = both(sheet, effect=COUNTS)
-    same, sparse, _ = both(sheet, effect=COUNTS | {"ai": "rare a", "ci": "rare c"})
+    same, sparse, results = both(sheet, effect=COUNTS | {"ai": "rare a", "ci": "rare c"})
     assert "unless a cell is zero" in promised and "unless a cell is zero" in same
     assert "restricted maximum likelihood" in ample and "continuity" not in ample
     assert "Stijnen" in sparse and "restricted maximum likelihood" not in sparse
+    adjusted = results.small_study.pet_peese.estimate is not None
+    assert ("PET-PEESE" in sparse) == adjusted and "trim-and-fill" not in sparse
     assert "but not in pooling" in sparse and "(1 comparison) carried no weight" in sparse
 
 

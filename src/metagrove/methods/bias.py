@@ -51,16 +51,14 @@ def small_studies(t: Told) -> Iterator[str]:
     enough = t(f"With at least {fewest} {units}, small", "Small")
     yield f"{enough}-study effects {t.were} examined with {listing(tools)}."
     if found:
-        used = [
-            key for key in _ADJUSTMENTS if (one := getattr(found, key)) and one.start is not None
-        ]
-        used = used or ["trim_fill"] * (found.trim_fill.estimate is not None)
+        tried = {key: getattr(found, key) for key in _ADJUSTMENTS}
+        used = [key for key, one in tried.items() if one and one.estimate is not None]
     else:
         used = list(_ADJUSTMENTS)[: 1 if usual or not t.measure.signed else None]
     if used:
         possible = t(", as far as the data allow them", "") * (len(used) > 1)
         yield (
-            f"To gauge their impact, the estimate {t.was} adjusted by "
+            f"Adjusted estimates, as a sensitivity analysis, {t.were} computed by "
             f"{listing((_ADJUSTMENTS[key] for key in used), ALL)}{possible}."
         )
     if used and may_depend(t):

@@ -73,14 +73,15 @@ def model(t: Told) -> Iterator[str]:
         rule = rule_words(t.measure, effect.variance)
         yield f"The model {t.was} chosen by this rule: {rule[0].lower()}{rule[1:]}"
     if fit and fit.reason and t.alone:
-        yield fit.reason
+        # The rule has just named the model for counts.
+        yield f"{fit.reason.partition(', so ')[0]}." if method == "GLMM" else fit.reason
     elif fit and fit.usual and method != "GLMM":
         yield f"By the rule, {pooled_words(t.measure, 'was')}."
     named = _by_rule(t) and (method == "GLMM" and t.alone if fit else glmm_name(t.measure))
     if named:
         yield (
-            f"The model for counts (Stijnen et al., 2010) {t.was} fitted by maximum likelihood, "
-            "without a continuity correction."
+            f"The model for counts (Stijnen et al., 2010) {t('will be', 'was therefore')} fitted "
+            "by maximum likelihood, without a continuity correction."
         )
     elif fit or not _by_rule(t):
         yield _fitted(t, method)

@@ -64,7 +64,8 @@ def independence(t: Told) -> Iterator[str]:
         yield f"Every row {t.was} taken as an independent study."
     elif t.found.k == t.found.studies if t.found else not t.may_repeat:
         gave = t("will give", "gave")
-        yield f"Each study {gave} one effect, and the studies {t.were} taken as independent."
+        each = " to an outcome" * (not t.alone or bool(t.by))
+        yield f"Each study {gave} one effect{each}, and the studies {t.were} taken as independent."
     else:
         yield f"Studies {t.were} taken as independent, and effects from one study as dependent."
 

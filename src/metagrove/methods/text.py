@@ -32,7 +32,10 @@ _PARAGRAPHS: list[tuple[str, list[Topic]]] = [
 def planned(name: str, review: Review) -> Paragraphs:
     """In the future tense. What the data will decide is stated as a rule."""
     own = outcomes(review, name)
-    told = {quoted(one.title or key): Told(one, by=tuple(review.by)) for key, one in own.items()}
+    told = {
+        quoted(one.title or key): Told(one, None, len(own) == 1, tuple(review.by))
+        for key, one in own.items()
+    }
     opening = ""
     if review.by:
         values = "combination" if len(review.by) > 1 else "value"

@@ -104,7 +104,7 @@ def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     yield _missing(t, tree, fitted)
     if fitted is None or fitted.splits:
         adjusted = ", with 95% intervals conditioned on their selection (cf. Neufeld et al., 2022)"
-        yield f"Its subgroups {t.were} estimated under the main model{adjusted * tree.adjust}."
+        yield f"The subgroups {t.were} estimated by the main model{adjusted * tree.adjust}."
     if tree.adjust and (fitted is None or fitted.splits):
         yield (
             f"Differences between subgroups {t.were} shrunken too, three fifths of the way to "
