@@ -200,3 +200,11 @@ def test_a_long_list_of_outcomes_is_printed_once():
         "All.",
         "For the outcomes of set 1, two.",
     ]
+
+
+def test_the_weights_of_combined_effects_are_stated(sheet):
+    settings = {"study": "pair", "aggregate": {}}
+    assert "If weighting by each effect’s own variance" in protocol(effect=MEANS, **settings)
+    for variance in ("own", "pooled"):
+        for text in both(sheet, effect=MEANS | {"variance": variance}, **settings)[:2]:
+            assert ("each group’s mean effect" in text) == (variance == "pooled")

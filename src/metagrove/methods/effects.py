@@ -118,6 +118,25 @@ def combining(t: Told) -> Iterator[str]:
             f"{how}, assuming a correlation of {plain(plan.aggregate.rho)}"
             f"{differing * bool(plan.moderators)}."
         )
+        yield _reweighting(t)
+
+
+def _reweighting(t: Told) -> str:
+    aggregate, variance = t.plan.aggregate, t.plan.effect.variance
+    weights = f"{t('will come', 'came')} from variances taken at each group’s mean effect"
+    if t.found:
+        return f"Their weights {weights}." * t.found.accounting.reweighted
+    if (
+        not (aggregate and aggregate.weighted and t.measure.weights_can_mislead)
+        or variance == "own"
+    ):
+        return ""
+    if variance == "pooled":
+        return f"Their weights {weights}."
+    return (
+        "If weighting by each effect’s own variance would shift the pooled estimate by more than "
+        f"a sixth of its standard error, the weights {weights}."
+    )
 
 
 def _takes(way: Way, route: str, kind: str | None) -> bool:
