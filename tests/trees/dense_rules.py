@@ -16,9 +16,11 @@ def conditions_of(column, units, min_leaf):
         x = (column if column.dtype.kind == "f" else column.cat.codes.mask(missing)).to_numpy(float)
         values = np.unique(x[~missing])
         tops = values[:-1]
-        if len(values) > 8:
-            octiles = np.quantile(x[~missing], np.arange(1, 8) / 8, method="inverted_cdf")
-            tops = np.unique(np.minimum(octiles, tops[-1]))
+        tails = [1 / size for size in (16, 32, 64) if len(set(units)) / size >= 4]
+        shares = [*np.arange(1, 8) / 8, *tails, *(1 - tail for tail in tails)]
+        if len(tops) > len(shares):
+            quantiles = np.quantile(x[~missing], shares, method="inverted_cdf")
+            tops = np.unique(np.minimum(quantiles, tops[-1]))
         cuts = [x > top for top in tops]
         return cuts + [cut | missing for cut in cuts] + [missing] if missing.any() else cuts, False
     levels = levels_of(column)

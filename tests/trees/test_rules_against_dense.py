@@ -54,6 +54,13 @@ def test_the_statistic_the_shares_and_the_question(seed, splits):
     assert after == approx(before) or best & {"n1", "n2", "o1"}
 
 
+def test_a_larger_review_is_also_cut_in_the_tails():
+    stage, dense, _ = both_searches(0, k=130)
+    assert np.diff(stage.step.candidates.conditions.first)[-1] == 11
+    expected = logsumexp(list(dense.sums(stage.working.y).values()))
+    assert stage.evidence.statistic == approx(expected, abs=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_each_lane_is_a_search_of_its_own(seed):
     stage, dense, _ = both_searches(seed, splits=seed % 2)

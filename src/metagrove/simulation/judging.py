@@ -8,13 +8,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from metagrove.models.model import ALPHA
 from metagrove.parallel import thread_map
 from metagrove.plan.tree import TreeSettings
-from metagrove.table import Floats
+from metagrove.table import EffectTable, Floats
 from metagrove.trees import Job
 from metagrove.trees.cart.cost import count_candidates
 from metagrove.trees.cart.job import CartJob
@@ -40,8 +41,9 @@ class Judge(ABC):
     simulations: int
     smallest_leaf: int  # that is planted
 
-    def __init__(self, job: Job) -> None:
-        self.table = job.inputs.table
+    @property
+    def table(self) -> EffectTable:
+        return self.job.inputs.table
 
     @property
     @abstractmethod
@@ -78,19 +80,23 @@ class RuleJudge(Judge):
     _CLEAR_LEAD = 0.7  # twice the highest of 32 draws, which about one draw in 60 would reach
 
     def __init__(self, job: RuleJob, simulations: int | None) -> None:
-        super().__init__(job)
-        working, tree = job.growth[0].working, job.settings
-        self.table = replace(self.table, y=working.y, v=working.v, measure=None, counts=None)
+        self._own, tree = job, job.settings
         self.smallest_leaf, self._candidates = 2 * tree.min_leaf, job.growth.candidates
         self._shortcut = simulations is None and tree.alpha >= ALPHA
         draws = tree.permutations if simulations else _fewer_permutations(tree, 5)
         tree = tree.model_copy(update={**_BARE, "permutations": draws, "max_splits": 1})
         self.job = RuleJob(replace(job.inputs, settings=tree), job.baseline)
-        conditions, rows = len(self._candidates.conditions.mask), len(working.y)
+        conditions, rows = len(self._candidates.conditions.mask), len(job.inputs.rows)
         each = VERDICTS * (1e-3 + draws * 4e-9 * conditions * (conditions + rows))
         affordable = min(max(int(self._WORK / each), _FEWEST), _MOST)
         own = each / VERDICTS * 2 * job.settings.permutations / draws
         self.simulations = simulations or affordable * (affordable * each <= max(_PATIENCE, own))
+
+    @cached_property
+    def table(self) -> EffectTable:
+        """Simulated effects have no counts, so they take the variances at the pooled effect."""
+        working = self._own.growth[0].working
+        return replace(super().table, y=working.y, v=working.v, measure=None, counts=None)
 
     @property
     def procedure(self) -> str:
@@ -116,7 +122,6 @@ class CartJudge(Judge):
     _OVERHEAD, _TEST_OVERHEAD = 1e-3, 2e-3  # of a verdict
 
     def __init__(self, job: CartJob, simulations: int | None) -> None:
-        super().__init__(job)
         # A leaf of barely `min_leaf` studies cannot be regrown in the folds, whatever its effect.
         self.smallest_leaf, self._own = 2 * job.settings.min_leaf, job
         tree, self._shared = job.settings.model_copy(update=_BARE), False

@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from metagrove.errors import InputError
-from metagrove.table import EffectTable, Integers, Moderator
+from metagrove.table import EffectTable, Floats, Integers, Moderator
 from metagrove.trees.inputs import units_of
 from metagrove.trees.rules.kernels.layout import LITERAL, Conditions
 
-CUTS = 7  # at the octiles, where a moderator has more values than they make bins
+# Where a moderator has more values than they make bins, it is cut at the octiles, and at those
+# shares of either tail that hold some units.
+OCTILES, TAILS, TAIL_UNITS = np.arange(1, 8) / 8, np.array([1 / 16, 1 / 32, 1 / 64]), 4
 SUBSET_LEVELS = 4
 LEVELS_ALONE = 30  # the commonest, which bounds the work for a moderator such as a country
 
@@ -27,9 +29,11 @@ class Candidates:
     @classmethod
     def of(cls, table: EffectTable, min_leaf: int) -> Self:
         kept, bins, masks, levels = list[int](), [], [], {}
+        tails = TAILS[TAILS * (units_of(table)[-1] + 1) >= TAIL_UNITS]
+        shares = np.concatenate([tails, OCTILES, 1 - tails])
         for position, moderator in enumerate(table.moderators):
             if moderator.kind != "nominal":
-                binned, sets = _cuts(moderator)
+                binned, sets = _cuts(moderator, shares)
             else:
                 level = np.unique(moderator.values, return_inverse=True)[1]  # NaN is one more
                 binned, sets = (
@@ -46,14 +50,14 @@ class Candidates:
         return cls(_conditions(len(table.y), bins, masks, list(levels)), kept, levels)
 
 
-def _cuts(moderator: Moderator) -> tuple[Integers, list[int]]:
+def _cuts(moderator: Moderator, shares: Floats) -> tuple[Integers, list[int]]:
     """The values above each cut. Missing ones go to either side, or stand alone."""
     missing = np.isnan(moderator.values)
     known = np.sort(moderator.values[~missing])
     tops = known[:-1][known[:-1] < known[1:]]  # the highest value below each cut
-    if len(tops) > CUTS:
-        octiles = known[(len(known) * np.arange(1, CUTS + 1) - 1) // (CUTS + 1)]
-        tops = np.unique(np.minimum(octiles, tops[-1]))
+    if len(tops) > len(shares):
+        quantiles = known[np.ceil(len(known) * shares).astype(np.int64) - 1]
+        tops = np.unique(np.minimum(quantiles, tops[-1]))
     gap = len(tops) + 1
     binned = np.where(missing, gap, tops.searchsorted(moderator.values))
     above = [(1 << gap) - (2 << cut) for cut in range(len(tops))]

@@ -10,6 +10,7 @@ from metagrove.effects.pooled import at_pooled_effect
 from metagrove.models.fit import Fit
 from metagrove.models.model import NotFitted
 from metagrove.models.rows import Rows, run_starts
+from metagrove.models.small_samples import wild_effects
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.table import EffectTable, Floats, Integers
 from metagrove.trees.inputs import units_of
@@ -17,7 +18,6 @@ from metagrove.trees.means import dersimonian_laird
 from metagrove.trees.rules.kernels.layout import Lanes, Model
 
 _NO_RESIDUALS = 1e-12  # added to their squares, so that rounding errors explain nothing
-_FAR = 4.0  # robust standard deviations
 
 
 class Working:
@@ -118,7 +118,4 @@ def _values(table: EffectTable, group: Integers) -> tuple[Floats, Floats]:
     y, v = at_pooled_effect(table, group)
     if table.counts is not None or v is table.v:
         return y, v
-    middle = np.array([np.median(y[group == leaf]) for leaf in range(group.max() + 1)])
-    distance = np.abs(y - middle[group])
-    typical = np.maximum(np.sqrt(v), 1.4826 * np.median(distance))
-    return y, np.where(distance > _FAR * typical, np.maximum(v, table.v), v)
+    return y, np.where(wild_effects(y, v, group), np.maximum(v, table.v), v)
