@@ -20,6 +20,8 @@ class Candidate:
     outcome: Words = frozenset()  # the words that name what was measured
     sides: tuple[Words, ...] = ()
     doubt: str = ""  # what the user must settle before the plan can run
+    may_be_swapped: bool = False  # nothing says which group is the control
+    is_plain: bool = False  # its headers leave no doubt, though any comparison would go first
     note: str = ""
     arms: tuple[str, list[str]] | None = None  # the column, and its values that are controls
     optional: dict[str, str] = field(default_factory=dict)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import numpy as np
 
 from metagrove.sheets.proposal.candidate import Candidate, candidate
+from metagrove.sheets.proposal.evidence import are_limits, stated_kinds, weigh_variance
 from metagrove.sheets.proposal.groups import Group, compared, find_groups
 from metagrove.sheets.proposal.headers import header_words, plain_words, senses
 from metagrove.sheets.proposal.table import Table
@@ -35,6 +36,7 @@ _RATIOS = {
     "OR": r"a? ?or|odds ratio",
     "RR": r"a? ?rr|risk ratio|relative risk",
 }
+_GENERIC = r"(.* )?(es|effects?|estimate|est|coef\w*|value|stat\w*)( .*)?"
 _LIMIT = r"(.* )?({})( .*)?"
 _LOWER = _LIMIT.format(r"(ci ?)?(low\w*|lo|lb|ll|lwr)|lci|lcl|ci ?(l|start|min|inf)|l (ci|95)")
 _UPPER = _LIMIT.format(
@@ -44,6 +46,14 @@ _SPREADS = {"vi": r"vi?|var|variance|sampling var\w*", "sei": r"sei?"}
 _CORRELATION = (
     r"(es ?|effect size )?(r|ri|rxy|cor|corr|correlation( coef\w*)?|pearsons? ?r( \w+)?)( value)?"
 )
+# What a column may say of the statistic in each row.
+_KINDS = {
+    **{measure: rf"{_AFFIX}({pattern})" for measure, pattern in _RATIOS.items()},
+    **{measure: pattern for measure, pattern in _GIVEN.items() if measure in ("SMD", "MD")},
+    "r": rf"{_CORRELATION}|rho|spearman.*|pearson",
+    "slope": r"b|beta|slope|regression.*",
+    "test": r"[tfz]( (test|value|stat\w*))?|chi.*",
+}
 _SIZE = r"ni?|n (obs|sample)|nobs|total|sample( n)?|participants|n all"
 _PROPORTION = r"(.* )?(\w*prevalence|prev)( .*)?|(proportion|prop|share)( estimate)?"
 
@@ -53,10 +63,12 @@ def given_results(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
     found = [*_ratios(table), *_named_effects(table), *_correlations(table), *_proportions(table)]
     taken |= {name for one in found if one.merit > 0.5 for name in one.roles.values()}
     for one in [*found, *_unnamed_effects(table, taken)]:
+        weigh_variance(table, one, _sizes(table))
         if one.measure == "GEN":
             _settle_measure(table, one)
         elif one.measure == "ROM" and table.named(r"(.* )?(events|cases|deaths|py|hr)( .*)?"):
             one.measure = "RR"  # lnRR is a response ratio in ecology, and a risk ratio here
+        _mark_mixed_kinds(table, one)
         yield one
 
 
@@ -106,6 +118,7 @@ def _unnamed_effects(table: Table, taken: set[str]) -> Iterator[Candidate]:
         if name in taken or _is_spread(table, name) or not (table.numbers[name] % 1 > 0).any():
             continue
         spread = _spread_of(table, name) if _is_spread(table, following) else {}
+        spread = spread or _unnamed_interval(table, name)
         if following in spread.values() and following not in taken and any(senses(name, name)):
             found = candidate(table, "GEN", {"yi": name, **spread}, 0.45)
             found.doubt = f"is '{name}' the effect? Its header does not say so"
@@ -116,27 +129,36 @@ def _settle_measure(table: Table, found: Candidate) -> None:
     """An `estimate` may be a ratio, as another column or its lopsided interval shows."""
     effect, limits = found.roles["yi"], {**found.roles}
     del limits["yi"]
-    for name in table.texts:
-        values = table.frame[name][found.rows].dropna().astype(str)
-        ratios = {
-            value: measure
-            for value in values.unique()[:20]
-            for measure, pattern in _RATIOS.items()
-            if re.fullmatch(rf"{_AFFIX}({pattern})", " ".join(header_words(value)))
-        }
-        stated = values.map(ratios).dropna()
-        if len(stated) > found.rows.sum() / 2 and "vi" not in limits:
-            found.measure, found.roles = stated.mode()[0], {"estimate": effect, **limits}
-            spelt = [value for value, measure in ratios.items() if measure == found.measure]
-            found.routes = [{"when": {name: spelt}}]
-            found.rows = found.rows & table.cells.among(name, spelt)
-            return
+    name, kinds = stated_kinds(table, found, _KINDS)
+    commonest = next(iter(kinds.values()), None)
+    stated = [value for value, kind in kinds.items() if kind in _RATIOS]
+    is_positive = stated and not (table.numbers[effect][table.cells.among(name, stated)] < 0).any()
+    if commonest in _RATIOS and "vi" not in limits and is_positive:
+        found.measure, found.roles = commonest, {"estimate": effect, **limits}
+        spelt = [value for value, kind in kinds.items() if kind == commonest]
+        found.routes = [{"when": {name: spelt}}]
+        found.rows = found.rows & table.cells.among(name, spelt)
+        return
+    if {*kinds.values()} in ({"SMD"}, {"MD"}):
+        found.measure = str(commonest)
     if "ci_low" in limits:
         own, low, high = (table.numbers[name][found.rows] for name in found.roles.values())
         plain, logged = abs(own - (low + high) / 2), abs(own - np.sqrt(abs(low * high)))
         if (low > 0).mean() > 0.9 and (logged < plain).sum() > 2 * (plain < logged).sum():
             found.measure, found.roles = "RR", {"estimate": effect, **limits}
             found.doubt = "the intervals are lopsided, as of ratios: is the measure RR, OR or HR?"
+
+
+def _mark_mixed_kinds(table: Table, found: Candidate) -> None:
+    effect = next(iter(found.roles.values()))
+    if found.routes or not table.named(_GENERIC, [effect]):
+        return
+    name, kinds = stated_kinds(table, found, _KINDS)
+    if len({*kinds.values()}) > 1:
+        found.doubt = (
+            f"does '{effect}' mix the statistics that '{name}' lists? "
+            "If so, give each a route with `when`"
+        )
 
 
 def _correlations(table: Table) -> Iterator[Candidate]:
@@ -155,11 +177,17 @@ def _proportions(table: Table) -> Iterator[Candidate]:
         if size and np.nanmin(values) >= 0 and np.nanmax(values) <= 100:
             is_percent = np.nanmax(values) > 1 or table.cells.numerals(name).percent.any()
             role = "percent" if is_percent else "proportion"
-            yield candidate(table, "PLO", {role: name, "ni": size}, 0.3)
+            found = candidate(table, "PLO", {role: name, "ni": size}, 0.3)
+            found.is_plain = bool(table.named("prevalence|proportion", [name]))
+            yield found
 
 
 def _sizes(table: Table, overall: bool = False) -> dict[str, str]:
     """Two groups' sizes, or else the whole sample's. With `overall`, the other way round."""
+    return table.remember(("sizes", overall), lambda: _find_sizes(table, overall))
+
+
+def _find_sizes(table: Table, overall: bool) -> dict[str, str]:
     groups = [one for one in find_groups(table, True) if np.nanmedian(table.numbers[one.name]) > 3]
     pairs = [{"n1i": first.name, "n2i": second.name} for first, second, _ in compared(groups)]
     names = [group.name for group in groups]
@@ -216,4 +244,13 @@ def _interval(table: Table, effect: str, nearby: Sequence[str] = ()) -> dict[str
             is_range = table.named(r"(.* )?(iqr|range|quartile)( .*)?", [low])
             if low != high and not is_range and known.any() and inside[known].mean() > 0.8:
                 return {"ci_low": low, "ci_high": high}
+    return _unnamed_interval(table, effect)
+
+
+def _unnamed_interval(table: Table, effect: str) -> dict[str, str]:
+    """The two columns after it, whatever their headers."""
+    names = list(table.numbers)
+    for low, high in permutations(names[names.index(effect) + 1 :][:2], 2):
+        if are_limits(*(table.numbers[name] for name in (effect, low, high))):
+            return {"ci_low": low, "ci_high": high}
     return {}

@@ -87,9 +87,14 @@ def plain_words(header: str) -> Words:
     return frozenset(header_words(header)) - _FILLERS
 
 
+def describes_the_sample(header: str) -> bool:
+    words = plain_words(header)
+    return bool(_DESCRIBES & words) and "py" not in words
+
+
 def senses(column: str, header: str) -> Iterator[Sense]:
     words = [word for word in header_words(header) if word not in _FILLERS]
-    if _DESCRIBES & {*words} and "py" not in words:
+    if describes_the_sample(header):
         return
     for at, word in enumerate(words):
         others = words[:at] + words[at + 1 :]
@@ -104,7 +109,7 @@ def senses(column: str, header: str) -> Iterator[Sense]:
 def _glued(word: str, is_alone: bool) -> list[tuple[str, ...]]:
     """The ways to cut a word such as nc, Xe or ctrlmean into a statistic and a group."""
     own = frozenset([word])
-    is_short = len(word) == 2 and not is_alone and word[0] not in "nmxs"
+    is_short = len(word) == 2 and not is_alone and (word[0] not in "nmxs" or word == "se")
     if side(own) or moment(own) or is_short or len(word) > 20:
         return []
     cuts = [(word[:cut], word[cut:]) for cut in range(1, len(word))]

@@ -72,6 +72,8 @@ def _of_two_groups(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]
                 }
                 own |= {"ni": roles["n1i"], "ri": ASSUMED_CORRELATION}
                 found = candidate(table, "SMCR", own, 0.6 * merit)
+                has_sides = any(side(one.words) for one in groups)
+                found.is_plain = not has_sides and not _arm_column(table)
                 found.note = "the change over the pretest's SD; `ri` is an assumed correlation"
                 yield found
             continue
@@ -83,8 +85,7 @@ def _of_two_groups(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]
         if len(usable) == 2 and (rows == complete_rows(table, usable[1])).all():
             roles = usable[1]
         found = Candidate(measure, roles, rows, merit, timeless(shared), sides)
-        if sureness < 0.9:
-            found.doubt = f"is '{second.name}' the control's? If not, swap the groups"
+        found.may_be_swapped = sureness < 0.9
         _settle_spread(table, found)
         if moment(shared) == "before" and "sd1i" in roles:
             found = _with_posttest(table, found, first, second) or found
@@ -96,7 +97,9 @@ def _of_two_groups(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]
 def _settle_spread(table: Table, found: Candidate) -> None:
     """A column such as `error` may hold SDs or SEs, as another column says row by row."""
     spreads = {role: name for role, name in found.roles.items() if role.startswith("sd")}
-    if not table.named(r"(.* )?(var\w*|err\w*|disp\w*|spread)( .*)?", [*spreads.values()]):
+    if not table.named(
+        r"(.* )?(var\w*|err\w*|disp\w*|spread|sd (or )?se|se (or )?sd)( .*)?", [*spreads.values()]
+    ):
         return
     for name in sorted(table.texts, key=lambda name: table.distance(name, spreads["sd1i"])):
         values = table.frame[name].dropna().astype(str)
@@ -139,7 +142,8 @@ def _with_posttest(table: Table, pretest: Candidate, *pair: Group) -> Candidate 
         roles |= {f"pre_m{number}i": group.columns["m"], f"pre_sd{number}i": group.columns["sd"]}
         roles |= {f"m{number}i": later[0], f"n{number}i": group.columns["n"]}
     found = candidate(table, "SMD", roles | {"ri": ASSUMED_CORRELATION}, pretest.merit * 4)
-    found.doubt, found.note = pretest.doubt, "`ri` is an assumed pre-post correlation"
+    found.doubt, found.may_be_swapped = pretest.doubt, pretest.may_be_swapped
+    found.note = "`ri` is an assumed pre-post correlation"
     return found
 
 
@@ -160,9 +164,12 @@ def _of_one_group(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
         else:
             continue
         own = [columns[name] for name in names]
-        yield candidate(
+        single = candidate(
             table, measures[0], dict(zip(alone.split(), own, strict=True)), 0.35 * merit
         )
+        is_alone = all(one.name == group.name for one in groups) and not arms
+        single.is_plain = "events" in columns and is_alone
+        yield single
         if arms:
             roles = dict(zip(paired.split(), own, strict=True))
             found = candidate(table, measures[1], roles, (0.75 if arms[1] else 0.4) * merit)

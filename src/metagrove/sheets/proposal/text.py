@@ -17,10 +17,9 @@ from metagrove.plan.review import DEFAULT_SEED, folder_name_from
 from metagrove.sheets.clusters import likely_cluster
 from metagrove.sheets.header import SeveralTables
 from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.given import given_results
 from metagrove.sheets.proposal.groups import find_groups
 from metagrove.sheets.proposal.headers import is_id, is_note, looks_like_result
-from metagrove.sheets.proposal.raw import raw_results
+from metagrove.sheets.proposal.ranking import ranked_effects
 from metagrove.sheets.proposal.rows import Layout, StudyId, row_layout, study_ids
 from metagrove.sheets.proposal.table import Table
 from metagrove.table import level_name
@@ -88,25 +87,12 @@ def _table_with_effects(path: Path, reading: Reading) -> tuple[Table, list[Candi
         for name in error.names[:_MOST_TABLES]:
             with suppress(InputError):
                 table = Table(path, reading.model_copy(update={"sheet": name}))
-                if found := _candidates(table):
+                if found := ranked_effects(table):
                     options.append((table, found))
         if not options:
             raise
         return max(options, key=lambda pair: pair[1][0].merit ** 2 * pair[1][0].rows.sum())
-    return table, _candidates(table)
-
-
-def _candidates(table: Table) -> list[Candidate]:
-    """The likeliest first."""
-    groups = find_groups(table)
-    found = [
-        *raw_results(table, groups),
-        *given_results(table, groups),
-    ]
-    if table.is_revman_5:  # its estimates are ratios or differences, and do not say which
-        found = [one for one in found if one.sides]
-    found = [one for one in found if one.rows.any()]
-    return sorted(found, key=lambda one: -one.merit * one.rows.mean() ** 0.5)
+    return table, ranked_effects(table)
 
 
 def _yaml(value: Any) -> str:
@@ -177,7 +163,7 @@ def _effect_lines(table: Table, layout: Layout, found: list[Candidate]) -> list[
             f"effect: {FILL_IN}",
         ]
     best = found[0]
-    lines = [f"to_check: {FILL_IN}  # {best.doubt}. Then delete this line."] if best.doubt else []
+    lines = [f"to_check: {FILL_IN}  # {best.doubt} Then delete this line."] if best.doubt else []
     if layout.outcomes:
         lines.append("outcomes:  # proposed from the headers; each is analysed apart")
         for name, (rows, effect) in layout.outcomes.items():
