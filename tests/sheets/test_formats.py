@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from sheet_helpers import HEADER, MEANS, MEANS_PLAN, ROWS, as_csv, refusal, run
 
 import metagrove as mg
+from metagrove import InputError
 from metagrove.sheets import limits
 
 TABLE = [HEADER, *ROWS]
@@ -237,3 +238,41 @@ def test_any_names_and_numbers_come_back_exactly(tmp_path_factory, rows, mark, e
     found = run(path, text.encode(encoding), label="s", decimal="," if comma else ".").effects
     expected = [[unicodedata.normalize("NFC", name), y, v] for name, y, v in rows]
     assert found[["label", "yi", "vi"]].values.tolist() == expected
+
+
+@pytest.mark.parametrize("saved", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("stated", [None, "UTF8", "windows-1252", "utf-16", "utf-16-le", "ascii"])
+def test_a_wrong_encoding_gives_the_right_text_or_names_the_cause(saved, stated, tmp_path):
+    content = "s,y,v\r\nMüller’s,1,1\r\nÅngström,2,1\r\n".encode(saved)
+    try:
+        found = run(tmp_path / "a.csv", content, study="s", encoding=stated).effects.study.tolist()
+    except InputError as error:
+        found = str(error)
+    is_plain = saved != "utf-16-le" and stated is None
+    if is_plain or saved in (stated, "utf-8-sig", "utf-16") or isinstance(found, list):
+        assert found == ["Müller’s", "Ångström"]
+    else:
+        assert "Set `encoding`" in found
+
+
+def test_a_text_that_a_workbook_repeats_is_limited_before_it_loads(tmp_path):
+    cell = '<row r="{0}"><c r="A{0}" s="1" t="s"><v>1</v></c></row>'
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        texts = f"<sst><si><t>y</t></si><si><r><t>{'a' * 30_000}</t></r></si></sst>"
+        archive.writestr("xl/sharedStrings.xml", texts)
+        archive.writestr("xl/worksheets/sheet1.xml", "".join(map(cell.format, range(1, 7_000))))
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr(
+            "content.xml",
+            '<table:table-row table:number-rows-repeated="7000"><table:table-cell '
+            f'office:value-type="string">{"a" * 30_000}</table:table-cell></table:table-row>',
+        )
+    book = openpyxl.Workbook()
+    for row in [["s", "y", "v"], ["a" * 30_000, 1, 1]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A7000")
+    for row in range(3, 7_001):
+        book.active.cell(row, 2, 1)
+    book.save(tmp_path / "merged.xlsx")
+    for name in ("a.xlsx", "a.ods", "merged.xlsx"):
+        assert "repeated for each row" in str(refusal(tmp_path / name, study="s"))

@@ -161,7 +161,7 @@ def test_the_limits_hold_for_joined_files(path, monkeypatch):
     )
     monkeypatch.setattr(limits, "MAX_BYTES", 10**6)
     error = joined(path, f"paper,age\nA,{'9' * 10**4}\n", "s,y,v\n" + "A,1,1\n" * 200, refusal)
-    assert "b.csv: a column's cells, repeated for each row, pass the limit" in str(error)
+    assert "b.csv: its text, repeated for each row, passes the limit" in str(error)
 
 
 @pytest.mark.parametrize("header_row", [[1, 2, 3], None])

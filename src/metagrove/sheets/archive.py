@@ -13,11 +13,12 @@ from typing import IO
 from xml.parsers import expat
 
 from metagrove.errors import InputError
-from metagrove.sheets.limits import MAX_CELLS, check_size
+from metagrove.sheets.limits import MAX_CELLS, check_repeated, check_size
 from metagrove.text import column_letter
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]{1,99} )??r=["']([A-Z]{1,3})(\d+)[^>]*(?<!/)>""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_SHARED_CELL = re.compile(rb"""\st=["']s["'][^<>]{0,99}>\s*<(?:\w+:)?v>(\d+)""")
 _ADDRESS = re.compile(r"([A-Z]+)(\d+)")
 
 Area = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as (row, column)
@@ -48,10 +49,12 @@ class Archive:
         names = self._zip.namelist()
         if "xl/workbook.bin" in names:
             raise InputError("is a binary workbook (.xlsb). Save it as .xlsx.")
+        lengths = self._shared_lengths()
         self._with_formulas = {
             name
             for name in names
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name) and _survey(self._zip.open(name))
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)
+            and _survey(self._zip.open(name), lengths)
         }
         self._tables = None
         if "content.xml" in names:
@@ -71,6 +74,23 @@ class Archive:
         # Scripts write 0 for every formula, and ask Excel to calculate when it opens the file.
         is_stale = any(one.get("fullCalcOnLoad") in ("1", "true") for _, one in book)
         return _read_worksheet(self._zip.open(part), styles, is_stale)
+
+    def _shared_lengths(self) -> list[int]:
+        """Excel stores each text once, and the reader copies it into every cell that has it."""
+        lengths: list[int] = []
+
+        def start(tag: str, _: Attributes) -> None:
+            if _local(tag) == "si":
+                lengths.append(0)
+
+        def text(characters: str) -> None:
+            if lengths:
+                lengths[-1] += len(characters.encode())
+
+        for name in self._zip.namelist():
+            if name.lower() == "xl/sharedstrings.xml":
+                _parse(self._zip.open(name), start, text=text)
+        return lengths
 
     def _elements(self, part: str) -> list[tuple[str, Attributes]]:
         found: list[tuple[str, Attributes]] = []
@@ -112,12 +132,15 @@ def _check_extent(rows: int, columns: int) -> None:
         )
 
 
-def _survey(stream: IO[bytes]) -> bool:
-    """Checks an Excel worksheet's extent, and tells whether it has formulas."""
-    letters, rows, has_formulas = {b"A"}, 0, False
+def _survey(stream: IO[bytes], lengths: list[int]) -> bool:
+    """Checks an Excel worksheet's extent and text, and tells whether it has formulas."""
+    letters, rows, size, has_formulas = {b"A"}, 0, 0, False
     while block := stream.read(1 << 22):
         block += stream.readline(200)
         has_formulas = has_formulas or bool(_FORMULA.search(block))
+        shared = map(int, _SHARED_CELL.findall(block))
+        size += sum(lengths[at] for at in shared if at < len(lengths))
+        check_repeated(size)
         if cells := _FILLED_CELL.findall(block):
             letters |= {letter for letter, _ in cells}
             rows = max(rows, *map(int, {row for _, row in cells}))
@@ -179,7 +202,7 @@ def _read_open_document(stream: IO[bytes]) -> dict[str, Marks]:
     """Here a cell has no address: rows and cells say how often they repeat."""
     tables: dict[str, Marks] = {}
     marks, merges = Marks(), list[Area]()
-    top = row = column = width = 0
+    top = row = column = width = size = 0
     area: Area = ((0, 0), (0, 0))
     may_be_error = False
 
@@ -207,7 +230,10 @@ def _read_open_document(stream: IO[bytes]) -> dict[str, Marks]:
                 marks.percentages.append(area)
 
     def text(characters: str) -> None:
-        nonlocal may_be_error
+        nonlocal may_be_error, size
+        (first, left), (last, right) = area
+        size += len(characters.strip().encode()) * (last - first + 1) * (right - left + 1)
+        check_repeated(size)
         # Older programs save an error as the number 0, with its name as the text.
         if may_be_error and re.fullmatch(r"#[A-Z/0]+[!?]?|Err:\d+", characters):
             marks.errors.append((area, f"#{characters.removeprefix('#')}"))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -198,15 +199,14 @@ class Cells:
 
     def groups(self, names: Iterable[str], outer: Integers | None = None) -> Integers:
         """One code for each combination of these columns' values, within the `outer` groups."""
+
+        def number(name: str) -> Integers:
+            return pd.factorize(np.array([*map(fold, self.levels(name))], object))[0]
+
         groups = np.zeros(self.size, np.int64) if outer is None else pd.factorize(outer)[0]
         for name in names:
             column = self.column(name)
-            keys = column.remember(
-                ("keys", self.notation_for(name).comma),
-                lambda name=name: pd.factorize(np.array([*map(fold, self.levels(name))], object))[
-                    0
-                ],  # type: ignore[misc]
-            )
+            keys = column.remember(("keys", self.notation_for(name).comma), partial(number, name))
             own = np.where(self.missing(name), 0, keys[column.coded[0]] + 1)
             groups = pd.factorize(groups * (self.size + 1) + own)[0]
         return groups

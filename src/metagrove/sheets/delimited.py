@@ -1,5 +1,6 @@
 """CSV, TSV and other delimited text."""
 
+import codecs
 import csv
 import io
 import re
@@ -22,8 +23,7 @@ _CELLS_A_CHUNK = 100_000
 
 
 def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
-    stated = [reading.encoding] if reading.encoding else []
-    text = UnicodeDammit(raw, stated, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    text = _decode(raw, reading.encoding)
     separator = reading.separator
     # Excel obeys this line and does not show it, so it has no row number.
     if hint := re.match(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE):
@@ -36,6 +36,21 @@ def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -
     sheet = _collect([" ".join(own) for own in parts], below, chain(top[below:], records))
     sheet.separator, sheet.parts, sheet.top = separator, parts, top
     return sheet
+
+
+def _decode(raw: bytes, stated: str | None) -> str:
+    """A byte-order mark or valid UTF-8 goes before a code page: the file may be saved anew."""
+    stated = stated and codecs.lookup(stated).name
+    tried = [stated] if stated and stated.startswith("utf") else ["utf-8", stated or "cp1252"]
+    decoded = UnicodeDammit(raw, user_encodings=tried)
+    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    is_other = used not in tried and used != decoded.detector.sniffed_encoding
+    # Read in units of the wrong width, a table has NULs, or else no line breaks.
+    if "\0" in text[:1000] or (stated and text and (is_other or not re.search("[\r\n]", text))):
+        message = f"is not a table in the encoding {stated or 'UTF-8 or Windows-1252'}."
+        remedy = "Set `encoding` to its own, such as cp1250 or utf-16-le, or save it as UTF-8."
+        raise InputError(Problem(message, remedy))
+    return text
 
 
 def _find_separator(start: str, wanted: Collection[str]) -> str:

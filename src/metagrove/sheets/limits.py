@@ -27,12 +27,10 @@ def check_size(size: int, state: str = "") -> None:
         raise InputError(f"is larger{state} than the limit of {MAX_BYTES // 10**6} MB. {_REMEDY}")
 
 
-def check_repeated(size: int, file: str | None) -> None:
-    """A join, a control or `fill_down` repeats a cell in many rows."""
+def check_repeated(size: int, file: str | None = None) -> None:
+    """A workbook, a join, a control or `fill_down` can repeat one cell's text in many rows."""
     if size > MAX_BYTES:
-        message = (
-            f"a column's cells, repeated for each row, pass the limit of {MAX_BYTES // 10**6} MB."
-        )
+        message = f"its text, repeated for each row, passes the limit of {MAX_BYTES // 10**6} MB."
         raise InputError(Problem(message, "Shorten its longest cells.", file))
 
 

@@ -130,7 +130,9 @@ def cell_text(value: Any) -> str:
 def typed_column(values: Sequence[Any]) -> Column:
     """From cells that each have a type of their own, as in a workbook."""
     stored = np.array([cell if type(cell) in _NUMBERS else np.nan for cell in values], float)
-    return Column(pa.array([cell_text(cell) for cell in values], pa.string()), stored)
+    texts = [cell_text(cell) for cell in values]
+    check_repeated(sum(map(len, texts)))
+    return Column(pa.array(texts, pa.string()), stored)
 
 
 def series_column(series: pd.Series) -> Column:
