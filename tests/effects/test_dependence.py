@@ -111,6 +111,14 @@ def test_a_rows_own_error_gives_it_no_weight_in_a_large_review(measure):
     assert abs(own.effects.yi.mean() - plain.mean()) > 0.02
 
 
+def test_a_wild_effect_keeps_its_small_weight():
+    sheet = named(MEANS, [[0.2, 0.9, 0.5] * 9 + [0.2, 0.9, 30], 1, 12, 0, 1, 12])
+    sheet["study"] = np.arange(30) // 3 + 1
+    found = review(sheet, "SMD", named(MEANS) | {"variance": "pooled"}, "study", aggregate={})
+    assert found.summary.accounting.reweighted
+    assert abs(found.effects.yi).max() < 1.5
+
+
 def test_ample_samples_keep_their_own_weights():
     sheet = {"ri": [0.3, 0.32, 0.1, 0.15], "ni": 400, "study": list("AABB")}
     found, own = (

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metagrove.effects.by_row import comparisons, only_shared
-from metagrove.effects.pooled import as_table, pooled_table
+from metagrove.effects.pooled import as_table, pooled_table, wild_effects
 from metagrove.effects.routes import Columns, Rows
 from metagrove.measures import MEASURES, Measure
 from metagrove.measures.formulas import Values
@@ -86,8 +86,12 @@ def aggregated(
     by_rule = settings.weighted and effect.variance != "own"
     if not (by_rule and measure.weights_can_mislead and len(usual["yi"]) < len(group)):
         return usual, False
-    pooled = pooled_table(as_table(table, measure), group)
-    several = np.bincount(group)[group] > 1
+    rows = as_table(table, measure)
+    pooled, several = pooled_table(rows, group), np.bincount(group)[group] > 1
+    if rows.counts is None:
+        # With a typical weight, one SMD of 50 would decide its group's mean.
+        wild = wild_effects(rows.y, pooled_table(rows).v, np.zeros_like(group))
+        several &= np.bincount(group, wild)[group] == 0
     changed = {"vi": np.where(several, pooled.v, table["vi"])}
     if np.allclose(changed["vi"], table["vi"], rtol=1e-9, atol=0):
         return usual, False

@@ -22,6 +22,8 @@ from metagrove.table import (
     Integers,
 )
 
+_FAR = 4.0  # robust standard deviations
+
 
 def as_table(columns: Mapping[str, Values], measure: Measure) -> EffectTable:
     """Of the effects table's columns, as arrays. Loadings of 0 mean that controls are split."""
@@ -40,6 +42,19 @@ def weightless(table: EffectTable) -> Values:
         return np.zeros(len(table.y), dtype=bool)
     cells = counts.events1, counts.total1, counts.events2, counts.total2
     return MEASURES[table.measure].weightless(*cells)
+
+
+def wild_effects(y: Floats, v: Floats, group: Integers) -> Values:
+    """Those far from their group's median, by both their own error and the group's spread."""
+    sizes = np.bincount(group)
+    ends = np.cumsum(sizes)[group]
+
+    def median(values: Floats) -> Floats:
+        ordered = values[np.lexsort([values, group])]
+        return (ordered[ends - 1 - sizes[group] // 2] + ordered[ends - (sizes[group] + 1) // 2]) / 2
+
+    distance = np.abs(y - median(y))
+    return distance > _FAR * np.maximum(np.sqrt(v), 1.4826 * median(distance))
 
 
 def pooled_table(table: EffectTable, group: Integers | None = None) -> EffectTable:
