@@ -109,6 +109,14 @@ def test_a_link_into_the_supplement_unfolds_it(visit, trials):
     target.wait_for(state="visible", timeout=10_000)
 
 
+def test_a_phone_can_enlarge_a_figure_until_it_is_legible(visit, trials):
+    page = visit(trials[1])
+    figure = page.locator("#figure-Stroke_forest")
+    figure.get_by_text("Enlarge").click()
+    assert figure.locator("svg text").first.bounding_box()["height"] >= 11
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
 def test_a_sheets_text_stays_text(visit, crowded):
     page = visit(crowded[1])
     assert page.inner_text("h1") == "<script>x</script>"

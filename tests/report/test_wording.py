@@ -13,8 +13,10 @@ import metagrove as mg
 from metagrove.measures import MEASURES
 from metagrove.plan.simulation import Simulation
 from metagrove.report import findings, words
+from metagrove.report.labels import Labels
 from metagrove.report.sections.review import review_document
 from metagrove.report.sections.simulation import simulation_document
+from metagrove.results.bias import PetPeese, Selection, TrimFill
 from metagrove.results.simulation import SimulationResults
 from metagrove.simulation import finish, run_batch
 
@@ -103,6 +105,45 @@ def test_significant_planned_tests_are_in_the_summary_though_no_tree_stands():
 def test_funnel_asymmetry_is_in_the_summary():
     results = noise(40, "GEN", shift=lambda sheet: 8 * np.sqrt(sheet["vi"]))
     assert "suggests that smaller studies report other effects" in told(results, "summary")
+    assert "their estimates are higher" in told(results, "summary")
+    results = noise(40, "GEN", shift=lambda sheet: -8 * np.sqrt(sheet["vi"]))
+    assert "their estimates are lower" in told(results, "summary")
+
+
+def test_one_adjustment_does_not_speak_for_the_others():
+    results = noise(30)
+    same = {name: getattr(results.pooled, name) for name in ("estimate", "ci_low", "ci_high")}
+    fits = {
+        "trim_fill": TrimFill(**same),
+        "pet_peese": PetPeese(message="PET-PEESE gives no estimate."),
+        "selection": Selection(**same | {"ci_low": -0.1}),
+    }
+    results = results.model_copy(
+        update={"small_study": results.small_study.model_copy(update=fits)}
+    )
+    text = told(results, "small-study")
+    assert re.search(r"Under 1 of 2 methods, .* significant, .*: the selection model gives", text)
+    assert "PET-PEESE gives no estimate." in text
+
+
+def test_a_query_that_puts_the_result_in_doubt_comes_first():
+    sheet, plan = made_up.noise(8, "OR")
+    assert "Check" not in findings.headline(analysed(sheet.assign(yi=sheet["yi"] - 0.3), plan))
+    results = analysed(sheet.assign(yi=np.exp(sheet["yi"])), plan)
+    assert re.match(r"Check first\. .* If these are ratios", told(results, "summary"))
+    assert "Check the coding first" in findings.headline(results)
+
+
+def test_labels_reach_every_condition_of_a_rule():
+    moderators = {
+        "dose": {"type": "numeric", "label": "mg"},
+        "setting": {"type": "nominal", "label": "Place", "labels": {"home": "Home"}},
+    }
+    rule = Labels(noise(8, moderators=moderators)).rule
+    assert (
+        rule("(dose < 3 or setting is home) and dose ≥ 1") == "(mg < 3 or Place is Home) and mg ≥ 1"
+    )
+    assert rule("setting is home or dose or dose ≥ 3") == "Place is Home or dose or mg ≥ 3"
 
 
 def test_one_joint_test_does_not_support_each_moderator():
@@ -134,7 +175,7 @@ def test_no_split_gives_no_second_estimate_and_says_what_could_have_been_found()
     results = noise(30, "OR", trees={"random": QUICK}, detectable={"simulations": 20})
     document = review_document(results)
     fold = np.exp(results.tree.detectable.planted[0].effect)
-    stated = re.search(r"about a ([\d.]+)-fold difference by one moderator", checked(document))
+    stated = re.search(r"by a factor of about ([\d.]+) if one moderator", checked(document))
     assert float(stated[1]) == pytest.approx(fold, rel=0.05)
     assert not [table for table in document.tables() if table.name.startswith("subgroups")]
 
@@ -175,7 +216,7 @@ def test_too_few_studies_for_a_tree_or_a_regression(k, method):
     text = told(results)
     assert results.regression.message in text
     assert "No split was possible" in text and "new study’s true" not in text
-    assert "too few to test for publication bias, or for a tree" in text
+    assert ("too few to test for publication bias, or for a tree" in text) == (k > 1)
     assert ("If all studies share one true effect" in text) == (method == "REML" and k > 1)
 
 
@@ -232,6 +273,12 @@ def test_several_outcomes_open_with_all_pooled_effects():
             f"“{name.replace('_', ' ')}”" in findings.sensitivity(found) for name in changing
         )
     assert "Outcome is not" not in text and "Primary care" in text
+    assert "found 2,225 records" in text and "13 studies, and the meta-analysis 12 of them" in text
+    paragraphs = [block for block in document.blocks() if block.kind == "Paragraph"]
+    assert not [one.whole_text for one in paragraphs if re.search(r"\d\) \([TF]", one.whole_text)]
+    cited = [one.number for block in paragraphs for one in block.cited if one.kind == "Figure"]
+    main = [int(number) for number in cited if number.isdigit()]
+    assert main == list(range(1, len(main) + 1))
 
 
 @pytest.mark.parametrize(

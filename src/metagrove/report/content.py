@@ -60,9 +60,15 @@ class Paragraph:
         return [block for block in self.see if block and block.number]
 
     @property
+    def opening(self) -> str:
+        """The text up to the names of what it cites. They join a statistic in its brackets."""
+        text = self.text.removesuffix(".")
+        return f"{text[:-1]}; " if re.search(r"(\bp [=<>]|% CI) [^()]*\)$", text) else f"{text} ("
+
+    @property
     def whole_text(self) -> str:
         names = "; ".join(f"{block.kind}\u00a0{block.number}" for block in self.cited)
-        return unbroken(f"{self.text.removesuffix('.')} ({names})." if names else self.text)
+        return unbroken(f"{self.opening}{names})." if names else self.text)
 
 
 @dataclass

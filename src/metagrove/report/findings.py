@@ -7,6 +7,7 @@ from metagrove.report.labels import Labels
 from metagrove.report.phrases import ALPHA
 from metagrove.report.scale import Scale
 from metagrove.results.baseline import ModeratorTest
+from metagrove.results.bias import Egger
 from metagrove.results.review import (
     Findings,
     OneOutcome,
@@ -20,11 +21,19 @@ from metagrove.table import COUNTS
 
 FEW_STUDIES, FEW_FOR_FUNNELS, FEW_FOR_TREES = 5, 10, 20
 SEARCH = "Search for subgroups."
+_IN_A_SENTENCE = {"Trim-and-fill": "trim-and-fill", "Selection model": "the selection model"}
 _HIGH_I2, _DOMINANT_WEIGHT = 75, 50
+# Kinds of coding check that concern a whole column, and so the pooled effect itself.
+_GRAVE_CHECKS = ("ratio", "routes disagree", "percentages")
 
 
 def headline(results: ReviewResults) -> str:
     """The whole review in one line."""
+    doubted = any(map(doubts, results.each_outcome()))
+    return words.sentences(in_brief(results), "Check the coding first: see the Summary." * doubted)
+
+
+def in_brief(results: ReviewResults) -> str:
     if isinstance(results, OneOutcome):
         scale, tree = Scale.of(results), verdicts.overall(results)
         pooled = f"{phrases.noun(scale)} {phrases.estimate(scale, results.pooled, True)}"
@@ -45,6 +54,7 @@ def headline(results: ReviewResults) -> str:
 def paragraphs(found: Findings) -> dict[str, str]:
     """The Summary, by each paragraph's lead."""
     said = {
+        "Check first.": doubts(found),
         "Evidence.": evidence(found),
         "Effect.": effect(found),
         "Heterogeneity.": heterogeneity(found),
@@ -61,7 +71,10 @@ def paragraphs(found: Findings) -> dict[str, str]:
 def summary_text(results: Findings | SeveralOutcomes) -> str:
     if isinstance(results, Findings):
         return "\n".join(f"{lead} {text}" for lead, text in paragraphs(results).items())
-    lines = (f"{one.title}: {evidence(one)} {effect(one)}" for one in results.each_outcome())
+    lines = (
+        f"{one.title}: {words.sentences(evidence(one), effect(one), doubts(one))}"
+        for one in results.each_outcome()
+    )
     return "\n".join([headline(results), *lines])
 
 
@@ -72,6 +85,19 @@ def _some(outcomes: list[str]) -> str:
 def _excludes_null(found: Findings) -> bool:
     low, high = found.pooled.ci_low, found.pooled.ci_high
     return low is not None and high is not None and (low > 0 or high < 0)
+
+
+def doubts(found: Findings) -> str:
+    """The coding queries which, if they are right, make the result wrong."""
+    grave = [
+        f"In “{check.column}”: " * bool(check.column) + check.message.replace("`", "")
+        for check in found.checks
+        if check.kind in _GRAVE_CHECKS
+        or (check.kind == "lopsided interval" and 2 * len(check.rows) >= found.k)
+    ]
+    return words.sentences("A slip in the coding may make these results wrong.", *grave) * bool(
+        grave
+    )
 
 
 def evidence(found: Findings) -> str:
@@ -90,7 +116,7 @@ def effect(found: Findings) -> str:
     whose = "The pooled" if (pooled.studies or 0) > 1 else "The one informative study’s"
     whose = "That study’s" if found.studies == 1 else whose
     groups = found.settings.report.groups
-    between = f" of {groups[0]} against {groups[1]}" if groups else ""
+    between = f" for {groups[0]} versus {groups[1]}" if groups else ""
     test = (
         f", {words.p_equals(pooled.p)}" if scale.null is not None and pooled.p is not None else ""
     )
@@ -166,7 +192,8 @@ def moderator_tests(found: Findings) -> str:
         adjusted = f"{stay} so when adjusted for the others."
     elif second or (first and any(test.adjusted_p is not None for test in tests)):
         adjusted = f"Adjusted for the others, {_are_significant(second)}."
-    return words.sentences(f"{how} {_are_significant(first)}.", adjusted, words.capital(rest))
+    verdict = _are_significant(first) if first or len(alone) > 2 else "neither is significant"
+    return words.sentences(f"{how} {verdict}.", adjusted, words.capital(rest))
 
 
 def _are_significant(names: dict[str, str]) -> str:
@@ -239,16 +266,13 @@ def multiverse(found: Findings) -> str:
     total = len(crossed.specifications)
     if not crossed.fitted:
         return f"None of the {total:,} specifications of the multiverse could be fitted."
-    first = crossed.choices[0]
+    first, same = crossed.choices[0], crossed.same_conclusion
+    keeping = {0.0: "none keeps", 1.0: "all keep"}.get(same or 0, f"{words.share(same)} keep")
     return words.sentences(
         f"Across {words.count(crossed.fitted, 'specification')}, the estimate runs from "
         f"{scale.show_interval(crossed.low, crossed.high)}"
-        + (
-            "."
-            if crossed.same_conclusion is None
-            else f", and {words.share(crossed.same_conclusion)} keep the conclusion."
-        ),
-        f"The choice of “{first.choice}” moves it most."
+        f"{f', and {keeping} the conclusion' * (same is not None)}.",
+        f"The choice of “{first.choice}” moves the estimate most."
         * bool(len(crossed.choices) > 1 and first.spread),
         f"The tree’s finding holds in {words.share(crossed.tree_holds)}."
         * (crossed.tree_holds is not None),
@@ -257,32 +281,39 @@ def multiverse(found: Findings) -> str:
 
 
 def bias(found: Findings) -> str:
-    egger, scale = found.small_study.egger, Scale.of(found)
-    test = ""
-    if egger.p is not None:
-        sign = "suggests" if egger.p <= ALPHA else "gives no clear sign"
-        test = (
-            f"{egger.name} {sign} that smaller studies report other effects than larger ones "
-            f"({words.p_equals(egger.p)})."
-        )
+    return words.sentences(_asymmetry(found.small_study.egger), _adjustments(found))
+
+
+def _asymmetry(test: Egger) -> str:
+    if test.p is None:
+        return ""
+    claim = f"that smaller studies report other effects than larger ones ({words.p_equals(test.p)})"
+    if test.p > ALPHA:
+        return f"{test.name} gives no clear sign {claim}."
+    side = "higher" if (test.slope or 0) > 0 else "lower"
+    return f"{test.name} suggests {claim}: their estimates are {side}."
+
+
+def _adjustments(found: Findings) -> str:
     rows = [row for row in found.small_study.adjustments() if row.estimate is not None]
-    signed, main = scale.null is not None, found.pooled.estimate or 0.0
-    changing, vague = [], []
-    for row in rows:
-        if same_conclusion(found.pooled, row, signed) is False:
-            holds_main = (row.ci_low or 0) <= main <= (row.ci_high or 0)
-            only_wider = holds_main and (row.ci_low or 0) <= 0 <= (row.ci_high or 0)
-            said = f"{row.name} gives {phrases.estimate(scale, row, True)}"
-            (vague if only_wider else changing).append(said)
-    what = "the conclusion" if signed else "the estimate by much"
-    return words.sentences(
-        test,
-        f"No adjustment for publication bias changes {what}." * bool(rows and not changing + vague),
-        f"Adjusting for publication bias changes the result: {words.listing(changing)}."
-        * bool(changing),
-        "Adjusted for publication bias, the effect is no longer significant, though still "
-        f"compatible with the main estimate: {words.listing(vague)}." * bool(vague),
+    scale, main = Scale.of(found), found.pooled.estimate or 0.0
+    signed = scale.null is not None
+    changing = [row for row in rows if same_conclusion(found.pooled, row, signed) is False]
+    if not changing:
+        what = "the conclusion" if signed else "the estimate by much"
+        return f"No adjustment for publication bias changes {what}." * bool(rows)
+    only_wider = signed and all(
+        (row.ci_low or 0) <= min(main, 0) and max(main, 0) <= (row.ci_high or 0) for row in changing
     )
+    how = "changes the result"
+    if only_wider:
+        how = "leaves the effect no longer significant, though compatible with the main estimate"
+    some = f"{len(changing)} of {len(rows)} methods" if len(rows) > 1 else "one method"
+    gives = words.listing(
+        f"{_IN_A_SENTENCE.get(row.name, row.name)} gives {phrases.estimate(scale, row, True)}"
+        for row in changing
+    )
+    return f"Under {some}, adjusting for publication bias {how}: {gives}."
 
 
 def limits(found: Findings) -> str:
@@ -297,8 +328,7 @@ def limits(found: Findings) -> str:
         for row in found.influence.rows
         if scale.null is not None and same_conclusion(pooled, row, True) is False
     ]
-    without = f"without any one of {len(pivotal)} studies"
-    without = f"without {' or '.join(pivotal)}" if len(pivotal) <= 3 else without
+    without = " or ".join(pivotal) if len(pivotal) <= 3 else f"any one of {len(pivotal)} studies"
     unfit = [
         "to test for publication bias"
         * (found.small_study.egger.p is None)
@@ -306,11 +336,12 @@ def limits(found: Findings) -> str:
         "for a tree to find any but very large differences"
         * bool(found.tree and not found.tree.supported and studies < FEW_FOR_TREES),
     ]
-    few = f"{words.capital(words.studies(studies))} {'is' if studies == 1 else 'are'} too few"
+    few = f"The {words.studies(studies)} are too few"
     return words.sentences(
-        f"{few} {', or '.join(filter(None, unfit))}." * any(unfit),
+        f"{few} {', or '.join(filter(None, unfit))}."
+        * (any(unfit) and studies > 1 and pooled.estimate is not None),
         dominant,
-        f"The conclusion changes {without}." * bool(pivotal),
+        f"Leaving out {without} changes the conclusion." * bool(pivotal),
         "The effects vary so much that their mean says little about any one setting."
         * ((pooled.i2 or 0) >= _HIGH_I2 and studies >= FEW_STUDIES),
         pooled.message if pooled.estimate is not None else "",

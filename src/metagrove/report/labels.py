@@ -26,7 +26,9 @@ class Labels:
         """A tree's condition or a regression's term, in which levels follow their moderator."""
         if not any(each.label or each.labels for each in self._moderators.values()):
             return text
-        start = r"(?:^|(?<=and )|(?<=not )|(?<=where )|(?<=; )|(?<=\())"
+        # After "or" may also come a level that is spelt like a moderator.
+        after_or = rf"(?<=or )(?=(?:{_any_of(self._moderators)}) (?:is |[<>≤≥]))"
+        start = rf"(?:^|(?<=and )|{after_or}|(?<=not )|(?<=where )|(?<=; )|(?<=\())"
         first, *rest = re.split(rf"{start}({_any_of(self._moderators)})(?!\w)", text)
         named = zip(rest[::2], rest[1::2], strict=True)
         return first + "".join(

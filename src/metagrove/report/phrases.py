@@ -1,12 +1,13 @@
 """Estimates, tests and models in the same words wherever they are shown."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from metagrove.report import words
 from metagrove.report.scale import Scale
 from metagrove.report.tabulation import flat
-from metagrove.results.baseline import Estimate, FitStatistics
+from metagrove.results.baseline import Estimate, FitStatistics, Pooled
 
 ALPHA = 0.05
 _ESTIMATORS = {
@@ -79,8 +80,22 @@ def model(fit: Estimate | FitStatistics) -> str:
     return f"{nested}random-effects model ({_ESTIMATORS.get(fit.method or '', fit.method)})"
 
 
+def methods_key(fits: Iterable[Estimate | None]) -> str:
+    """What the abbreviations in a column of methods stand for."""
+    names = {key: f"random-effects model ({name})" for key, name in _ESTIMATORS.items()}
+    names |= _OTHER_MODELS
+    used = dict.fromkeys(fit.method for fit in fits if fit and fit.method in names)
+    key = "; ".join(f"{one}, {names[one].removesuffix(f' ({one})')}" for one in used if one)
+    return f"{key}." * bool(key)
+
+
 def model_and_test(fit: Estimate | FitStatistics) -> str:
     return f"a {model(fit)} with {_TESTS.get(fit.test or '', f'{fit.test} intervals')}"
+
+
+def uncounted(fit: Pooled) -> str:
+    """Why a table or figure counts fewer studies than the review has."""
+    return "Rows whose counts say nothing about a ratio are not counted." * bool(fit.weightless)
 
 
 def joint_test(name: str, value: float | None, df: float | None, df2: float | None = None) -> str:
@@ -115,14 +130,14 @@ def contrast(scale: Scale, value: float | None, *bounds: float | None, kind: str
     return Scale("GEN").show_estimate(value, low, high, kind)
 
 
-def gap(scale: Scale, size: float, around: float | None) -> str:
-    """A difference of this size on the analysed scale, as a reader would picture it."""
+def gap(scale: Scale, size: float, around: float | None, roughly: str) -> str:
+    """By how much subgroups differ, as a reader would picture it. `size` is as analysed."""
     if scale.record.scale.log_axis:
-        return f"a {_two_digits(math.exp(min(size, 700)))}-fold difference"
+        return f"a factor of {roughly} {_two_digits(math.exp(min(size, 700)))}"
     if around is None or not (scale.back_name or scale.unit):
-        return f"a difference of {_two_digits(size)}"
+        return f"{roughly} {_two_digits(size)}"
     low, high = scale.printed(scale.shown([around - size / 2, around + size / 2]), scale.unit)
-    return f"a difference like that between {low} and {high}"
+    return f"{roughly} the gap between {low} and {high}"
 
 
 def _two_digits(value: float) -> str:

@@ -12,7 +12,8 @@ _FORMULA = re.compile(r"^(?![+-](?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\Z)(?=[\t\r]
 
 def write_csv(frame: pd.DataFrame, path: Path | str) -> None:
     """Write UTF-8 with the mark that Excel needs, and an apostrophe before formula-like text."""
-    rows = [list(frame.columns), *frame.to_numpy(dtype=object, na_value=None).tolist()]
+    cells = frame.to_numpy(dtype=object, na_value=None)  # type: ignore[arg-type]
+    rows = [list(frame.columns), *cells.tolist()]
     with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([*map(_as_text, row)] for row in rows)
 

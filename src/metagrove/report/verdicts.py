@@ -55,7 +55,7 @@ def finding(name: str, tree: TreeResult, label: Callable[[str], str]) -> str:
     if tree.splits:
         tests = words.listing(words.p_equals(each.p) for each in tree.splits)
         each = "its split has" if len(tree.splits) == 1 else "its splits have"
-        joint = " Effects that add up fit worse, so the tree shows an interaction."
+        joint = " The moderators interact: a model that only adds up their effects fits worse."
         return (
             f"{subject} is supported: it forms {split}, and {each} {tests}."
             f"{joint * bool(tree.interaction)}"
@@ -106,14 +106,16 @@ def detectable(found: Findings, tree: TreeResult) -> str:
         return ""
     if not tree.detectable.planted:
         return tree.detectable.message or ""
-    scale, often = Scale.of(found), f"{words.share(tree.detectable.power)} of the time"
+    scale, power = Scale.of(found), words.share(tree.detectable.power)
 
     def size(row: Planted) -> str:
-        kind = "one moderator" if row.kind == "main effect" else "two moderators together"
-        gap = phrases.gap(scale, row.effect or row.largest, found.pooled.estimate)
-        return f"{'about' if row.effect else 'more than'} {gap} by {kind}"
+        kind = "one moderator defines" if row.kind == "main effect" else "two together define"
+        roughly = "about" if row.effect else "more than"
+        gap = phrases.gap(scale, row.effect or row.largest, found.pooled.estimate, roughly)
+        return f"by {gap} if {kind} them"
 
-    return f"To be found {often}, it would take {', or '.join(map(size, tree.detectable.planted))}."
+    sizes = ", or ".join(map(size, tree.detectable.planted))
+    return f"For the search to have {power} power, subgroups would have to differ {sizes}."
 
 
 def overall(found: Findings) -> str:

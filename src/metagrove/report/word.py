@@ -24,7 +24,7 @@ from metagrove.report.words import printable
 
 _W = nsdecls("w")
 _TEXT_WIDTH = 9600  # twentieths of a point
-_TALLEST = 640  # points
+_TALLEST = 590  # points, so that headings, a picture and its caption fit on one page
 _PADDING = 200  # of a table's cells, in twentieths of a point
 _PARAGRAPHS = {"reference": "Bibliography", "item": "List Bullet"}
 # Name: size, bold, and the space before and after.

@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from metagrove.effects.observed import observed
-from metagrove.report import words
+from metagrove.report import phrases, words
 from metagrove.report.content import Picture
 from metagrove.report.figures.bubbles import MOST_POINTS, Bubbles, bubble_plot
 from metagrove.report.figures.estimates import Entry, Estimates, estimates_plot
@@ -57,8 +57,7 @@ def levels(found: Findings) -> Picture | None:
         "The dashed line and the band are those of all studies.",
         "Each moderator is taken by itself, and its p is not corrected for testing several."
         * (len(found.settings.moderators) > 1),
-        "Rows whose counts say nothing about a ratio are not counted."
-        * bool(found.pooled.weightless),
+        phrases.uncounted(found.pooled),
         f"At most the {MOST_LEVELS} commonest levels of a moderator are shown." * cut,
     )
     pages = estimates_plot("Level", [Estimates(Scale.of(found), entries)], SIZES, ["I²"])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metagrove.effects.observed import observed
+from metagrove.plan.report import Screening
 from metagrove.plan.sheet import EFFECT_COLUMNS
 from metagrove.report import phrases, pictures, words
 from metagrove.report.content import Heading, Paragraph, Table
@@ -25,6 +26,23 @@ class _Fate(NamedTuple):
     numbers: str
 
 
+def selection(screening: Screening | None) -> Blocks:
+    if screening is None:
+        return []
+    flow, pooled = pictures.flow(screening), screening.studies - screening.not_pooled
+    others = sum(screening.other_sources.values())
+    elsewhere = f", and other sources {words.count(others, 'report')}" * bool(others)
+    text = (
+        f"The searches found {words.count(sum(screening.identified.values()), 'record')}"
+        f"{elsewhere}. "
+        f"After screening, {words.count(screening.assessed, 'report')} "
+        f"{'was' if screening.assessed == 1 else 'were'} assessed for eligibility. "
+        f"The review includes {words.studies(screening.studies)}"
+        f"{f', and the meta-analysis {pooled:,} of them' * bool(screening.not_pooled)}."
+    )
+    return [Paragraph(text, see=[flow]), flow]
+
+
 def judged_alike(each: list[Findings]) -> bool:
     """Whether all outcomes have the same studies with the same risk of bias."""
 
@@ -43,9 +61,8 @@ def risk_of_bias(found: Findings) -> tuple[Blocks, Blocks]:
     bars, lights = pictures.risk_of_bias_summary(found), pictures.risk_of_bias(found)
     if bars is None:
         return [], []
-    return [Paragraph("The risk of bias is as the authors judged it.", see=[bars, lights]), bars], [
-        lights
-    ]
+    text = "The review’s authors judged the risk of bias of each study."
+    return [Paragraph(text, see=[bars, lights]), bars], [lights]
 
 
 def data(found: Findings, other_outcomes: tuple[str, ...]) -> Blocks:

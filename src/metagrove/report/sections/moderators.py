@@ -19,7 +19,7 @@ def moderators(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
     if not found.settings.moderators:
         return [], []
     scale, labels = Scale.of(found), Labels(found)
-    tests, levels = _tests(found.regression, labels), _levels(found, scale, labels)
+    tests, levels = _tests(found, labels), _levels(found, scale, labels)
     drawn = [pictures.levels(found), pictures.bubbles(found)]
     main: Blocks = [Paragraph(findings.moderator_tests(found), see=[tests, *drawn]), tests, *drawn]
     rest: Blocks = [levels, _curves(found, scale, labels)]
@@ -44,7 +44,8 @@ def _notes(messages: list[tuple[str, str | None]]) -> list[str]:
     ]
 
 
-def _tests(fit: Regression, labels: Labels) -> Table:
+def _tests(found: Findings, labels: Labels) -> Table:
+    fit = found.regression
     rows, several = fit.tests, len(fit.tests) > 1
     return (
         Tabulation(rows)
@@ -68,6 +69,7 @@ def _tests(fit: Regression, labels: Labels) -> Table:
             "Holm p, corrected for testing several moderators." * several,
             "R², the share of τ² that the moderator accounts for."
             * any(row.alone_r2 is not None for row in rows),
+            phrases.uncounted(found.pooled),
             *_notes([(labels.rule(row.moderator), row.message) for row in rows]),
         )
     )
@@ -105,6 +107,7 @@ def _levels(found: Findings, scale: Scale, labels: Labels) -> Table:
             ("Each level has its own τ²." if separate else "A moderator’s levels share one τ².")
             * random,
             "I² is that of the level’s own effects.",
+            phrases.uncounted(found.pooled),
             *_notes(
                 [(labels.level(row.moderator, row.level), row.message) for row in found.levels]
             ),
@@ -171,6 +174,7 @@ def _coefficients(fit: Regression, suffix: str, scale: Scale, labels: Labels, na
         f"{labels.moderator(row.moderator)} = {labels.level(row.moderator, row.level)}"
         for row in fit.reference
     ]
+    vif = bool(len(fit.tests) > 1 or name) and any(row.vif is not None for row in rows)
     degrees = {row.df for row in rows if row.estimate is not None}
     return (
         Tabulation(rows)
@@ -180,7 +184,7 @@ def _coefficients(fit: Regression, suffix: str, scale: Scale, labels: Labels, na
         .numbers("z" if degrees == {None} else "t", lambda row: words.statistic(row.statistic))
         .numbers("df", lambda row: words.degrees(row.df), len(degrees) > 1)
         .numbers("p", lambda row: words.p_value(row.p))
-        .numbers("VIF", lambda row: words.number(row.vif, 1), len(fit.tests) > 1 or name)
+        .numbers("VIF", lambda row: words.number(row.vif, 1), vif)
         .numbers(
             f"Ratio ({scale.ci})",
             lambda row: phrases.contrast(scale, row.estimate, row.ci_low, row.ci_high),
@@ -189,7 +193,8 @@ def _coefficients(fit: Regression, suffix: str, scale: Scale, labels: Labels, na
         .table(
             f"coefficients{suffix}",
             f"Coefficients of the meta-regression{name}.",
-            f"On the scale of the {scale.name}. SE, standard error; VIF, variance inflation.",
+            f"On the scale of the {scale.name}.",
+            f"SE, standard error{'; VIF, variance inflation' * vif}.",
             f"The t tests have {words.degrees(min(degrees, key=str, default=None))} degrees of "
             "freedom." * (len(degrees) == 1 and degrees != {None}),
             f"Reference levels: {'; '.join(references)}." * bool(references),

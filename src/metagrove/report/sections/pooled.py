@@ -128,7 +128,7 @@ def _influence(found: Findings, scale: Scale, figures: bool) -> Blocks:
     text = words.sentences(
         "Leaving out one study at a time gives pooled estimates from "
         f"{scale.show_interval(min(estimates), max(estimates))}.",
-        f"Influential: {words.listing(flagged, 5)}."
+        f"{words.listing(flagged, 5)} stand{'s' * (len(flagged) == 1)} out as influential."
         if flagged
         else "No study stands out as influential.",
         found.influence.message,
@@ -149,4 +149,9 @@ def _influence(found: Findings, scale: Scale, figures: bool) -> Blocks:
         )
     )
     picture = pictures.influence(found) if figures else None
-    return [Heading("Influence of single studies"), Paragraph(text), picture, table]
+    return [
+        Heading("Influence of single studies"),
+        Paragraph(text, see=[picture, table]),
+        picture,
+        table,
+    ]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from metagrove.plan.analyses import other_outcome
-from metagrove.report import pictures, words
+from metagrove.report import words
 from metagrove.report.content import Document, Paragraph, Section
 from metagrove.report.sections import (
     data,
@@ -15,8 +15,12 @@ from metagrove.report.sections import (
     variants,
 )
 from metagrove.report.sections.methods import methods_section
-from metagrove.report.sections.pooled import Blocks
-from metagrove.report.sections.provenance import provenance_section, standing, status
+from metagrove.report.sections.provenance import (
+    provenance_section,
+    standing,
+    status,
+    under_present_defaults,
+)
 from metagrove.results.review import Findings, OneOutcome, ReviewResults
 
 
@@ -31,14 +35,14 @@ def review_document(results: ReviewResults) -> Document:
         summary.summary_of_findings(each),
         Paragraph(standing(results.preregistration), style="note"),
     ]
-    flow = pictures.flow(each[0].settings.report.screening)
-    selection = [
-        flow and Paragraph("The search and the screening are as follows.", see=[flow]),
-        flow,
+    opening += [
+        Paragraph(under_present_defaults(found), f"{found.title}." * (len(each) > 1))
+        for found in each
+        if found.current_defaults
     ]
     sections = [
         Section("summary", "Summary", opening),
-        Section("selection", "Study selection", selection),
+        Section("selection", "Study selection", data.selection(each[0].settings.report.screening)),
     ]
     alike = data.judged_alike(each)
     if alike:
@@ -93,20 +97,6 @@ def _of_outcome(results: ReviewResults, found: Findings, bias_is_shown: bool) ->
         section("data", "Data", rows, mark("data"), supplement=True),
     ]
     for (name, title, marked), (main, rest) in both.items():
-        sections.append(section(name, title, _unless_said(main, opening), marked))
+        sections.append(section(name, title, main, marked))
         sections.append(section(name, title, rest, marked * (name != "trees"), supplement=True))
     return sections
-
-
-def _unless_said(blocks: Blocks, opening: Blocks) -> Blocks:
-    """An outcome's Summary stands just above, so it takes over the references of a repeat."""
-    said = [block for block in opening if isinstance(block, Paragraph)]
-    kept: Blocks = []
-    for block in blocks:
-        if isinstance(block, Paragraph) and (
-            earlier := next((one for one in said if block.text and block.text in one.text), None)
-        ):
-            earlier.see = [*earlier.see, *block.see]
-        else:
-            kept.append(block)
-    return kept

@@ -5,6 +5,7 @@ from metagrove.report.content import Paragraph, Table
 from metagrove.report.scale import Scale
 from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, facts, flat
+from metagrove.results.bias import Egger
 from metagrove.results.review import Findings
 
 
@@ -18,20 +19,20 @@ def small_study(found: Findings) -> tuple[Blocks, Blocks]:
     funnel = pictures.funnel(found)
     test = phrases.t_or_z(egger.statistic, egger.df, egger.p)
     shown = {
-        "Predictor": egger.predictor,
-        "Model": egger.model or "",
         "Slope": words.number(egger.slope),
         "Standard error of the slope": words.number(egger.se),
         "Test of asymmetry": test,
     }
-    caption, note = f"{egger.name} of funnel asymmetry.", egger.message or ""
+    caption = f"{egger.name} of funnel asymmetry."
+    note = words.sentences(_regression(egger), egger.message)
     statistics = facts("small_study", caption, flat(egger), shown, note) if test else None
+    unadjusted = words.sentences(*_messages(found))
     caution = words.sentences(
         "Asymmetry can come from publication bias, but also from heterogeneity or chance, and "
         "symmetry does not rule bias out.",
         "The adjusted estimates are sensitivity analyses, not corrections."
         if adjusted
-        else found.small_study.trim_fill.message,
+        else unadjusted,
     )
     main: Blocks = [
         Paragraph(findings.bias(found), see=[funnel, adjusted]),
@@ -42,9 +43,24 @@ def small_study(found: Findings) -> tuple[Blocks, Blocks]:
     return main, [statistics]
 
 
+def _regression(test: Egger) -> str:
+    on = "their standard errors"
+    if test.predictor == "sample size":
+        peters = test.name.startswith("Peters")
+        on = "the inverse of the sample size" if peters else "standard errors from the sample sizes"
+    own = test.model in (None, "the baseline’s own model")
+    how = "in the model of the pooled effect" if own else f"by {test.model}"
+    return f"The effects are regressed on {on}, {how}."
+
+
+def _messages(found: Findings) -> list[str | None]:
+    return [*dict.fromkeys(row.message for row in found.small_study.adjustments())]
+
+
 def _adjusted(found: Findings, scale: Scale) -> Table | None:
-    rows = found.small_study.adjustments()
-    if all(row.estimate is None for row in rows):
+    """A method without an estimate has no row, and the note says why."""
+    rows = [row for row in found.small_study.adjustments() if row.estimate is not None]
+    if not rows:
         return None
     return (
         Tabulation(rows)
@@ -60,7 +76,7 @@ def _adjusted(found: Findings, scale: Scale) -> Table | None:
             "publication_bias",
             f"The {scale.reader_name} under adjustments for publication bias.",
             "Before, the estimate of the method’s own model without the adjustment.",
-            *dict.fromkeys(row.message for row in rows),
+            *_messages(found),
             record=lambda row: phrases.record(scale, row),
         )
     )

@@ -47,8 +47,15 @@ def overview(results: SeveralOutcomes) -> list[Block | None]:
         f"No row gives an effect for {words.listing(empty)}." * bool(empty),
         "No correction is made for testing several outcomes." * (len(each) > 1),
     )
-    covered = Paragraph(f"This review covers {findings.headline(results)}", see=[table, picture])
-    return [covered, Paragraph(text), table, picture]
+    doubted = words.listing(found.title for found in each if findings.doubts(found))
+    doubt = f"A slip in the coding may make the results for {doubted} wrong, as explained below."
+    return [
+        Paragraph(doubt, "Check first.") if doubted else None,
+        Paragraph(f"This review covers {findings.in_brief(results)}", see=[table, picture]),
+        Paragraph(text),
+        table,
+        picture,
+    ]
 
 
 def _outcomes(each: list[Findings]) -> Table:
@@ -63,13 +70,14 @@ def _outcomes(each: list[Findings]) -> Table:
         label = Labels(found).moderator
         return ", ".join(map(label, found.tree.moderators)) if found.tree.supported else "none"
 
+    several_models = len({found.pooled.method for found in each} - {None}) > 1
     return (
         Tabulation(each, most=len(each))
         .text("Outcome", lambda found: found.title)
         .numbers("Studies", lambda found: found.studies)
         .numbers("Effects", lambda found: found.k, any(one.k > one.studies for one in each))
         .text("Measure", lambda found: Scale.of(found).record.short)
-        .text("Model", lambda one: one.pooled.method, len({x.pooled.method for x in each}) > 1)
+        .text("Model", lambda one: one.pooled.method, several_models)
         .numbers(_interval_header(each), _pooled)
         .numbers("p", lambda one: words.p_value(one.pooled.p) * (Scale.of(one).null is not None))
         .numbers("I²", lambda found: None if found.pooled.i2 is None else f"{found.pooled.i2:.0f}%")
@@ -79,9 +87,7 @@ def _outcomes(each: list[Findings]) -> Table:
             "outcomes",
             "The pooled effect of each outcome.",
             _measures(each),
-            "Model: GLMM pools the counts as they are; the Methods say which outcome takes which."
-            * (len({one.pooled.method for one in each} - {None}) > 1)
-            * any(one.pooled.method == "GLMM" for one in each),
+            phrases.methods_key(one.pooled for one in each) * several_models,
             "Subgroups by: the moderators of the primary tree, where it is supported."
             * any(found.tree for found in each),
             "Holds in: the sensitivity analyses that keep the conclusion." * any(map(robust, each)),

@@ -75,6 +75,7 @@ def _sensitivity(found: Findings) -> Table | None:
         .table(
             "sensitivity",
             "The sensitivity analyses beside the main one.",
+            phrases.methods_key(one.pooled for _, one in rows),
             _conclusion_note(found),
             "The tree’s finding holds where both find no subgroups, or the variant finds the "
             "same moderators again." * bool(found.tree),
