@@ -125,6 +125,9 @@ def test_word_holds_the_same_content_as_real_objects_in_two_files(document, fold
     cells = [[[cell.text for cell in row.cells] for row in each.rows] for each in tables]
     assert cells == [[each.header, *each.body] for each in document.tables()]
     assert len(main.inline_shapes) == len(supplement.inline_shapes) == 2
+    drawn = [folder / "figures" / f"{each.name}.png" for each in document.pictures()]
+    held = [part.blob for file in (main, supplement) for part in file.part.package.image_parts]
+    assert sorted(held) == sorted(path.read_bytes() for path in drawn)
     headings = [(p.style.name[-1], p.text) for p in main.paragraphs if "Heading" in p.style.name]
     assert headings[:4] == [("1", "Summary"), ("1", "Pain/fever"), ("2", "Effect"), ("3", "Pooled")]
     assert "It works (Figure\u00a01; Table\u00a0S1)." in [each.text for each in main.paragraphs]

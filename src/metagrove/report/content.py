@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from metagrove.report.figures.canvas import Page
 
 _LONGEST_PREFIX = 50  # characters, of up to four bytes each
+_SIGN = re.compile(r" ([=<>≥≤]) (?=[\d−])")
 
 
 @dataclass
@@ -161,8 +162,7 @@ class Document:
 
 def unbroken(text: str) -> str:
     """With no place for a line to break in "p = 0.03", "95% CI" and the like."""
-    signs = re.sub(r" ([=<>≥≤]) (?=[\d−])", "\u00a0\\1\u00a0", text)
-    return signs.replace("% CI", "%\u00a0CI")
+    return _SIGN.sub("\u00a0\\1\u00a0", text).replace("% CI", "%\u00a0CI")
 
 
 def _has_content(block: Block | None) -> bool:

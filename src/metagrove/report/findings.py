@@ -317,14 +317,14 @@ def _adjustments(found: Findings) -> str:
 
 
 def limits(found: Findings) -> str:
-    pooled, studies, scale = found.pooled, found.studies, Scale.of(found)
+    pooled, studies, scale, labels = found.pooled, found.studies, Scale.of(found), Labels(found)
     heaviest = max(found.influence.rows, key=lambda row: row.weight or 0, default=None)
     dominant = ""
     if heaviest and (heaviest.weight or 0) > _DOMINANT_WEIGHT:
-        name = Labels(found).study(heaviest.study)
+        name = labels.study(heaviest.study)
         dominant = f"One study, {name}, has {heaviest.weight:.0f}% of the weight."
     pivotal = [
-        Labels(found).study(row.study)
+        labels.study(row.study)
         for row in found.influence.rows
         if scale.null is not None and same_conclusion(pooled, row, True) is False
     ]

@@ -1,6 +1,7 @@
 """What a reader calls the moderators, their levels and the studies."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -48,14 +49,12 @@ class Labels:
     @cached_property
     def _studies(self) -> dict[str, str]:
         """Labels name the studies only if each has just one. A shared label gets the id too."""
-        pairs = self._found.effects[["study", "label"]].drop_duplicates()
-        if pairs["study"].duplicated().any():
+        effects = self._found.effects
+        pairs = set(zip(effects["study"].tolist(), effects["label"].tolist(), strict=True))
+        if len(labels := dict(pairs)) < len(pairs):
             return {}
-        shared = pairs["label"].duplicated(keep=False)
-        return {
-            study: f"{label} [{study}]" if again else label
-            for study, label, again in zip(pairs["study"], pairs["label"], shared, strict=True)
-        }
+        uses = Counter(labels.values())
+        return {study: f"{one} [{study}]" if uses[one] > 1 else one for study, one in pairs}
 
 
 def _any_of(names: Iterable[str]) -> str:

@@ -15,6 +15,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 from markupsafe import escape
+from PIL import Image
 
 from metagrove.report.content import Document, Heading, Paragraph, Picture, Table, unbroken
 from metagrove.report.figures.saving import Saved
@@ -77,7 +78,7 @@ def write_word(
                     _table(file, block)
                 elif block:
                     _picture(file, block, figures)
-    _save(file, path)
+    _save(file, path, {_stand_in(name): saved.png for name, saved in figures.items()})
 
 
 def _blank(title: str) -> Any:
@@ -148,14 +149,21 @@ def _caption(file: Any, kind: str, number: str, text: str, continued: bool = Fal
 def _picture(file: Any, picture: Picture, figures: Mapping[str, Saved]) -> None:
     for page, name in enumerate(picture.files()):
         saved = figures[name]
-        width = Pt(min(saved.width, WIDTH, saved.width * _TALLEST / saved.height))
-        shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(saved.png), width)
+        zoom = min(1, WIDTH / saved.width, _TALLEST / saved.height)
+        size = Pt(zoom * saved.width), Pt(zoom * saved.height)
+        shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(_stand_in(name)), *size)
         shape._inline.docPr.set("descr", printable(picture.caption))
         shape._inline.attrib.update({"distL": "0", "distR": "0"})
         text = picture.caption if page else f"{picture.caption} {picture.note}"
-        _caption(file, "Figure", picture.number, text, page > 0).paragraph_format.space_after = Pt(
-            12
-        )
+        caption = _caption(file, "Figure", picture.number, text, page > 0)
+        caption.paragraph_format.space_after = Pt(12)
+
+
+def _stand_in(name: str) -> bytes:
+    """Until `_save`, since python-docx hashes all earlier pictures again for each new one."""
+    file = BytesIO()
+    Image.new("1", (1, 1)).save(file, "png")
+    return file.getvalue() + name.encode()
 
 
 def _table(file: Any, table: Table) -> None:
@@ -229,7 +237,7 @@ def _width(text: str, bold: bool = False) -> int:
     return int(20 * text_width(text, narrower * _STYLES["Table Text"][0], bold))
 
 
-def _save(file: Any, path: Path) -> None:
+def _save(file: Any, path: Path, pictures: Mapping[bytes, bytes]) -> None:
     """Zipped again, because each entry of a zip file records a time and an operating system."""
     saved = BytesIO()
     file.save(saved)
@@ -238,4 +246,5 @@ def _save(file: Any, path: Path) -> None:
             entry = zipfile.ZipInfo(name)
             entry.create_system = 0
             packing = zipfile.ZIP_STORED if name.endswith(".png") else zipfile.ZIP_DEFLATED
-            target.writestr(entry, source.read(name), packing)
+            content = source.read(name)
+            target.writestr(entry, pictures.get(content, content), packing)

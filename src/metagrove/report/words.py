@@ -15,7 +15,9 @@ RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff](?:[^A-Za-z]*[\u0590-\u08ff])?")
 
 def printable(text: object) -> str:
     """A mark ends each run of Arabic or Hebrew, or the numbers after it would move before it."""
-    clean = _UNPRINTABLE.sub(" ", str(text)).replace("\u200e", "")
+    if (whole := str(text)).isascii() and whole.isprintable():
+        return whole
+    clean = _UNPRINTABLE.sub(" ", whole).replace("\u200e", "")
     return RIGHT_TO_LEFT.sub("\\g<0>\u200e", clean)
 
 
