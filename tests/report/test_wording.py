@@ -224,6 +224,13 @@ def test_one_study_with_several_effects():
     assert "4 effects from 1 study" in told(noise(4, study="paper", trees={"rules": RULES}))
 
 
+def test_where_studies_are_clustered_it_is_the_clusters_that_are_too_few():
+    summary = told(noise(20, cluster="paper", trees={"rules": RULES}), "summary")
+    assert "The 5 clusters are too few" in summary
+    summary = told(noise(8, cluster="paper", trees={"rules": RULES}), "summary")
+    assert "no split leaves 3 clusters on either side" in summary
+
+
 def test_identical_effects():
     sheet, plan = made_up.noise(12)
     assert "is 0.50 " in told(analysed(sheet.assign(yi=0.5, vi=0.1, dose=1.0), plan))
@@ -234,6 +241,7 @@ def test_no_events_at_all():
     effect = {"measure": "RR", "ai": "a", "n1i": "n", "ci": "c", "n2i": "n"}
     results = mg.analyse(sheet, study=None, effect=effect, moderators={"dose": "numeric"})
     assert "The risk ratio is not estimable" in told(results)
+    assert not re.search("tree|too few", told(results, "summary") + findings.headline(results))
 
 
 @pytest.mark.parametrize("measure", MEASURES)

@@ -7,6 +7,7 @@ from metagrove.methods.preparation import group
 from metagrove.methods.settings import ALL, is_number, measure_words, names, quoted
 from metagrove.methods.voice import Told
 from metagrove.plan.forms import BORROWED, CLUSTERED, STATISTICS
+from metagrove.plan.pooling_rule import LARGEST_SHIFT
 from metagrove.plan.reading import CONTROL_ARM
 from metagrove.plan.ways import Way
 from metagrove.report.words import listing, plain
@@ -135,7 +136,7 @@ def _reweighting(t: Told) -> str:
         return f"Their weights {weights}."
     return (
         "If weighting by each effect’s own variance would shift the pooled estimate by more than "
-        f"a sixth of its standard error, the weights {weights}."
+        f"1/{2 / LARGEST_SHIFT:.3g} of its standard error, the weights {weights}."
     )
 
 

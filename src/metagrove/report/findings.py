@@ -37,8 +37,9 @@ def in_brief(results: ReviewResults) -> str:
     if isinstance(results, OneOutcome):
         scale, tree = Scale.of(results), verdicts.overall(results)
         pooled = f"{phrases.noun(scale)} {phrases.estimate(scale, results.pooled, True)}"
-        effect = "not estimable" if results.pooled.estimate is None else pooled
-        return words.sentences(f"{words.evidence(results)}; {effect}.", tree)
+        if results.pooled.estimate is None:
+            return f"{words.evidence(results)}; not estimable."
+        return words.sentences(f"{words.evidence(results)}; {pooled}.", tree)
     each = results.each_outcome()
     signed = [found for found in each if Scale.of(found).null is not None]
     clear = [found.title for found in signed if _excludes_null(found)]
@@ -204,7 +205,7 @@ def _are_significant(names: dict[str, str]) -> str:
 
 def primary_tree(found: Findings) -> str:
     tree, label = found.tree, Labels(found).moderator
-    if tree is None or found.primary_tree is None:
+    if tree is None or found.primary_tree is None or found.pooled.estimate is None:
         return ""
     tests = found.regression.tests
     planned = any(test.alone_p_holm is not None and test.alone_p_holm <= ALPHA for test in tests)
@@ -329,17 +330,19 @@ def limits(found: Findings) -> str:
         if scale.null is not None and same_conclusion(pooled, row, True) is False
     ]
     without = " or ".join(pivotal) if len(pivotal) <= 3 else f"any one of {len(pivotal)} studies"
+    units = pooled.clusters or pooled.studies or 0
     unfit = [
         "to test for publication bias"
         * (found.small_study.egger.p is None)
-        * (studies < FEW_FOR_FUNNELS),
+        * (units < FEW_FOR_FUNNELS),
         "for a tree to find any but very large differences"
-        * bool(found.tree and not found.tree.supported and studies < FEW_FOR_TREES),
+        * bool(found.tree and not found.tree.supported and units < FEW_FOR_TREES),
     ]
-    few = f"The {words.studies(studies)} are too few"
+    kind = "clusters" if pooled.clusters else "informative " * (units < studies) + "studies"
+    few = f"The {units} {kind} are too few"
     return words.sentences(
         f"{few} {', or '.join(filter(None, unfit))}."
-        * (any(unfit) and studies > 1 and pooled.estimate is not None),
+        * (any(unfit) and units > 1 and pooled.estimate is not None),
         dominant,
         f"Leaving out {without} changes the conclusion." * bool(pivotal),
         "The effects vary so much that their mean says little about any one setting."

@@ -45,6 +45,8 @@ def finding(name: str, tree: TreeResult, label: Callable[[str], str]) -> str:
     subject, p = f"The {title(name, tree)}", tree.p_permutation
     test = "" if p is None else f" (permutation {words.p_equals(p)})"
     if tree.leaves == 1:
+        if why := _undividable(tree):
+            return f"{subject} could not be grown: {why}."
         if p is None or p > tree.settings.alpha or tree.settings.search == "rules":
             return f"{subject} finds no subgroups{test}."
         return (
@@ -69,6 +71,13 @@ def finding(name: str, tree: TreeResult, label: Callable[[str], str]) -> str:
         f"{subject} is unsupported{test}: it forms {split}, but chance alone could have "
         "produced them."
     )
+
+
+def _undividable(tree: TreeResult) -> str:
+    if tree.settings.search == "rules" and tree.p_permutation is None:
+        units = ("cluster", "clusters") if tree.clusters else ("study", "studies")
+        return f"no split leaves {words.count(tree.settings.min_leaf, *units)} on either side"
+    return "these studies allow no split" * (len(tree.path) == 1)
 
 
 def steadiness(tree: TreeResult, label: Callable[[str], str]) -> str:
@@ -102,7 +111,7 @@ def steadiness(tree: TreeResult, label: Callable[[str], str]) -> str:
 
 def detectable(found: Findings, tree: TreeResult) -> str:
     """What a tree that is not supported could have found."""
-    if tree.detectable is None:
+    if tree.detectable is None or _undividable(tree):
         return ""
     if not tree.detectable.planted:
         return tree.detectable.message or ""

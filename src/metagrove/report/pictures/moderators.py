@@ -22,10 +22,8 @@ MOST_LEVELS = 20
 def difference_test(test: LevelTest | None) -> str:
     if test is None or test.p is None:
         return ""
-    name = f"χ²({test.df})" if test.df2 is None else f"F({test.df}, {words.degrees(test.df2)})"
-    return ", ".join(
-        map(in_one_piece, [f"{name} = {words.statistic(test.statistic)}", words.p_equals(test.p)])
-    )
+    statistic = phrases.joint_test("Q", test.statistic, test.df, test.df2)
+    return ", ".join(map(in_one_piece, [statistic, words.p_equals(test.p)]))
 
 
 def levels(found: Findings) -> Picture | None:

@@ -30,7 +30,7 @@ def prisma_table(results: ReviewResults) -> Table:
         ("16a", "Selection of studies", screening, "Flow diagram", ""),
         ("18", "Risk of bias in the studies", judged, "Risk of bias", "How it was judged"),
         ("19", "Results of single studies", True, "Forest plot", ""),
-        ("20a", "Characteristics of the studies", True, "Studies", "Those that are no moderators"),
+        ("20a", "Characteristics of the studies", True, "Data", "Any but the moderators"),
         (
             "20b",
             "Results of the synthesis",
