@@ -64,7 +64,7 @@ class Fitter:
         means = model.coefficients(contrasts, alpha)
         estimate, se, factor = means["estimate"], means["se"], critical_value(means["df"], alpha)
         means["ci_low"], means["ci_high"] = self.choice.interval(estimate, factor * se)
-        varies = model.method not in COMMON_METHODS and model.rows.studies > 1
+        varies = model.knows_tau2 and model.method not in COMMON_METHODS and model.rows.studies > 1
         margin = factor * np.sqrt(se**2 + (model.tau2 if varies else np.nan))
         means["prediction_low"], means["prediction_high"] = self.choice.interval(estimate, margin)
         return means

@@ -77,6 +77,7 @@ class Model(Protocol):
     cluster: float = 0.0
     between: float = 0.0
     within: float = 0.0
+    knows_tau2: bool = True  # False: the data cannot show it, and it is taken as 0
     refit_cost: float = 1.0  # for a row, beside a linear model of the same rows
 
     @property
