@@ -23,7 +23,7 @@ def fit_many(
     """
     problems, p = len(starts) - 1, len(x)
     tau2, factors = np.empty(problems), np.zeros((problems, p + 1, p + 1))
-    scratch = np.empty((p + 3, (starts[1:] - starts[:-1]).max()))
+    scratch = np.empty((p + 4, (starts[1:] - starts[:-1]).max(initial=1)))
     code = independent.METHODS.index(method)
     y, v, x = _plain(y), _plain(v), _plain(x)
     independent.fit_independent(y, v, x, starts, code, float(target), scratch, tau2, factors)

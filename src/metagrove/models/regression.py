@@ -1,7 +1,7 @@
 """`meta_regression` and its result."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -94,9 +94,8 @@ class MetaRegression:
             self.prediction_low = float(columns.pop("prediction_low")[0])
             self.prediction_high = float(columns.pop("prediction_high")[0])
         values = np.array(list(columns.values())).T  # one block is quicker to frame than a dict
-        self.coefficients = pd.DataFrame(
-            values, matrix.names, _index_of(tuple(columns)).view(), copy=False
-        )
+        labels = (_index_of(tuple(names)).view() for names in (matrix.names, columns))
+        self.coefficients = pd.DataFrame(values, *labels, copy=False)
 
         spread = fit.heterogeneity()
         self.tau2, self.tau2_se, self.tau2_cluster = spread.tau2, fit.tau2_se(), spread.tau2_cluster
@@ -261,7 +260,7 @@ class MetaRegression:
         return f"<pre>{escape(self._heading())}</pre>{table}"
 
 
-_index_of = cache(pd.Index)  # pandas takes a tenth of a whole fit's time to infer their type
+_index_of = lru_cache(32)(pd.Index)  # pandas takes a tenth of a fit's time to infer their type
 
 
 def _frame(kind: type[Result], results: Sequence[Result]) -> pd.DataFrame:
@@ -300,14 +299,8 @@ def meta_regression(
     """
     if isinstance(reference, Mapping):
         reference = {name: level_name(level) for name, level in reference.items()}
-    keywords: dict[str, Any] = {
-        "method": method,
-        "test": test,
-        "robust": robust,
-        "rho": rho,
-        "level": level,
-    }
-    keywords |= {"reference": reference or {}, "interactions": interactions}
+    keywords: dict[str, Any] = {"method": method, "test": test, "robust": robust, "rho": rho}
+    keywords |= {"level": level, "reference": reference or {}, "interactions": interactions}
     keywords |= {"quadratic": quadratic, "subgroup_tau2": subgroup_tau2}
     settings = BaselineSettings.checked(keywords)
     table = effect_table(data, () if moderators is None else moderators, yi, vi, study, cluster)

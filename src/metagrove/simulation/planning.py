@@ -42,7 +42,7 @@ def studies_needed(
 
 
 def _table(rows: list[dict[str, Any]], simulation: Simulation) -> pd.DataFrame:
-    table = pd.DataFrame(rows)
-    undefined = [name for name in table if name != "message" and table[name].isna().all()]
-    table = table.astype(dict.fromkeys(undefined, float))
-    return table if simulation.moderators else table.drop(columns="strength")
+    names = [name for name in rows[0] if simulation.moderators or name != "strength"]
+    undefined = [name for name in names if all(row[name] is None for row in rows)]
+    numbers = {name: float("nan") for name in undefined if name != "message"}
+    return pd.DataFrame([row | numbers for row in rows], columns=names)

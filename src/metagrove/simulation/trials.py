@@ -138,14 +138,19 @@ def _each(choice: Choice, problems: list[tuple[Rows, Floats]], dependent: bool) 
     """The estimates, standard errors and degrees of freedom, from a model for each."""
     found, models = np.full((3, len(problems)), np.nan), {}
     for at, (rows, x) in enumerate(problems):
-        kept = independent_columns(x)[0] if len(x) > 1 else np.ones(1, np.bool_)
-        if kept[-1] and kept.sum() < rows.studies and np.isfinite(rows.y).all():
+        if len(x) > 1:
+            kept = independent_columns(x)[0]
+            if not kept[-1]:
+                continue
+            x = x[kept]
+        if len(x) < rows.studies and np.isfinite(rows.y).all():
             with suppress(NotFitted):
-                models[at] = choice.fit(rows, x[kept])
+                models[at] = choice.fit(rows, x)
     if choose_test(choice.settings.method, choice.settings.test, dependent) == "CR2":
         prepare_robust(models.values())
+    last = np.eye(len(problems[0][1]))[-1:]
     for at, model in models.items():
-        se, _, df = model.errors(np.eye(len(model.x))[-1:])
+        se, _, df = model.errors(last[:, -len(model.x) :])
         found[:, at] = model.estimate[-1], se[0], df[0]
     return found
 

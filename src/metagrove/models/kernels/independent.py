@@ -25,7 +25,7 @@ def _regress(data: Data, tau2: float) -> tuple[float, float, float, float, int]:
     """y'Py, y'PPy, trace P, trace W and the rank. An infinite tau2 stands for equal weights."""
     y, v, x, first, scratch, factor = data
     k, p = len(y), len(x)
-    weights = scratch[p + 1]
+    weights, scratch[p + 3, 0] = scratch[p + 1], tau2
     for i in range(k):
         weights[i] = 1 / (v[i] + tau2) if tau2 < np.inf else 1.0
     q = squares = trace = total = 0.0
@@ -185,4 +185,5 @@ def fit_independent(
         first, end = starts[problem], starts[problem + 1]
         data = (y[first:end], v[first:end], x, first, scratch, factors[problem])
         tau2[problem] = _estimate(data, method, target) if end > first else np.nan
-        _regress(data, tau2[problem])
+        if scratch[len(x) + 3, 0] != tau2[problem]:  # else the last factor is that of the estimate
+            _regress(data, tau2[problem])
