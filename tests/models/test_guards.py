@@ -113,3 +113,16 @@ def rejections(settings, per_study, size, tau2, clusters):
 def test_lone_levels_keep_their_size(method, design, before):
     assert rejections(BaselineSettings(method=method), *design).max() <= 7
     assert rejections(BaselineSettings(method=method, robust="plain"), *design).max() > before
+
+
+def test_a_difference_is_no_surer_than_the_large_trials_in_it():
+    # Two large trials agree, so tau2 is 0, and the small ones cannot show otherwise.
+    large = np.arange(24) < 2
+    data = pd.DataFrame({"yi": 0.2 * large, "vi": np.where(large, 0.0025, 0.05), "large": large})
+    model = mg.meta_regression(data, "large")
+    small, alone = model.levels.ci_high - model.levels.estimate
+    difference = model.coefficients.iloc[1]
+    assert difference.ci_high - difference.estimate == pytest.approx(
+        np.hypot(small, alone), rel=0.05
+    )
+    assert alone > 2 * 1.96 * np.sqrt(0.0025 / 2)

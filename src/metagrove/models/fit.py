@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from math import isfinite
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from metagrove.models import heterogeneity, inference, robust
 from metagrove.models.covariance import Covariance
 from metagrove.models.estimators import Multilevel, fit_many, fit_one, orthonormal_basis
 from metagrove.models.inference import choose_test
+from metagrove.models.kernels.sandwich import LARGE
 from metagrove.models.model import Criteria, Errors, Heterogeneity, JointTest, Model, NotFitted
 from metagrove.models.rows import Rows
 from metagrove.plan.baseline import DEFAULT_METHOD, BaselineSettings
@@ -34,7 +36,7 @@ class Fit(Model):
         self.variances, self.factor = self._solve(variances)
         for name, variance in zip(rows.components, self.variances.tolist(), strict=True):
             setattr(self, name, variance)
-        if not (np.isfinite(self.tau2) and np.isfinite(self.factor).all()):
+        if not (isfinite(self.tau2) and np.isfinite(self.factor).all()):
             raise NotFitted(
                 f"{self.method} did not converge for effects from {rows.y.min():.3g} to "
                 f"{rows.y.max():.3g} with variances from {rows.v.min():.3g} to "
@@ -43,7 +45,8 @@ class Fit(Model):
         if not self.factor.diagonal()[:-1].all():
             raise NotFitted("The variances are too unequal to tell the regression's terms apart.")
         # Rows are coefficients, columns are coordinates in the orthonormal basis.
-        self._axes = np.linalg.inv(self.factor[:-1, :-1])
+        triangle = self.factor[:-1, :-1]
+        self._axes = np.linalg.inv(triangle) if len(triangle) > 1 else 1 / triangle
         self.estimate = self._axes @ self.factor[:-1, -1]
         self.estimate[0] += centre
         self._sandwich: robust.Sandwich | None = None
@@ -233,11 +236,8 @@ def last_coefficients(
     usable = np.isfinite(tau2 + diagonal[:, -1]) & (spare > 0) & (diagonal[:, -2] > 0)
     se = 1 / np.where(usable, diagonal[:, -2], np.nan)
     scale, df = inference.model_scale(settings.test, diagonal[:, -1], np.maximum(spare, 1.0))
-    if _doubts(settings, len(x)):
-        sums = (x / (v + tau2.repeat(np.diff(starts)))).T
-        exposed = inference.exposures(sums, 1 / v, starts, factors)[:, -1] ** 2
-        error = np.bincount(np.arange(len(se)).repeat(np.diff(starts)), exposed, len(se)).astype(
-            float
-        )
-        scale = inference.floored(scale, df, inference.doubt_floor(error))
+    if _doubts(settings, len(x)) and len(v) and not v.max() <= LARGE * v.min():
+        review = np.arange(len(se)).repeat(np.diff(starts))
+        exposed = inference.exposures((x / (v + tau2[review])).T, 1 / v, starts, factors)
+        scale = inference.floored(scale, df, 1 + np.bincount(review, exposed[:, -1] ** 2, len(se)))
     return factors[:, -2, -1] * se, se * np.sqrt(scale), df

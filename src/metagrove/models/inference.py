@@ -18,7 +18,6 @@ from metagrove.table import Floats, Integers
 
 NO_RESIDUALS = 1e-10  # their length, in standard errors
 _LONE = 1e-6  # the share of a variance that no residual shows, from which it is not rounding
-_DOUBT = 3.5  # found by simulation
 _Z = critical_value(np.inf)
 
 
@@ -39,7 +38,8 @@ class Guard:
         """The floor of each row of `axes`."""
         if self.exposure is None:
             return np.zeros(len(axes))
-        return doubt_floor(((axes @ self.exposure.T) ** 2).sum(axis=1))
+        added = ((axes @ self.exposure.T) ** 2).sum(axis=1)
+        return np.where(added > _LONE, 1 + added, 0.0)
 
     def lifted(self, covariance: Floats, axes: Floats, df: float) -> Floats:
         """The covariance of the columns of `axes`, raised to its exposed directions' floors."""
@@ -57,15 +57,6 @@ def exposures(sums: Floats, precision: Floats, starts: Integers, factors: Floats
     sums = np.array(sums, order="C")
     expose(sums, precision, starts, factors, np.empty((sums.shape[1],) * 2))
     return sums
-
-
-def doubt_floor(error: Floats) -> Floats:
-    """Of a variance to which tau2, through the large units, gives this relative standard error.
-
-    Small studies cannot tell from 0 a tau2 that is far more than the variance of a few large ones.
-    Where that variance has 2 to 4 degrees of freedom, the floor nearly gives their t interval.
-    """
-    return _DOUBT * error * np.minimum(error, 1)
 
 
 def _as_t(variance: Floats, df: Floats | float) -> Floats:
@@ -101,11 +92,11 @@ def floored(scale: Floats, df: Floats, floor: Floats) -> Floats:
 
 def robust_scale(sandwich: Sandwich, axes: Floats, guard: Guard | None) -> tuple[Floats, Floats]:
     """The same by CR2, with Satterthwaite's degrees of freedom. NaN: too few units."""
-    decided = sandwich.decided if guard else sandwich.decided[:0]
-    parts = axes @ decided.T
-    variance, expected, spread = sandwich.moments(axes - parts @ decided)
+    parts = axes @ sandwich.decided.T if guard and len(sandwich.decided) else None
+    seen = axes if parts is None else axes - parts @ sandwich.decided
+    variance, expected, spread = sandwich.moments(seen)
     df = expected**2 / np.where(expected > _LONE, spread, np.nan)
-    if guard and (lone := (parts**2).sum(axis=1) > _LONE).any():
+    if guard and parts is not None and (lone := (parts**2).sum(axis=1) > _LONE).any():
         unseen = (guard.weighed(parts) * parts).sum(axis=1)
         with_model = (expected + unseen)[lone] ** 2 / (spread + unseen**2 / guard.model_df)[lone]
         df[lone] = np.minimum(with_model, guard.model_df)

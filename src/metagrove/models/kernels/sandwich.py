@@ -5,7 +5,8 @@ import numpy as np
 from metagrove.jit import helper, kernel
 from metagrove.models.kernels.least_squares import Floats, Integers, dot
 
-_LARGE = 4  # times the geometric mean of the units' sampling precisions
+LARGE = 4  # times the geometric mean of the units' sampling precisions
+_DOUBT = 3.5  # found by simulation: it nearly gives the t interval of 2 to 4 degrees of freedom
 
 
 @helper
@@ -70,8 +71,9 @@ def expose(
 ) -> None:
     """Turn each unit's sums of V^-1 X into its exposure, in the problems that begin at `starts`.
 
-    That is a large unit's weight in each coordinate of the basis, times the root of REML's
-    standard error of the variance between units. Other units get zeros.
+    Small studies cannot tell from 0 a tau2 that is far more than the variance of a few large ones.
+    So a large unit's variance is multiplied by a factor that grows with its relative standard
+    error under REML. The square of an exposure is what that adds to a coordinate's variance.
     """
     p = sums.shape[1]
     for problem in range(len(factors)):
@@ -81,8 +83,8 @@ def expose(
         for size in sizes:
             least, most = min(least, size), max(most, size)
         for size in sizes:
-            logs += np.log(size) if most > _LARGE * least else np.inf
-        large = _LARGE * np.exp(logs / max(len(units), 1))
+            logs += np.log(size) if most > LARGE * least else np.inf
+        large = LARGE * np.exp(logs / max(len(units), 1))
         _clear(scratch)
         for at in range(len(units)):
             part, weight = units[at], units[at, 0]
@@ -94,7 +96,11 @@ def expose(
                 trace += (weight - dot(part, part)) ** 2 + _pair(part, scratch)
             for a in range(p):
                 part[a] *= sizes[at] > large
-        root = (2 / trace) ** 0.25 if trace > 0 else 0.0
+        tau2_se = np.sqrt(2 / trace) if trace > 0 else 0.0
         for part in units:
+            weight = part[0] * factor[0, 0]
+            error = tau2_se * weight
+            added = _DOUBT * error * min(error, 1.0) - 1
+            root = np.sqrt(added / weight) if added > 0 else 0.0
             for a in range(p):
                 part[a] *= root
