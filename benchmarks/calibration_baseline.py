@@ -84,6 +84,12 @@ def dependent_designs(name):
             yield Design(name, k, "3:1" if two else "equal", risk, *true, nesting)
 
 
+def arm_designs(name):
+    if name in ("OR", "RR", "RD"):
+        for k, risk, true in product((10, 60), (0.005, 0.02), truths(name)[::2]):
+            yield Design(name, k, "equal", risk, *true, "three arms")
+
+
 def moderator_designs(name):
     if name in ("OR", "RR", "RD", "PLO", "PR", "SMD", "COR"):
         risks = (0.01, 0.3) if MEASURES[name].counts else (0,)
@@ -160,6 +166,7 @@ PARTS = {
     "pooled": (pooled_designs, misses_truth),
     "hard": (hard_designs, misses_truth),
     "dependent": (dependent_designs, misses_truth),
+    "three-arms": (arm_designs, misses_truth),
     "moderators": (moderator_designs, finds_moderator),
     "levels": (level_designs, misses_truth),
     "lone": (lone_designs, partial(finds_moderator, lone=True)),

@@ -23,7 +23,7 @@ class Design:
     risk: float = 0.0
     effect: float = 0.0
     tau: float = 0.0
-    nesting: str = ""  # outcomes, arms, clusters
+    nesting: str = ""  # outcomes, clusters; arms (one or two), three arms
     route: str = ""  # O-E, for HR
     contrast: float = 1.0  # the risk of every third study, over the others'
     spread: float = 0.0  # for ROM, the SD between studies of the log coefficient of variation
@@ -51,7 +51,9 @@ def truth(design):
 def review(design, rng):
     k, measure = design.studies, MEASURES[design.measure]
     repeats = rng.integers(1, 5 if design.nesting == "outcomes" else 3, k)
-    study = np.arange(k).repeat(repeats if design.nesting in ("outcomes", "arms") else 1)
+    if design.nesting == "three arms":
+        repeats[:] = 3
+    study = np.arange(k).repeat(1 if design.nesting in ("", "clusters") else repeats)
     deviation, cluster = rng.normal(size=k), None
     if design.nesting == "clusters":
         cluster = np.arange(k) // 3
@@ -69,7 +71,7 @@ def review(design, rng):
     x1, x2 = _events(design, measure, theta, study, n1, n2, rng)
     y, v = measure.from_counts(x1, n1, x2, n2)
     table = replace(table, y=y, v=v, counts=Counts(x1, n1, x2, n2, np.zeros(len(y), bool)))
-    if design.nesting != "arms":
+    if "arms" not in design.nesting:
         return table
     shared = repeats[study] > 1
     source = measure.formulas[measure.counts]
@@ -112,7 +114,7 @@ def _events(design, measure, theta, study, n1, n2, rng):
     x1, x2 = (
         _persons(n, np.minimum(q, 1), study, design, rng) for n, q in [(n1, p[0]), (n2, p[1])]
     )
-    return x1, x2[np.searchsorted(study, study)] if design.nesting == "arms" else x2
+    return x1, x2[np.searchsorted(study, study)] if "arms" in design.nesting else x2
 
 
 def _persons(n, p, study, design, rng):

@@ -105,14 +105,25 @@ def test_a_reversed_row_is_the_same_table_the_other_way_round(method):
 
 @pytest.mark.parametrize("method", ["MH", "GLMM"])
 def test_a_shared_control_is_counted_once(method):
-    """Two equal arms against one control say what the arms combined say."""
-    one = pd.DataFrame({"s": list("ABCD"), "ai": [2, 0, 4, 2], "n1i": 200, "ci": [4, 3, 7, 5]})
+    """Two equal arms against one control say what the arms combined say, here without an effect."""
+    one = pd.DataFrame({"s": list("ABCD"), "ai": [8, 4, 14, 12], "n1i": 200, "ci": [4, 3, 7, 5]})
     one = one.assign(n2i=100, control="c")
     arms = pd.concat([one.assign(ai=one.ai // 2, n1i=100)] * 2)
     baseline = {"method": method}
     whole = analyse(one, "RR", baseline=baseline).pooled
     shared = analyse(arms, "RR", {"shared_control": "control"}, baseline=baseline).pooled
-    assert [shared.estimate, shared.se_model] == pytest.approx([whole.estimate, whole.se_model])
+    assert [shared.estimate, whole.estimate] == pytest.approx([0, 0], abs=1e-9)
+    assert shared.se_model == pytest.approx(whole.se_model)
+
+
+@pytest.mark.parametrize("method", ["MH", "GLMM"])
+def test_arms_without_events_keep_their_part_of_the_control(method):
+    """Three arms and a control of one size, and each has had an event equally often."""
+    events = np.tile(np.eye(4), (3, 1))
+    study = np.arange(12).repeat(3)
+    table = count_table("OR", events[:, :3].ravel(), 50, events[study, 3], 50, study=study)
+    found = pool(replace(table, control=study), BaselineSettings(method=method))
+    assert found.k == 18 and found.estimate == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("method", ["MH", "GLMM"])

@@ -15,6 +15,7 @@ from metagrove.errors import Problem
 from metagrove.measures import MEASURES, Measure
 from metagrove.models.counts.glmm import Glmm
 from metagrove.models.counts.mantel_haenszel import MantelHaenszel, has_mantel_haenszel
+from metagrove.models.counts.overlap import Overlaps
 from metagrove.models.counts.raw_scale import RawScaleFit
 from metagrove.models.counts.tables import Tables
 from metagrove.models.departures import Departures, departures
@@ -68,8 +69,8 @@ class Choice:
     def common(self) -> "Choice":
         """The common-effect analysis of the same data."""
         method = "FE"
-        if self.of_counts:
-            complete = self._tables().known.all()
+        if self.of_counts and self.table.counts:
+            complete = not np.isnan(self.table.counts.events1).any()
             method = "MH" if complete and has_mantel_haenszel(self.measure) else "GLMM"
         settings = self._with(method=method, test="z")
         return Choice(self.table, settings, self.pooled_variances, without_tau2=True)
@@ -88,13 +89,16 @@ class Choice:
             robust = raw and self.settings.test == "adhoc" and x is not None and len(x) > 1
             linear = RawScaleFit if robust and not rows.dependent else Fit
             return linear(self._valued(rows, x), x, self.settings)
-        rows = self._valued(rows)
-        tables = self._tables(rows)
+        rows, counts, measure = self._valued(rows), self.table.counts, self.measure
+        overlap = self._overlaps and self._overlaps.of(rows)
+        assert counts is not None
         if self.settings.method == "GLMM":
-            return Glmm(rows, x, tables, self.measure, self.settings, self.without_tau2)
+            tables = Tables.of(counts, rows)
+            return Glmm(rows, x, tables, measure, self.settings, overlap, self.without_tau2)
         if x is not None and len(x) > 1:
             raise NotFitted("Mantel-Haenszel takes no moderators. The default method does.")
-        return MantelHaenszel(rows, tables, self.measure, self.settings)
+        tables = Tables.of(counts, rows, overlap.sharers if overlap else None)
+        return MantelHaenszel(rows, tables, measure, self.settings, overlap)
 
     def interval(self, estimate: Floats, margin: Floats) -> tuple[Floats, Floats]:
         """Of a mean effect, within what the measure can be."""
@@ -106,9 +110,11 @@ class Choice:
     def _with(self, **changes: str) -> BaselineSettings:
         return self.settings.model_copy(update=changes)
 
-    def _tables(self, rows: Rows | None = None) -> Tables:
-        assert self.table.counts is not None
-        return Tables.of(self.table.counts, rows)
+    @cached_property
+    def _overlaps(self) -> Overlaps | None:
+        table = self.table
+        apart = not table.dependent and table.cluster is None and table.control is None
+        return None if apart else Overlaps(table, self.weightless)
 
     def _valued(self, rows: Rows, x: Floats | None = None) -> Rows:
         """With the effects and variances that this analysis takes, whatever `rows` carry."""

@@ -92,4 +92,4 @@ def _between_units(table: EffectTable, group: Integers, scores: Floats) -> Float
         group * (ids.max() + 1) + ids, return_index=True, return_inverse=True
     )
     nested = np.bincount(group[first]) < np.bincount(group)
-    return nested * np.bincount(group[first], np.bincount(unit, scores) ** 2)
+    return np.where(nested, np.bincount(group[first], np.bincount(unit, scores) ** 2), 0.0)

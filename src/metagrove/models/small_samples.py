@@ -3,14 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from metagrove.effects.pooled import pooled_table
+from metagrove.effects.pooled import pooled_table, wild_effects
 from metagrove.measures import MEASURES, Measure
 from metagrove.table import EffectTable, Floats, Integers
 
 _STEP = 1e-4
-_FAR = 4.0  # robust standard deviations
 _AMPLE_EVENTS, _AMPLE_ROWS, _MOST_BANDS = 10, 5, 5
 
 
@@ -89,19 +87,6 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
             bias = _bias(replace(table, v=v), measure, mean(y, 1 / v))
             y = np.where(np.isfinite(bias), y - bias, y)
     return _revalued(table, np.where(wild, table.y, y), np.where(wild, table.v, v))
-
-
-def wild_effects(y: Floats, v: Floats, group: Integers) -> NDArray[np.bool_]:
-    """Those far from their group's median, by both their own error and the group's spread."""
-    sizes = np.bincount(group)
-    ends = np.cumsum(sizes)[group]
-
-    def median(values: Floats) -> Floats:
-        ordered = values[np.lexsort([values, group])]
-        return (ordered[ends - 1 - sizes[group] // 2] + ordered[ends - (sizes[group] + 1) // 2]) / 2
-
-    distance = np.abs(y - median(y))
-    return distance > _FAR * np.maximum(np.sqrt(v), 1.4826 * median(distance))
 
 
 def steadied_for(whole: EffectTable, at: Integers, x: Floats | None) -> EffectTable:

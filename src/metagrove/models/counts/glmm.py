@@ -10,8 +10,9 @@ from scipy import special
 from metagrove.measures import Measure
 from metagrove.models.counts.kernels import marginal as kernel
 from metagrove.models.counts.likelihood import Likelihood, Peak
+from metagrove.models.counts.overlap import Overlap
 from metagrove.models.counts.tables import Tables
-from metagrove.models.counts.working import WorkingModel, design_effects
+from metagrove.models.counts.working import WorkingModel
 from metagrove.models.estimators import orthonormal_basis
 from metagrove.models.model import Criteria, Heterogeneity, NotFitted
 from metagrove.models.rows import Rows
@@ -78,7 +79,8 @@ class Glmm(WorkingModel):
         tables: Tables,
         measure: Measure,
         settings: BaselineSettings,
-        common: bool = False,
+        overlap: Overlap | None,
+        common: bool,
     ) -> None:
         x = np.ones((1, len(rows.y))) if x is None else x
         self._observed, notes = rows, []
@@ -91,15 +93,15 @@ class Glmm(WorkingModel):
             self._random = False
             self.knows_tau2 = False
             notes.append("The counts are too few to estimate τ², which is taken as 0.")
-        overlap: Floats | float = 1.0
+        repeats: Floats | float = 1.0
         try:
             self._likelihood, self._common, runaway = likelihood.bounded(basis @ rows.y)
             peak = self._highest(likelihood) if self._random else self._common
             free = self._random and not runaway.any()
-            if rows.dependent:
+            if overlap and overlap.unit.max() > 1:
                 shared = -peak.tau2 * peak.rows[kernel.BY_MEAN_MEAN].mean()
-                overlap = design_effects(rows, settings.rho, min(shared, 1))
-                self._likelihood = replace(self._likelihood, weight=1 / overlap)
+                repeats = overlap.design_effects(settings.rho, min(shared, 1))
+                self._likelihood = replace(self._likelihood, weight=1 / repeats)
                 peak = self._likelihood.climb(peak.estimate, peak.tau2, free)
             self._peak = peak
         except np.linalg.LinAlgError:
@@ -124,7 +126,7 @@ class Glmm(WorkingModel):
         self.between, back = peak.tau2, np.linalg.inv(factor)
         information = np.maximum(-peak.rows[kernel.BY_MEAN_MEAN], 1e-12)
         fitted = back @ peak.estimate, back @ covariance @ back.T, peak.rows[kernel.BY_MEAN]
-        super().__init__(rows, x, settings, *fitted, information, overlap)
+        super().__init__(rows, x, settings, *fitted, information, repeats)
         self.message = " ".join(filter(None, [*notes, self.message])) or None
 
     def _highest(self, plain: Likelihood) -> Peak:

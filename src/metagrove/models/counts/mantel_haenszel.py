@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from metagrove.measures import Measure
+from metagrove.models.counts.overlap import Overlap
 from metagrove.models.counts.tables import Tables
-from metagrove.models.counts.working import WorkingModel, design_effects
+from metagrove.models.counts.working import WorkingModel
 from metagrove.models.model import Heterogeneity, NotFitted
 from metagrove.models.rows import Rows
 from metagrove.plan.baseline import BaselineSettings
@@ -72,11 +73,16 @@ class MantelHaenszel(WorkingModel):
     method = "MH"
 
     def __init__(
-        self, rows: Rows, tables: Tables, measure: Measure, settings: BaselineSettings
+        self,
+        rows: Rows,
+        tables: Tables,
+        measure: Measure,
+        settings: BaselineSettings,
+        overlap: Overlap | None,
     ) -> None:
-        overlap = design_effects(rows, settings.rho, 0) if rows.repeated else 1.0
+        repeats = overlap.of_outcomes(settings.rho) if overlap else 1.0
         with np.errstate(divide="ignore", invalid="ignore"):
-            effective = Tables(*(cell / overlap for cell in tables))
+            effective = Tables(*(cell / repeats for cell in tables))
             top, bottom, variance = _PARTS[measure.counts, measure.contrast](effective)
             estimate = top.sum() / bottom.sum()
         if not 0 < variance < np.inf:
@@ -91,7 +97,7 @@ class MantelHaenszel(WorkingModel):
         unit = 1 / (variance * weights.sum())
         information = unit * np.maximum(weights, 1e-12 * weights.max())
         fitted = np.array([estimate]), np.array([[variance]]), unit * scores, information
-        super().__init__(rows, np.ones((1, len(top))), settings, *fitted, overlap)
+        super().__init__(rows, np.ones((1, len(top))), settings, *fitted, repeats)
         self._tables, self._measure, self._shares = tables, measure, bottom / bottom.sum()
 
     def weights(self) -> Floats:

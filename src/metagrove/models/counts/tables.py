@@ -18,15 +18,14 @@ class Tables(NamedTuple):
     total2: Floats
 
     @classmethod
-    def of(cls, counts: Counts, rows: Rows | None = None) -> Self:
-        """Those of `rows` that share a control group get equal parts of it."""
+    def of(cls, counts: Counts, rows: Rows | None = None, sharers: Floats | None = None) -> Self:
+        """Each of `rows` gets one of `sharers` equal parts of its control group."""
         cells = np.array([counts.events1, counts.total1, counts.events2, counts.total2], float)
         flipped = counts.reversed
         if rows is not None:
             cells, flipped = cells[:, rows.index], flipped[rows.index]
-            if rows.control is not None:
-                _, group, sharers = np.unique(rows.control, return_inverse=True, return_counts=True)
-                cells[2:] /= np.where(rows.control < 0, 1, sharers[group])
+            if sharers is not None:
+                cells[2:] /= sharers
         return cls(*(np.where(flipped, cells[[2, 3, 0, 1]], cells) if flipped.any() else cells))
 
     @property

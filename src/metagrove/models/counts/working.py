@@ -12,26 +12,12 @@ from metagrove.plan.baseline import BaselineSettings
 from metagrove.table import Floats
 
 
-def design_effects(rows: Rows, rho: float, shared: float) -> Floats:
-    """How many times over each row would be counted, if dependent rows were taken as independent.
-
-    `shared` is the part of a row's variance that is its true effect's, and is taken as common to
-    its study or cluster. Parts of a split control group have independent errors.
-    """
-    distinct = np.ones(len(rows.y))
-    if rows.control is not None:
-        distinct[1:] = (rows.control[1:] < 0) | (rows.control[1:] != rows.control[:-1])
-    samples = np.add.reduceat(distinct, rows.starts[:-1]).repeat(np.diff(rows.starts))
-    sizes = np.diff(rows.unit_starts)
-    return 1 + (samples - 1) * rho * (1 - shared) + (sizes.repeat(sizes) - 1) * shared
-
-
 class WorkingModel(Model):
     """Each row's score and information define a working effect and its weight.
 
     Their weighted regression returns `estimate`. Its residuals then give the Knapp-Hartung or
     cluster-robust correction, which multiplies the model's own standard errors.
-    `overlap` is the `design_effects` that the scores and information have been divided by.
+    `repeats` are the design effects that the scores and information have been divided by.
     """
 
     def __init__(
@@ -43,11 +29,11 @@ class WorkingModel(Model):
         covariance: Floats,
         scores: Floats,
         information: Floats,
-        overlap: Floats | float = 1.0,
+        repeats: Floats | float = 1.0,
     ) -> None:
         self.x, self.estimate, self._covariance = x, estimate, covariance
         y, total = estimate @ x + scores / information, 1 / information
-        sampling = np.maximum(total / overlap - self.tau2, 1e-10 * total)
+        sampling = np.maximum(total / repeats - self.tau2, 1e-10 * total)
         self.rows = replace(rows, y=y, v=sampling, control=None, loading=None)
         common = settings.model_copy(update={"method": "FE", "rho": 0.0})
         self._linear = Fit(replace(self.rows, v=total), x, common)
