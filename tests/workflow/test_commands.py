@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -35,9 +36,11 @@ def test_init_proposes_a_plan_and_overwrites_nothing(empty, repository, monkeypa
         start_project(sheet, {})
 
 
-def test_check_counts_the_rows_and_writes_nothing(fresh):
+def test_check_counts_the_rows_and_neither_fits_nor_writes(fresh, tmp_path):
     before = fresh.digests("**/*")
-    assert "60 of the 60 rows" in fresh.run("check")
+    cold = os.environ | {"METAGROVE_CACHE": str(tmp_path / "cache")}
+    output = fresh.run("check", env=cold)
+    assert "60 of the 60 rows" in output and "compiling" not in output
     assert fresh.digests("**/*") == before
 
 

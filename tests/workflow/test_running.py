@@ -11,6 +11,10 @@ import pytest
 
 from metagrove import fit_tree
 
+# For one small node without accounting.
+ON_SLURM = ["run", "--slurm", "--max-threads", 2, "--slurm-status-command", "squeue"]
+ON_SLURM += ["--seconds-between-status-checks", 2]
+
 
 def test_the_manifest_lists_every_output_and_no_fact_of_the_host(finished):
     text = (finished / "reports/manifest.json").read_text()
@@ -121,8 +125,7 @@ def test_a_read_only_home_will_do(copied, tmp_path):
 
 @pytest.mark.slurm
 def test_slurm_gives_the_bytes_of_a_local_run(fresh, finished):
-    small = ["--max-threads", 2, "--config", "batches=2", "--seconds-between-status-checks", 2]
-    options = ["run", "--slurm", "--verbose", *small, "--slurm-status-command", "squeue"]
+    options = [*ON_SLURM, "--verbose", "--config", "batches=2"]
     (fresh / "config/config.yaml").rename(fresh / "it's $a plan.yaml")
     output = fresh.run(*options, "--configfile", "it's $a plan.yaml", timeout=1200)
     assert output.count("has been submitted with SLURM jobid") >= 10
@@ -136,8 +139,7 @@ def test_slurm_tries_a_failed_job_again_with_more_memory(continued, finished):
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
     earlier = len(queue("%i"))
-    options = ["--seconds-between-status-checks", 2, "--slurm-status-command", "squeue"]
-    with continued.start("run", "--slurm", "--forcerun", "baseline", *options) as run:
+    with continued.start(*ON_SLURM, "--forcerun", "baseline") as run:
         while queue("%T")[earlier:] != ["RUNNING"]:
             assert run.poll() is None, run.stdout.read()
             time.sleep(0.1)

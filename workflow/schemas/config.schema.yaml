@@ -162,6 +162,7 @@ $defs:
           IRR, IRD, HR, COR, ZCOR, PR, PLO, PFT, IRLN, GEN.'}
       routes:
         items: {$ref: '#/$defs/Route'}
+      direct_first: {default: true}
       direction: {$ref: '#/$defs/Direction'}
       flip: {$ref: '#/$defs/Flip'}
       shared_control: {}
