@@ -1,5 +1,6 @@
 """Tests that rest on few studies keep their level."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from metagrove.plan.baseline import BaselineSettings
 
 pytestmark = pytest.mark.filterwarnings("error")
 FOLDER = Path(__file__).parents[1] / "data/baseline"
+CASES = json.loads((FOLDER / "cases.json").read_text())
 
 
 def three_trials(**settings):
@@ -23,14 +25,14 @@ def three_trials(**settings):
 
 
 def limits(estimate):
-    return np.exp([estimate.ci_low, estimate.ci_high]).round(2).tolist()
+    return pytest.approx([estimate.ci_low, estimate.ci_high], rel=1e-6)
 
 
 def test_three_trials_that_agree_by_chance():
     pooled = three_trials()
-    assert limits(pooled.common) == [0.57, 1.24]
+    assert limits(pooled.common) == CASES["three_trials"]["common"]
     assert pooled.ci_low < pooled.common.ci_low < pooled.common.ci_high < pooled.ci_high
-    assert limits(three_trials(method="REML", test="knha")) == [0.81, 0.87]
+    assert limits(three_trials(method="REML", test="knha")) == CASES["three_trials"]["knha"]
 
 
 @pytest.mark.parametrize(("studies", "shown"), [(1, False), (2, True), (4, True), (5, False)])
@@ -54,11 +56,11 @@ def test_a_level_that_one_study_holds(reference):
     data = pd.read_csv(FOLDER / "lone_study_level.csv")
     model = mg.meta_regression(data, "g", study="s", reference={"g": reference})
     contrast, level = model.coefficients.iloc[1], model.levels.iloc[1]
-    assert contrast.se >= contrast.se_model == pytest.approx(0.294, abs=5e-4)
+    assert contrast.se >= contrast.se_model == pytest.approx(CASES["lone_level"]["se_model"], 1e-5)
     assert model.qm_p == model.tests.alone_p["g"] == pytest.approx(contrast.p)
     assert level.se == pytest.approx(np.sqrt(0.08 + model.tau2))
     plain = mg.meta_regression(data, "g", study="s", reference={"g": reference}, robust="plain")
-    assert plain.coefficients.se.iloc[1] == pytest.approx(0.066, abs=5e-4)
+    assert plain.coefficients.se.iloc[1] == pytest.approx(CASES["lone_level"]["se"], 1e-5)
 
 
 @pytest.mark.parametrize("dense_rows", [60, 200])

@@ -141,14 +141,15 @@ def test_robust_errors_and_blups_equal_their_definitions(seed, dense_rows, monke
     assert blups["se"] == pytest.approx(np.sqrt(error))
 
 
-@pytest.mark.parametrize(("split", "se"), [(False, 0.612), (True, 0.749)])
-def test_a_shared_control_counts_once(split, se):
+@pytest.mark.parametrize("control", ["whole", "split"])
+def test_a_shared_control_counts_once(control):
     first = {"m1i": "mean T", "sd1i": "SD T", "n1i": "n T", "m2i": "mean C", "sd2i": "SD C"}
     effect = {"measure": "MD", **first, "n2i": "n C", "shared_control": "control id"}
-    effect["split_control"] = split
+    effect["split_control"] = control == "split"
     plan = {"study": "Study", "effect": effect, "baseline": {"method": "FE"}, "trees": {}}
     pooled = mg.analyse(FOLDER / "three_arms.csv", **plan).pooled
-    assert pooled.se_model == pytest.approx(se, abs=0.002)
+    pinned = json.loads((FOLDER / "cases.json").read_text())["three_arms"]
+    assert pooled.se_model == pytest.approx(pinned[control])
 
 
 def test_rows_of_one_control_need_not_stand_together():
