@@ -16,7 +16,7 @@ from metagrove.models.rows import Rows
 from metagrove.plan.baseline import BaselineSettings
 
 CONTRASTS = np.array([[0, 0, 1.0], [1, 0, 1]])
-SETTINGS = {"guarded": BaselineSettings(), "plain": BaselineSettings(robust="plain")}
+SETTINGS = (BaselineSettings(), BaselineSettings(robust="plain"))
 NESTINGS = ("one effect a study", "1 to 4 effects a study", "clusters of 1 to 4 studies")
 
 
@@ -39,13 +39,10 @@ def review(
 def rejected(reviews: int, *design) -> np.ndarray:
     """Percentages: a row for each of SETTINGS, and a column for each test."""
     random = np.random.default_rng(1)
-    fits = [Fit(*review(random, *design), SETTINGS["guarded"]) for _ in range(reviews)]
-    plain = [
-        Fit(f.rows, f.x, SETTINGS["plain"], dict(zip(f.rows.components, f.variances, strict=True)))
-        for f in fits
-    ]
-    prepare_robust(fits + plain)
-    p = [[*f.coefficients(CONTRASTS)["p"], f.joint_test(np.eye(3)[1:]).p] for f in fits + plain]
+    drawn = [review(random, *design) for _ in range(reviews)]
+    fits = [Fit(rows, x, settings) for settings in SETTINGS for rows, x in drawn]
+    prepare_robust(fits)
+    p = [[*f.coefficients(CONTRASTS)["p"], f.joint_test(np.eye(3)[1:]).p] for f in fits]
     return 100 * (np.reshape(p, (2, reviews, 3)) < 0.05).mean(axis=1)
 
 

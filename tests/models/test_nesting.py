@@ -14,6 +14,7 @@ from scipy.optimize import minimize
 
 import metagrove as mg
 from metagrove.models import pool, robust
+from metagrove.models.estimators import Multilevel
 from metagrove.models.fit import Fit
 from metagrove.models.rows import Rows
 from metagrove.models.studies import shrunken_effects
@@ -114,7 +115,8 @@ def test_robust_errors_and_blups_equal_their_definitions(seed, dense_rows, monke
     random, settings = np.random.default_rng(seed), BaselineSettings(robust="plain", rho=0.8)
     rows, variances = random_rows(random), {"within": 0.01, "between": 0.05, "cluster": 0.03}
     x = np.column_stack([rows.v**0, random.normal(size=9)[rows.study]])
-    fit = Fit(rows, x.T, settings, variances)
+    monkeypatch.setattr(Multilevel, "maximum", lambda _: np.array([*variances.values()]))
+    fit = Fit(rows, x.T, settings)
 
     covariance = dense_covariance(rows, dense_sampling(rows, 0.8), **variances)
     weights = np.linalg.inv(covariance)

@@ -91,12 +91,7 @@ def run_baseline(
         regression=_regression(fitter, settings),
         influence=Influence(**influence),
         small_study=small_study(fitter.choice, fitter.pooled),
-        models={
-            name: _regression(
-                fitter, terms.model_copy(update={"reference": settings.reference | terms.reference})
-            )
-            for name, terms in settings.models.items()
-        },
+        models={name: _regression(fitter, terms) for name, terms in settings.models.items()},
         levels=[level for levels, _ in by_level for level in levels],
         level_tests=[test for _, test in by_level],
         curves=[c for m in table.moderators if m.kind == "numeric" for c in curves_of(fitter, m)],
@@ -144,6 +139,7 @@ def _study_means(fitter: Fitter) -> list[StudyMean]:
 
 def _regression(fitter: Fitter, terms: RegressionSettings) -> Regression:
     level = fitter.settings.level
+    terms = terms.model_copy(update={"reference": fitter.settings.reference | terms.reference})
     if not model_terms(fitter.table, terms):
         return Regression(message="The plan gives the regression no moderators.", level=level)
     try:

@@ -1,7 +1,7 @@
 """One fitted linear model, for independent or nested effects."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from math import isfinite
 
@@ -19,21 +19,15 @@ from metagrove.table import Floats, Integers
 
 
 class Fit(Model):
-    """`x` has full rank. `variances`, by the names of the rows' components, are held as given."""
+    """`x` has full rank. None stands for the intercept alone."""
 
-    def __init__(
-        self,
-        rows: Rows,
-        x: Floats | None,
-        settings: BaselineSettings,
-        variances: Mapping[str, float] | None = None,
-    ) -> None:
+    def __init__(self, rows: Rows, x: Floats | None, settings: BaselineSettings) -> None:
         self.rows, self.settings, self.method = rows, settings, settings.method or DEFAULT_METHOD
         self.x = np.ones((1, len(rows.y))) if x is None else x
         self.residual_df = len(rows.y) - len(self.x)
         centre = float(rows.y[len(rows.y) // 2])
         self.y = rows.y - centre
-        self.variances, self.factor = self._solve(variances)
+        self.variances, self.factor = self._solve()
         for name, variance in zip(rows.components, self.variances.tolist(), strict=True):
             setattr(self, name, variance)
         if not (isfinite(self.tau2) and np.isfinite(self.factor).all()):
@@ -51,9 +45,9 @@ class Fit(Model):
         self.estimate[0] += centre
         self._sandwich: robust.Sandwich | None = None
 
-    def _solve(self, given: Mapping[str, float] | None) -> tuple[Floats, Floats]:
+    def _solve(self) -> tuple[Floats, Floats]:
         rows = self.rows
-        if given is None and not rows.dependent:
+        if not rows.dependent:
             tau2, factor = fit_one(self.y, rows.v, self.x, self.method)
             return np.array([tau2]), factor
         if rows.clustered and self.spare_units < 1:
@@ -61,9 +55,8 @@ class Fit(Model):
                 f"The moderators tell all {rows.units} clusters apart, which leaves nothing to "
                 "estimate the variation between clusters from. Use fewer that are constant in them."
             )
-        variances = np.array([(given or {}).get(name, 0.0) for name in rows.components], float)
-        if given is None and self.method != "FE":
-            variances = self.likelihood.maximum()
+        fixed = self.method == "FE"
+        variances = np.zeros(len(rows.components)) if fixed else self.likelihood.maximum()
         return variances, self.likelihood.factor(variances)
 
     @cached_property
@@ -97,10 +90,8 @@ class Fit(Model):
 
     @property
     def message(self) -> str | None:  # type: ignore[override]
-        if self.rows.studies == 1 or self.rows.clusters == 1:
-            unit, units = (
-                ("study", "studies") if self.rows.studies == 1 else ("cluster", "clusters")
-            )
+        if (single := self.rows.studies == 1) or self.rows.clusters == 1:
+            unit, units = ("study", "studies") if single else ("cluster", "clusters")
             return (
                 f"There is only one {unit}, so the variation between {units} is unknown and the "
                 f"interval describes that {unit} alone."

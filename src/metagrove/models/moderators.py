@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from metagrove.models.design import Term, model_terms, term_name
 from metagrove.models.fitter import Fitted, Fitter, entry
@@ -60,10 +59,7 @@ def moderator_tests(
         lower = [other for other in terms if _is_part(other, term)]
         try:
             alone = fitter.regression([*lower, term], settings.reference, settings.quadratic)
-            test |= {
-                "alone_k": len(alone.model.rows.y),
-                "alone_r2": fitter.explained_percent(alone),
-            }
+            test.update(alone_k=len(alone.model.rows.y), alone_r2=fitter.explained_percent(alone))
             fits["alone"] = alone
         except NotFitted as error:
             notes.append(str(error))
@@ -76,9 +72,7 @@ def moderator_tests(
             test["df"] = widths[kind] = len(contrasts)
             notes.append(caveat(model, found, name))
         if joint is not None and "adjusted" in widths:
-            test["vif"] = variance_inflation(
-                joint.model, joint.matrix.owned(name)[joint.matrix.kept]
-            )
+            test["vif"] = _joint_inflation(joint, name)
         if len(set(widths.values())) > 1:
             notes.append(
                 f"The adjusted test has {widths['adjusted']} df: some levels lose all rows, or "
@@ -112,9 +106,10 @@ def caveat(model: Model, test: JointTest, subject: str) -> str | None:
     return None
 
 
-def variance_inflation(model: Model, chosen: NDArray[np.bool_]) -> float:
-    """Fox and Monette's generalised factor of some coefficients."""
-    correlations, own = _correlations(model), np.ix_(chosen[1:], chosen[1:])
+def _joint_inflation(fitted: Fitted, term: str) -> float:
+    """Fox and Monette's generalised factor of a term's coefficients."""
+    chosen = fitted.matrix.owned(term)[fitted.matrix.kept][1:]
+    correlations, own = _correlations(fitted.model), np.ix_(chosen, chosen)
     parts = correlations[own], np.linalg.inv(correlations)[own]
     return float(np.exp(sum(np.linalg.slogdet(part)[1] for part in parts)))
 

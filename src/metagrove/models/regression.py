@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
+from html import escape
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -254,8 +255,6 @@ class MetaRegression:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         table = self.coefficients.to_html(float_format="{:.4f}".format)
         return f"<pre>{escape(self._heading())}</pre>{table}"
 

@@ -49,9 +49,8 @@ def _adjust_small(covariances: Floats, basis: Floats) -> tuple[Floats, Floats]:
     spread = np.sqrt(np.where(kept > _NO_RESIDUAL, kept, 0.0))[:, None, :]
     left, _, right = np.linalg.svd(_turn(root) @ root @ (axes * spread))
     inflate = np.divide(axes, spread, out=np.zeros_like(axes), where=spread > 0)
-    return _turn(whiten) @ inflate @ _turn(left @ right) @ white, _turn(
-        axes * (spread == 0)
-    ) @ white
+    decided = _turn(axes * (spread == 0)) @ white
+    return _turn(whiten) @ inflate @ _turn(left @ right) @ white, decided
 
 
 def _turn(stack: NDArray[Any]) -> Floats:

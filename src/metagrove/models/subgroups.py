@@ -43,12 +43,7 @@ def levels_of(fitter: Fitter, moderator: Moderator) -> tuple[list[Level], LevelT
         try:
             own = fitter.choice.fit(rows)
             spread = own.heterogeneity()
-            found |= {
-                "i2": spread.i2,
-                "qe": spread.qe,
-                "qe_df": len(rows.y) - 1,
-                "qe_p": spread.qe_p,
-            }
+            found.update(i2=spread.i2, qe=spread.qe, qe_df=len(rows.y) - 1, qe_p=spread.qe_p)
             if common and shared and (not separate or 1 in (rows.studies, rows.clusters)):
                 found |= entry(shared, at, Level.model_fields)
                 found |= {"tau2": common.model.tau2, "message": _BORROWED if separate else None}

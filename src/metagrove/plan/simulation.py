@@ -135,6 +135,5 @@ class DetectableSettings(Section):
     """The smallest planted effect that a review's tree would have found."""
 
     power: Power = DEFAULT_POWER
-    simulations: int | None = Field(
-        default=None, ge=0, le=100_000
-    )  # None: by the review's size; 0: skip
+    # None: by the review's size; 0: skip
+    simulations: int | None = Field(default=None, ge=0, le=100_000)

@@ -172,11 +172,6 @@ def tree_trials(
             continue
         if verdict.supported:
             used, real = set(verdict.moderators), truth.moderators
-            tally[1:] += (
-                1,
-                used == real,
-                bool(real) and used >= real,
-                bool(used - real),
-                verdict.leaves,
-            )
+            found = bool(real) and used >= real
+            tally[1:] += 1, used == real, found, bool(used - real), verdict.leaves
     return tally
