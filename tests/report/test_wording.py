@@ -12,7 +12,7 @@ from report.made_up import QUICK
 import metagrove as mg
 from metagrove.measures import MEASURES
 from metagrove.plan.simulation import Simulation
-from metagrove.report import findings, words
+from metagrove.report import findings, robustness, words
 from metagrove.report.labels import Labels
 from metagrove.report.sections.review import review_document
 from metagrove.report.sections.simulation import simulation_document
@@ -278,7 +278,7 @@ def test_several_outcomes_open_with_all_pooled_effects():
     for found in results.each_outcome():
         changing = [name for name, one in found.sensitivity.items() if not one.same_conclusion]
         assert all(
-            f"“{name.replace('_', ' ')}”" in findings.sensitivity(found) for name in changing
+            f"“{name.replace('_', ' ')}”" in robustness.sensitivity(found) for name in changing
         )
     assert "Outcome is not" not in text and "Primary care" in text
     assert "found 2,225 records" in text and "13 studies, and the meta-analysis 12 of them" in text

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
-from typing import TYPE_CHECKING, Literal
-
-from metagrove.report.words import Result
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from metagrove.report.figures.canvas import Page
@@ -22,7 +20,7 @@ class Table:
     header: list[str]
     body: list[list[str]]
     numeric: list[bool]
-    records: Sequence[Result]  # for the CSV file: every row, at full precision
+    records: Sequence[dict[str, Any]]  # for the CSV file: every row, at full precision
     note: str = ""
     number: str = ""  # such as "2" or "S2"
 
@@ -134,10 +132,8 @@ class Document:
                 if isinstance(block, Table | Picture):
                     letter = "S" * section.supplement
                     block.number = f"{letter}{next(numbers[block.kind, letter])}"
-                    own, block.name = (
-                        block.name,
-                        f"{section.prefix}_" * bool(section.prefix) + block.name,
-                    )
+                    own = block.name
+                    block.name = f"{section.prefix}_{own}" if section.prefix else own
                     block.note = block.note.replace(f"tables/{own}.csv", f"tables/{block.name}.csv")
 
     def chapters(self, supplement: bool = False) -> list[Chapter]:

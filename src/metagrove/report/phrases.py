@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Protocol
 
 from metagrove.report import words
-from metagrove.report.scale import Scale
+from metagrove.report.scale import PLAIN, RATIO, Scale
 from metagrove.report.tabulation import flat
 from metagrove.results.baseline import Estimate, FitStatistics, Pooled
 
@@ -51,20 +51,20 @@ def estimate(scale: Scale, row: Bounded | None, named: bool = False) -> str:
     return scale.show_estimate(row.estimate, row.ci_low, row.ci_high, scale.ci * named)
 
 
-def noun(scale: Scale) -> str:
-    """The reader's name for the measure, without any remark in brackets."""
-    return scale.reader_name.partition(" (")[0]
-
-
 def header(scale: Scale, interval: str = "") -> str:
     """Of a column of estimates."""
-    return f"{words.capital(noun(scale))} ({interval or scale.ci})"
+    return f"{words.capital(scale.noun)} ({interval or scale.ci})"
 
 
 def record(scale: Scale, row: Any) -> dict[str, Any]:
     """A row of a CSV file, with its estimates on the familiar scale too."""
-    values = flat(row)
-    return scale.with_back(values, *(key for key in _ON_THE_SCALE if key in values))
+    values, prefix = flat(row), scale.back_name.replace(" ", "_")
+    back = scale.record.scale.back
+    return values | {
+        f"{prefix}_{key}": None if values[key] is None else float(back(values[key]))
+        for key in _ON_THE_SCALE
+        if prefix and key in values
+    }
 
 
 def is_common(fit: Estimate | FitStatistics) -> bool:
@@ -122,12 +122,10 @@ def contrast_name(scale: Scale) -> str:
     return f"difference in {scale.name}" if scale.back_name else "difference"
 
 
-def contrast(scale: Scale, value: float | None, *bounds: float | None, kind: str = "") -> str:
+def contrast(scale: Scale, value: float | None, *bounds: float | None) -> str:
     """A gap between two subgroups: of ratios and rates their ratio, and otherwise a difference."""
     low, high = bounds or (None, None)
-    if scale.record.scale.log_axis:
-        return Scale("RR").show_estimate(value, low, high, kind)
-    return Scale("GEN").show_estimate(value, low, high, kind)
+    return (RATIO if scale.record.scale.log_axis else PLAIN).show_estimate(value, low, high)
 
 
 def gap(scale: Scale, size: float, around: float | None, roughly: str) -> str:

@@ -65,10 +65,14 @@ class Scale:
         return self.record.shown_words if self.back_name else self.name
 
     @property
+    def noun(self) -> str:
+        """`reader_name` without any remark in brackets."""
+        return self.reader_name.partition(" (")[0]
+
+    @property
     def reader_title(self) -> str:
         """Of an axis."""
-        name = self.reader_name.partition(" (")[0]
-        return words.capital(name) + " (%)" * bool(self.unit and "percent" not in name)
+        return words.capital(self.noun) + " (%)" * bool(self.unit and "percent" not in self.noun)
 
     @property
     def unit(self) -> str:
@@ -133,14 +137,9 @@ class Scale:
     def back_name(self) -> str:
         return self.record.back_words or ""
 
-    def back(self, value: Value) -> Value:
-        """As a ratio, a correlation or a proportion. None where the analysed scale is that."""
-        return None if value is None or not self.back_name else float(self.record.scale.back(value))
 
-    def with_back(self, row: words.Result, *keys: str) -> dict[str, object]:
-        """A table's row, and the named values again on the familiar scale."""
-        prefix = self.back_name.replace(" ", "_")
-        return {**row, **{f"{prefix}_{key}": self.back(row[key]) for key in keys if prefix}}
+# For numbers that are no review's effects, such as coefficients and their exponentials.
+PLAIN, RATIO = Scale("GEN"), Scale("RR")
 
 
 def _magnitude(value: float) -> int:

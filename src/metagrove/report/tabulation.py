@@ -1,6 +1,7 @@
 """A table from typed rows, column by column."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from typing import Any, Generic, Self, TypeVar
 
 from metagrove.report import words
@@ -72,6 +73,22 @@ def facts(name: str, caption: str, fit: dict[str, Any], shown: dict[str, str], n
     """One record, printed down the page."""
     body = [[label, value] for label, value in shown.items() if value not in ("", words.MISSING)]
     return Table(name, caption, ["Statistic", "Value"], body, [False, True], [fit], note)
+
+
+def text_table(
+    name: str,
+    caption: str,
+    headers: list[str],
+    rows: Iterable[Sequence[str | None]],
+    note: str = "",
+) -> Table:
+    """Of words alone, and never cut short."""
+    keys = [header.lower().replace(" ", "_") for header in headers]
+    records = [dict(zip(keys, row, strict=True)) for row in rows]
+    table = Tabulation(records, most=len(records))
+    for header, key in zip(headers, keys, strict=True):
+        table.text(header, itemgetter(key))
+    return table.table(name, caption, note)
 
 
 def _printed(value: object) -> str:

@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from collections.abc import Iterable
+from typing import Protocol
 
-Result = Mapping[str, Any]
 MISSING = "–"
 
 # Characters that XML, and so SVG and Word, cannot hold.
@@ -72,9 +71,9 @@ def p_equals(value: float | None) -> str:
     return f"p {text}" if text[0] in "<>" else f"p = {text}"
 
 
-def percent(value: float | None) -> str:
+def percent(value: float | None, decimals: int = 1) -> str:
     """A value that is already out of 100."""
-    return MISSING if value is None else f"{number(value, 1)}%"
+    return MISSING if value is None else f"{number(value, decimals)}%"
 
 
 def share(value: float | None) -> str:
@@ -86,18 +85,11 @@ def share(value: float | None) -> str:
     return f"{value:.0%}"
 
 
-def interval(low: float | None, high: float | None) -> str:
-    if low is None and high is None:
-        return MISSING
-    decimals = decimals_for(low, high)
-    return f"{number(low, decimals)} to {number(high, decimals)}"
-
-
-def estimate(value: float | None, low: float | None, high: float | None, kind: str = "") -> str:
+def estimate(value: float | None, low: float | None, high: float | None) -> str:
     if low is None and high is None:
         return number(value)
-    inside = f"{kind} {interval(low, high)}".strip()
-    return f"{number(value, decimals_for(low, high))} ({inside})"
+    decimals = decimals_for(low, high)
+    return f"{number(value, decimals)} ({number(low, decimals)} to {number(high, decimals)})"
 
 
 def count(amount: int, one: str, many: str = "") -> str:

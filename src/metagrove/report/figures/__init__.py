@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from metagrove.errors import InputError
 
@@ -17,15 +17,12 @@ if TYPE_CHECKING:
     from metagrove.results.tree import TreeResult
 
 
-def tree_figure(
-    tree: "TreeResult | dict[str, Any]", measure: str = "GEN", ax: "Axes | None" = None
-) -> "Figure":
+def tree_figure(tree: "TreeResult", measure: str = "GEN", ax: "Axes | None" = None) -> "Figure":
     """The tree as the report shows it."""
     from metagrove.report.figures.tree import tree_plot
     from metagrove.report.scale import Scale
-    from metagrove.results.tree import TreeResult
 
-    return draw(tree_plot(TreeResult.model_validate(tree), Scale.named(measure)), ax)
+    return draw(tree_plot(tree, Scale.named(measure)), ax)
 
 
 def forest(found: "Findings", ax: "Axes | None" = None) -> "Figure":

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from metagrove.report.figures.style import INK, MUTED, SIZE, SMALL
 from metagrove.report.figures.text import families, line_height, text_width, wrap
-from metagrove.report.scale import Scale
+from metagrove.report.scale import RATIO, Scale
 from metagrove.report.words import plain
 
 Side = Literal["x", "y"]
@@ -39,7 +39,7 @@ class Axis:
     @classmethod
     def logarithmic(cls, title: str) -> "Axis":
         """For any positive quantity. It is spaced and marked as a ratio is."""
-        return cls.of(Scale("RR"), title)
+        return cls.of(RATIO, title)
 
     def over(self, values: ArrayLike, pad: float = 0.05) -> "Axis":
         """With room for these values, but none for what the measure cannot be."""

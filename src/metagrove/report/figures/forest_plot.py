@@ -13,7 +13,7 @@ from metagrove.report.figures.canvas import Page
 from metagrove.report.figures.marks import evenly
 from metagrove.report.figures.rows import NOTHING, Column, Part, Row, fitted_axis, table_pages
 from metagrove.report.figures.style import BLUE, MUTED
-from metagrove.report.phrases import is_common
+from metagrove.report.phrases import is_common, t_or_z
 from metagrove.report.scale import Scale
 from metagrove.results.baseline import Estimate, Interval, Level, Pooled
 from metagrove.table import COUNTS, FROM, REVERSED, SHEET
@@ -86,9 +86,8 @@ def forest_plot(
         rows += _effects(members, data, scale) if labelled else [_block(members, len(frame))]
         if group.fit:
             rows.append(summary("Subtotal", group.fit, members, color=BLUE))
-            rows += [
-                Row("note", text) for text in [heterogeneity(group.fit, options.own_tau2)] if text
-            ]
+            if text := heterogeneity(group.fit, options.own_tau2):
+                rows.append(Row("note", text))
     rows.append(summary(model_name(pooled), pooled, frame))
     rows += [summary(name, fit, None, color=MUTED) for name, fit in options.others.items()]
     if predicts(pooled):
@@ -97,22 +96,10 @@ def forest_plot(
         rows.append(
             Row("prediction", "Prediction interval", [""] * len(data) + [bounds, ""], values)
         )
-    part = Part(
-        rows,
-        fitted_axis(scale, rows, sides=bool(options.favours)),
-        (float(scale.shown(pooled.estimate)), *NOTHING[1:]),
-        options.favours,
-        [
-            *filter(
-                None,
-                [
-                    heterogeneity(pooled, not is_common(pooled)),
-                    _overall_test(pooled, scale),
-                    *options.notes,
-                ],
-            )
-        ],
-    )
+    notes = heterogeneity(pooled, not is_common(pooled)), _overall_test(pooled, scale)
+    axis = fitted_axis(scale, rows, sides=bool(options.favours))
+    dashed = float(scale.shown(pooled.estimate)), *NOTHING[1:]
+    part = Part(rows, axis, dashed, options.favours, [*filter(None, notes), *options.notes])
     return table_pages("Study", columns, [part], paged and labelled)
 
 
@@ -127,9 +114,8 @@ def model_name(fit: Estimate) -> str:
         return "Pooled"
     if fit.method == "MH":
         return "Mantel–Haenszel"
-    return ("Common effect" if is_common(fit) or fit.k == 1 else "Random effects") + " (GLMM)" * (
-        fit.method == "GLMM"
-    )
+    name = "Common effect" if is_common(fit) or fit.k == 1 else "Random effects"
+    return name + " (GLMM)" * (fit.method == "GLMM")
 
 
 def estimate_text(scale: Scale, shown: np.ndarray) -> str:
@@ -152,9 +138,8 @@ def heterogeneity(fit: Pooled | Level, with_tau2: bool) -> str:
 def _overall_test(fit: Estimate, scale: Scale) -> str:
     if scale.null is None or fit.p is None:
         return ""
-    name = "z" if fit.df is None else f"t({words.degrees(fit.df)})"
-    parts = [f"{name} = {words.statistic(fit.statistic)}"] * (fit.statistic is not None)
-    return f"Test of no effect: {', '.join(map(in_one_piece, [*parts, words.p_equals(fit.p)]))}"
+    parts = t_or_z(fit.statistic, fit.df, fit.p).split(", ")
+    return f"Test of no effect: {', '.join(map(in_one_piece, parts))}"
 
 
 def in_one_piece(text: str) -> str:

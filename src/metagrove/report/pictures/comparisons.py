@@ -13,7 +13,7 @@ from metagrove.report.figures.specifications import (
     specification_plot,
 )
 from metagrove.report.labels import Labels
-from metagrove.report.scale import Scale
+from metagrove.report.scale import PLAIN, Scale
 from metagrove.results.baseline import Estimate, Interval, Level
 from metagrove.results.review import Findings, Variant
 
@@ -111,7 +111,7 @@ def coefficients(found: Findings) -> Picture | None:
         "level. A numeric moderator’s coefficient is for one of its units.",
     )
     entries = [Entry(labels.rule(row.term), row, (), [words.p_value(row.p)]) for row in terms]
-    part = Estimates(Scale("GEN", level=scale.level), entries[:MOST_TERMS], "Coefficient")
+    part = Estimates(replace(PLAIN, level=scale.level), entries[:MOST_TERMS], "Coefficient")
     pages = estimates_plot("Term", [part], after=["p"], header="Coefficient")
     caption = f"Meta-regression coefficients with {scale.level:g}% confidence intervals."
     return Picture("coefficients", caption, note, pages)

@@ -57,7 +57,7 @@ def _judgements(found: Findings) -> Judgements | None:
     )
     order = sorted(range(len(rows)), key=lambda at: natural_key(names[at]))
     # The key has the sheet's own words, such as "Unclear", and ours for its signs.
-    used = {level: set() for level in _JUDGEMENTS}  # type: dict[str | None, set[str]]
+    used: dict[str | None, set[str]] = {level: set() for level in _JUDGEMENTS}
     for cell, level in levels.items():
         if level and len(str(cell)) > 2:
             used[level].add(str(cell).strip().lower().removesuffix(" risk"))

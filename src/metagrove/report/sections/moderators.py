@@ -57,7 +57,7 @@ def _tests(found: Findings, labels: Labels) -> Table:
         )
         .numbers("p", lambda row: words.p_value(row.alone_p))
         .numbers("Holm p", lambda row: words.p_value(row.alone_p_holm), several)
-        .numbers("R²", lambda row: None if row.alone_r2 is None else f"{row.alone_r2:.0f}%")
+        .numbers("R²", lambda row: words.percent(row.alone_r2, 0))
         .numbers("Adjusted p", lambda row: words.p_value(row.adjusted_p), several)
         .numbers("Adjusted Holm p", lambda row: words.p_value(row.adjusted_p_holm), several)
         .table(
@@ -99,7 +99,7 @@ def _levels(found: Findings, scale: Scale, labels: Labels) -> Table:
         .numbers("Effects", lambda row: row.k, found.k > found.studies)
         .numbers(phrases.header(scale), lambda row: phrases.estimate(scale, row))
         .numbers("τ²", lambda row: words.number(row.tau2), random)
-        .numbers("I²", lambda row: None if row.i2 is None else f"{row.i2:.0f}%")
+        .numbers("I²", lambda row: words.percent(row.i2, 0))
         .text("Test of differences", difference)
         .table(
             "levels",

@@ -1,10 +1,7 @@
 """Which items of the PRISMA 2020 checklist the report covers."""
 
-from collections.abc import Iterable, Sequence
-from operator import itemgetter
-
 from metagrove.report.content import Table
-from metagrove.report.tabulation import Tabulation
+from metagrove.report.tabulation import text_table
 from metagrove.results.review import ReviewResults
 
 
@@ -57,19 +54,3 @@ def prisma_table(results: ReviewResults) -> Table:
         "The checklist’s other items, such as the search, are also the authors’. "
         "Page et al. (2021), BMJ, 372, n71. doi:10.1136/bmj.n71",
     )
-
-
-def text_table(
-    name: str,
-    caption: str,
-    headers: list[str],
-    rows: Iterable[Sequence[str | None]],
-    note: str = "",
-) -> Table:
-    """Of words alone, and never cut short."""
-    keys = [header.lower().replace(" ", "_") for header in headers]
-    records = [dict(zip(keys, row, strict=True)) for row in rows]
-    table = Tabulation(records, most=len(records))
-    for header, key in zip(headers, keys, strict=True):
-        table.text(header, itemgetter(key))
-    return table.table(name, caption, note)

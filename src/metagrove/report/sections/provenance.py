@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from metagrove.methods.settings import noun
-from metagrove.report import words
+from metagrove.report import phrases, words
 from metagrove.report.content import Block, Heading, Paragraph, Section
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.prisma import prisma_table, text_table
+from metagrove.report.sections.prisma import prisma_table
+from metagrove.report.tabulation import text_table
 from metagrove.results.baseline import Estimate
 from metagrove.results.registration import Preregistration
 from metagrove.results.review import Findings, ReviewResults, TreeFinding, Variant
@@ -177,8 +178,7 @@ def _differs(found: Findings, present: Variant) -> bool:
 def _pooled(fit: Estimate | None, scale: Scale) -> str:
     if fit is None or fit.estimate is None:
         return "not estimable"
-    shown = scale.show_estimate(fit.estimate, fit.ci_low, fit.ci_high, scale.ci)
-    return f"{scale.record.short} " * (not scale.unit) + shown
+    return f"{scale.record.short} " * (not scale.unit) + phrases.estimate(scale, fit, True)
 
 
 def _tree(finding: TreeFinding, found: Findings) -> str:

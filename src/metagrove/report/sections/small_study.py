@@ -1,6 +1,7 @@
 """The funnel plot, its test, and the adjustments for publication bias."""
 
-from metagrove.report import findings, phrases, pictures, words
+from metagrove.plan.pooling_rule import FEWEST_STUDIES
+from metagrove.report import phrases, pictures, robustness, words
 from metagrove.report.content import Paragraph, Table
 from metagrove.report.scale import Scale
 from metagrove.report.sections.pooled import Blocks
@@ -14,7 +15,7 @@ def small_study(found: Findings) -> tuple[Blocks, Blocks]:
     egger, scale = found.small_study.egger, Scale.of(found)
     adjusted = _adjusted(found, scale)
     if egger.p is None and adjusted is None:
-        enough = found.studies >= findings.FEW_FOR_FUNNELS and found.pooled.estimate is not None
+        enough = found.studies >= FEWEST_STUDIES and found.pooled.estimate is not None
         return [], [Paragraph(egger.message or ""), pictures.funnel(found) if enough else None]
     funnel = pictures.funnel(found)
     test = phrases.t_or_z(egger.statistic, egger.df, egger.p)
@@ -35,7 +36,7 @@ def small_study(found: Findings) -> tuple[Blocks, Blocks]:
         else unadjusted,
     )
     main: Blocks = [
-        Paragraph(findings.bias(found), see=[funnel, adjusted]),
+        Paragraph(robustness.bias(found), see=[funnel, adjusted]),
         Paragraph(words.sentences("" if test else egger.message, caution)),
         funnel,
         adjusted,

@@ -28,7 +28,7 @@ def _subgroups(found: Findings) -> list[Paragraph]:
         return []
     if any(len(labels.rule(one.rule)) > _SHORT_RULE for one in tree.subgroups):
         return []  # the picture says it better
-    name, kind = words.capital(phrases.noun(scale)), verdicts.interval_name(tree)
+    name, kind = words.capital(scale.noun), verdicts.interval_name(tree)
     return [
         Paragraph(
             f"{name} {scale.show_estimate(one.estimate, *verdicts.shown_interval(one), kind)} "
@@ -80,7 +80,7 @@ def _outcomes(each: list[Findings]) -> Table:
         .text("Model", lambda one: one.pooled.method, several_models)
         .numbers(_interval_header(each), _pooled)
         .numbers("p", lambda one: words.p_value(one.pooled.p) * (Scale.of(one).null is not None))
-        .numbers("I²", lambda found: None if found.pooled.i2 is None else f"{found.pooled.i2:.0f}%")
+        .numbers("I²", lambda found: words.percent(found.pooled.i2, 0))
         .text("Subgroups by", tree)
         .numbers("Holds in", robust)
         .table(
@@ -165,5 +165,5 @@ def _interval_header(each: list[Findings]) -> str:
 
 def _measures(each: list[Findings]) -> str:
     scales = [Scale.of(found) for found in each]
-    names = {scale.record.short: phrases.noun(scale) for scale in scales}
+    names = {scale.record.short: scale.noun for scale in scales}
     return f"CI, confidence interval; {'; '.join(f'{k}, {v}' for k, v in names.items())}."

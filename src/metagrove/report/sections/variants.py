@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from metagrove.report import findings, phrases, pictures, words
+from metagrove.report import phrases, pictures, robustness, words
 from metagrove.report.content import Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
@@ -16,11 +16,11 @@ def variants(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
     """For the main text, and for the supplement."""
     table = _sensitivity(found)
     picture = pictures.sensitivity(found) if figures or len(found.sensitivity) > 1 else None
-    main: Blocks = [Paragraph(findings.sensitivity(found), see=[picture, table]), picture]
+    main: Blocks = [Paragraph(robustness.sensitivity(found), see=[picture, table]), picture]
     rest: Blocks = [table]
     if crossed := found.multiverse:
         curve, choices = pictures.specifications(found), _choices(crossed, Scale.of(found))
-        main += [Paragraph(findings.multiverse(found), see=[curve, choices]), curve]
+        main += [Paragraph(robustness.multiverse(found), see=[curve, choices]), curve]
         rest += [choices, _specifications(found, crossed), _unfitted(crossed)]
     return main, rest
 
