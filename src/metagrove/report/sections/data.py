@@ -61,7 +61,7 @@ def risk_of_bias(found: Findings) -> tuple[Blocks, Blocks]:
     bars, lights = pictures.risk_of_bias_summary(found), pictures.risk_of_bias(found)
     if bars is None:
         return [], []
-    text = "The review’s authors judged the risk of bias of each study."
+    text = "The judgements of risk of bias are those of the review’s authors."
     return [Paragraph(text, see=[bars, lights]), bars], [lights]
 
 
