@@ -95,3 +95,30 @@ def test_the_sizes_show_what_a_variance_is(cells, tmp_path):
 )
 def test_what_is_unsure_is_marked(header, columns, words, cells, tmp_path):
     assert words in proposal(tmp_path, cells, header, columns)[1]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "words"),
+    [
+        ("t_mean,t_sd,t_n,c_mean,c_sd,c_n,type", "m1 s1 n1 m2 s2 n2 spread", "where 'type' says"),
+        (
+            "f1_m,f1_sd,f1_n,f2_m,f2_sd,f2_n,ctrl_m,ctrl_sd,ctrl_n",
+            "m1 s1 n1 m2 s2 n2 m2 s2 n2",
+            "is 'ctrl_m' the control's",
+        ),
+        ("rr,se", "doses se", "reference groups"),
+        ("p/q/r,num", "e1 n1", "unsure"),
+        ("aa_bb,n", "signed n1", "unsure"),
+    ],
+)
+def test_likely_headers_with_unlikely_cells_are_marked(header, columns, words, cells, tmp_path):
+    cells = cells.assign(spread=["SD", "SE"] * 6, doses=[1, 1.3, 1.7] * 4, signed=cells.r - 0.3)
+    assert words in proposal(tmp_path, cells, header, columns)[1]
+
+
+def test_a_counter_is_no_size_and_a_treatment_no_control(cells, tmp_path):
+    arms = ["Treatment (healthy diet)", "Treatment as usual"] * 6
+    cells = cells.assign(arm=arms, counter=range(1, 13))
+    effect, _ = proposal(tmp_path, cells, "arm,group no,N,mean,sd", "arm counter n1 m1 s1")
+    assert effect["n1i"] == "N"
+    assert "control: [Treatment as usual]" in propose_plan(tmp_path / "a.csv")

@@ -1,6 +1,7 @@
 """What the cells say of a reading that the headers suggest."""
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -143,18 +144,15 @@ def weigh_variance(table: Table, found: Candidate, sizes: dict[str, str]) -> Non
 
 
 def stated_kinds(
-    table: Table, found: Candidate, kinds: dict[str, str]
+    table: Table, found: Candidate, kinds: dict[str, str], column: str
 ) -> tuple[str, dict[str, str]]:
-    """The column that says which statistic each row holds, and the kind of each of its values."""
-    for name in table.texts:
-        values = table.frame[name][found.rows].dropna().astype(str)
-        counts = values.value_counts()[:20]
-        named = {
-            str(value): kind
-            for value in counts.index
-            for kind, pattern in kinds.items()
-            if re.fullmatch(pattern, " ".join(header_words(str(value))))
-        }
+    """The nearest column that says which statistic each row holds, and its values' kinds."""
+    for name in sorted(table.texts, key=lambda name: table.distance(name, column)):
+        known = table.remember((name, *kinds), partial(_kinds_in, table, name, kinds))
+        if not known:
+            continue
+        counts = table.frame[name][found.rows].dropna().astype(str).value_counts()
+        named = {str(value): known[str(value)] for value in counts.index if value in known}
         # Single letters may be any code.
         is_meant = any(len(value) > 1 for value in named) or table.named(
             r"(.* )?(type|metric|measure|stat\w*|kind|es|effect)( .*)?", [name]
@@ -162,3 +160,14 @@ def stated_kinds(
         if is_meant and counts[list(named)].sum() > found.rows.sum() / 2:
             return name, named
     return "", {}
+
+
+def _kinds_in(table: Table, name: str, kinds: dict[str, str]) -> dict[str, str]:
+    values = table.frame[name].dropna().astype(str).value_counts().index[:20]
+    words = {value: " ".join(header_words(value)) for value in values}
+    return {
+        value: kind
+        for value in values
+        for kind, pattern in kinds.items()
+        if re.fullmatch(pattern, words[value])
+    }

@@ -80,7 +80,10 @@ def _ratios(table: Table) -> Iterator[Candidate]:
                 is_plain = table.named(rf"{_AFFIX}({pattern}) ?{_AFFIX}", [name])
                 if "ci_low" in spread or ("sei" in spread and is_plain):
                     roles = {"estimate": name, **spread}
-                    yield candidate(table, measure, roles, 0.9 if is_plain else 0.8)
+                    found = candidate(table, measure, roles, 0.9 if is_plain else 0.8)
+                    if (table.numbers[name][found.rows] == 1).sum() > max(found.rows.sum() / 5, 1):
+                        found.doubt = f"are the rows where '{name}' is 1 only reference groups?"
+                    yield found
 
 
 def _named_effects(table: Table) -> Iterator[Candidate]:
@@ -129,7 +132,7 @@ def _settle_measure(table: Table, found: Candidate) -> None:
     """An `estimate` may be a ratio, as another column or its lopsided interval shows."""
     effect, limits = found.roles["yi"], {**found.roles}
     del limits["yi"]
-    name, kinds = stated_kinds(table, found, _KINDS)
+    name, kinds = stated_kinds(table, found, _KINDS, effect)
     commonest = next(iter(kinds.values()), None)
     stated = [value for value, kind in kinds.items() if kind in _RATIOS]
     is_positive = stated and not (table.numbers[effect][table.cells.among(name, stated)] < 0).any()
@@ -153,7 +156,7 @@ def _mark_mixed_kinds(table: Table, found: Candidate) -> None:
     effect = next(iter(found.roles.values()))
     if found.routes or not table.named(_GENERIC, [effect]):
         return
-    name, kinds = stated_kinds(table, found, _KINDS)
+    name, kinds = stated_kinds(table, found, _KINDS, effect)
     if len({*kinds.values()}) > 1:
         found.doubt = (
             f"does '{effect}' mix the statistics that '{name}' lists? "
@@ -168,6 +171,10 @@ def _correlations(table: Table) -> Iterator[Candidate]:
             fits = _share(table, name, abs(values) <= 1) > 0.9 and (values % 1 > 0).any()
             if fits and (sizes := _sizes(table, overall=True)):
                 yield candidate(table, "ZCOR", {"ri": name, **sizes}, merit)
+    # Under any header, numbers of both signs that stay within 1 may be correlations.
+    for name, values in table.numbers.items():
+        if -1 < np.nanmin(values) < 0 < np.nanmax(values) < 1 and (sizes := _sizes(table, True)):
+            yield candidate(table, "ZCOR", {"ri": name, **sizes}, 0.15)
 
 
 def _proportions(table: Table) -> Iterator[Candidate]:

@@ -115,7 +115,10 @@ def _is_possible(table: Table, sense: Sense) -> bool:
     if sense.statistic == "":
         return not names_a_statistic(table.headers[sense.column])
     if sense.statistic == "n":
-        return bool((values >= 2).mean() > 0.5 and (values % 1 == 0).mean() > 0.5)
+        distinct = np.unique(values)
+        is_counter = len(distinct) > 4 and distinct[0] == 1 and distinct[-1] == len(distinct)
+        are_whole = (values >= 2).mean() > 0.5 and (values % 1 == 0).mean() > 0.5
+        return bool(are_whole and not is_counter)
     return sense.statistic == "m" or bool((values >= 0).mean() > 0.5)
 
 

@@ -15,7 +15,7 @@ _PHRASES = {
     r"(n|no|num|number)( of)? (events?|cases|deaths|responders)": "events",
     r"(person|patient) (years?|months|days|time)|pyears|pyr?s?": "py",
     r"non ?events?|no events?": "nonevents",
-    r"(usual|standard) care|wait(ing)? ?list": "control",
+    r"(usual|standard) care|treatment as usual|wait(ing)? ?list": "control",
     r"follow up": "followup",
     r"eff ?size": "effect size",
     r"confidence interval": "ci",
@@ -144,11 +144,12 @@ def sideless(words: Words) -> Words:
 
 
 def is_control(level: str) -> bool:
-    words = frozenset(header_words(level))
-    is_plain = re.fullmatch(r"no (treatment|intervention)|none", " ".join(header_words(level)))
-    return bool(is_plain) or _has(
-        words - {"c", "co", "ct", "low", "ref", "no", "non", "not", "without"}, _CONTROL
-    )
+    text = " ".join(header_words(level))
+    if re.match(r"(treatment|intervention|experimental) ", text):  # whatever name follows
+        return "control" in text.split()
+    vague = {"c", "co", "ct", "low", "ref", "no", "non", "not", "without"}
+    is_plain = re.fullmatch(r"no (treatment|intervention)|none", text)
+    return bool(is_plain) or _has(frozenset(text.split()) - vague, _CONTROL)
 
 
 @lru_cache(maxsize=10_000)

@@ -6,6 +6,7 @@ import numpy as np
 
 from metagrove.plan.effect import Roles
 from metagrove.sheets.proposal.candidate import Candidate, candidate, complete_rows
+from metagrove.sheets.proposal.evidence import stated_kinds
 from metagrove.sheets.proposal.groups import Group, compared
 from metagrove.sheets.proposal.headers import header_words, is_control, moment, side, timeless
 from metagrove.sheets.proposal.table import Table
@@ -56,6 +57,7 @@ def _two_groups_roles(first: Group, second: Group) -> dict[str, str]:
 
 
 def _of_two_groups(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
+    controls = [group for group in groups if side(group.words) == -1 and group.merit > 0.7]
     for first, second, sureness in compared(groups):
         roles, shared = _two_groups_roles(first, second), first.words & second.words
         sides = (first.words - shared, second.words - shared)
@@ -86,6 +88,8 @@ def _of_two_groups(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]
             roles = usable[1]
         found = Candidate(measure, roles, rows, merit, timeless(shared), sides)
         found.may_be_swapped = sureness < 0.9
+        if controls and -1 not in map(side, [second.words, *sides]):
+            found.doubt = f"is '{controls[0].name}' the control's, and not '{second.name}'?"
         _settle_spread(table, found)
         if moment(shared) == "before" and "sd1i" in roles:
             found = _with_posttest(table, found, first, second) or found
@@ -97,20 +101,20 @@ def _of_two_groups(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]
 def _settle_spread(table: Table, found: Candidate) -> None:
     """A column such as `error` may hold SDs or SEs, as another column says row by row."""
     spreads = {role: name for role, name in found.roles.items() if role.startswith("sd")}
-    if not table.named(
-        r"(.* )?(var\w*|err\w*|disp\w*|spread|sd (or )?se|se (or )?sd)( .*)?", [*spreads.values()]
-    ):
+    if not spreads:
         return
-    for name in sorted(table.texts, key=lambda name: table.distance(name, spreads["sd1i"])):
-        values = table.frame[name].dropna().astype(str)
-        kinds = {value: " ".join(header_words(value)) for value in values.unique()[:20]}
-        if values.map(kinds).isin(["sd", "se"]).sum() > len(values) / 2:
-            for kind in ("sd", "se"):
-                if spelt := [value for value in kinds if kinds[value] == kind]:
-                    roles = {kind + role[2:]: column for role, column in spreads.items()}
-                    found.routes.append({"when": {name: spelt}, **roles})
-            return
-    found.doubt = f"does '{spreads['sd1i']}' hold SDs? If SEs, write se for sd in the roles"
+    unclear = r"(.* )?(var\w*|err\w*|disp\w*|spread|sd (or )?se|se (or )?sd)( .*)?"
+    is_unclear = table.named(unclear, [*spreads.values()])
+    name, kinds = stated_kinds(table, found, {"sd": "sd", "se": "se"}, spreads["sd1i"])
+    if is_unclear and kinds:
+        for kind in ("sd", "se"):
+            if spelt := [value for value in kinds if kinds[value] == kind]:
+                roles = {kind + role[2:]: column for role, column in spreads.items()}
+                found.routes.append({"when": {name: spelt}, **roles})
+    elif is_unclear:
+        found.doubt = f"does '{spreads['sd1i']}' hold SDs? If SEs, write se for sd in the roles"
+    elif "se" in kinds.values() and "se1i" not in found.roles:
+        found.doubt = f"does '{spreads['sd1i']}' hold SEs where '{name}' says so? Then add `routes`"
 
 
 def _pretest(groups: Sequence[Group], *pair: Group) -> dict[str, str]:
@@ -168,7 +172,7 @@ def _of_one_group(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
             table, measures[0], dict(zip(alone.split(), own, strict=True)), 0.35 * merit
         )
         is_alone = all(one.name == group.name for one in groups) and not arms
-        single.is_plain = "events" in columns and is_alone
+        single.is_plain = "events" in columns and is_alone and len(group.words) <= 1
         yield single
         if arms:
             roles = dict(zip(paired.split(), own, strict=True))

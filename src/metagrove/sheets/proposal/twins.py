@@ -101,7 +101,7 @@ def _are_events(table: Table, twins: Twins, sizes: Twins) -> bool:
 def _are_means(table: Table, twins: Twins) -> bool:
     first, second = (table.numbers[name] for name in twins)
     is_named_otherwise = any(names_a_statistic(table.headers[name]) for name in twins)
-    return not is_named_otherwise and are_alike(first, second) and (first % 1 > 0).any()
+    return not is_named_otherwise and are_alike(first, second) and bool((first % 1 > 0).any())
 
 
 def _are_spreads(table: Table, twins: Twins) -> bool:
