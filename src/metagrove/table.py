@@ -26,7 +26,7 @@ REVERSED, LOADING = "count: reversed", "shared: loading"
 FROM, SHEET = "from: ", "sheet: "  # before a role, and before a column that the report shows
 
 LARGEST = 1e30  # the models take high powers of effects and weights
-_ROWS_NAMED = 10
+ROWS_NAMED = 25
 _MOST_CODES = 10
 _LEAST_VARIANCE = 1e-12  # of the median; below it, one weight leaves no digits for the others
 
@@ -149,7 +149,7 @@ def effect_table(
 
     def refuse(bad: NDArray[np.bool_], column: str, message: str, remedy: str) -> None:
         if bad.any():
-            problems.append(Problem(message, remedy, row=name_rows(data, bad), column=column))
+            problems.append(Problem(message, remedy, row=name_rows(data.index[bad]), column=column))
 
     y, v = as_numbers(data[yi]), as_numbers(data[vi])
     fix = "Correct or remove these rows."
@@ -254,11 +254,10 @@ def require_columns(data: pd.DataFrame, names: Sequence[str]) -> None:
         raise InputError(problems)
 
 
-def name_rows(data: pd.DataFrame, chosen: NDArray[np.bool_]) -> str:
-    """The index labels of the chosen rows, for a message."""
-    labels = data.index[chosen]
-    more = f" and {len(labels) - _ROWS_NAMED} more" if len(labels) > _ROWS_NAMED else ""
-    return ", ".join(map(str, labels[:_ROWS_NAMED])) + more
+def name_rows(rows: Sequence[Any] | NDArray[Any] | pd.Index) -> str:
+    """Row numbers or index labels, for a message."""
+    more = f" and {len(rows) - ROWS_NAMED:,} more" if len(rows) > ROWS_NAMED else ""
+    return ", ".join(map(str, rows[:ROWS_NAMED])) + more
 
 
 def as_numbers(column: pd.Series) -> Floats:

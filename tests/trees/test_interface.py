@@ -170,7 +170,7 @@ def test_the_plot_names_each_branch():
         ({"lookahead": True, "max_splits": 1}, "look-ahead chooses two splits"),
         ({"threads": 0}, "threads"),
         ({"seed": -1}, "seed"),
-        ({"vi": "huge"}, "row 0, 1, .* and 30 more, column 'huge'"),
+        ({"vi": "huge"}, "row 0, 1, .* and 15 more, column 'huge'"),
         ({"vi": "tiny"}, "row 0, column 'tiny'"),
     ],
 )

@@ -19,7 +19,8 @@ from metagrove.errors import InputError, Problem
 from metagrove.measures import MEASURES
 from metagrove.measures.formulas import Values
 from metagrove.plan.effect import Effect
-from metagrove.plan.sheet import EFFECT_COLUMNS, Reading, SheetPlan
+from metagrove.plan.reading import Reading
+from metagrove.plan.sheet import EFFECT_COLUMNS, SheetPlan
 from metagrove.results.data import (
     Accounting,
     Check,
@@ -32,7 +33,7 @@ from metagrove.sheets.cells import Cells
 from metagrove.sheets.results import effect_columns, number_columns, read_results
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary
-from metagrove.sheets.sheet import Sheet, coding_check, name_rows, series_column
+from metagrove.sheets.sheet import Sheet, coding_check, series_column
 from metagrove.sheets.validate import ARMS, GROUP, Validated
 from metagrove.table import (
     CLUSTER,
@@ -41,6 +42,7 @@ from metagrove.table import (
     FROM,
     SHEET,
     Integers,
+    name_rows,
     require_columns,
 )
 from metagrove.text import header_key

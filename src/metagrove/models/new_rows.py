@@ -24,7 +24,9 @@ def _coded(new: pd.DataFrame, moderator: Moderator) -> Floats:
         numbers = as_numbers(column)
         if (bad := ~np.isfinite(numbers) & column.notna().to_numpy()).any():
             message, remedy = "the value is not a finite number.", "Give one, or leave it empty."
-            raise InputError(Problem(message, remedy, None, name_rows(new, bad), moderator.name))
+            raise InputError(
+                Problem(message, remedy, None, name_rows(new.index[bad]), moderator.name)
+            )
         return numbers
     position = {level: index for index, level in enumerate(moderator.levels)}
     position |= {

@@ -178,7 +178,10 @@ class MetaRegression:
             values, index = new_values(new, moderators), new.index
             for name, levels in ((m.name, m.levels) for m in moderators if m.kind != "numeric"):
                 if (unseen := values[name] == UNSEEN).any():
-                    remedy, rows = f"Its levels are {listing(levels)}.", name_rows(new, unseen)
+                    remedy, rows = (
+                        f"Its levels are {listing(levels)}.",
+                        name_rows(new.index[unseen]),
+                    )
                     raise InputError(Problem("the level is unknown.", remedy, None, rows, name))
         contrasts = self.matrix.contrasts_at(values, len(index))
         distinct, position = np.unique(

@@ -20,8 +20,6 @@ from metagrove.plan.reading import (
     portable_path,
 )
 
-__all__ = ["EFFECT_COLUMNS", "Moderator", "Reading", "SheetPlan", "Study", "with_control_arm"]
-
 EFFECT_COLUMNS = ("row", "study", "label", "yi", "vi", "route", "n1", "n2")
 MAX_JOINS = 10
 MAX_CORRECTIONS = 2_000

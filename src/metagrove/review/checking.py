@@ -98,7 +98,7 @@ def _judgement_problems(effects: pd.DataFrame, main: Analysis) -> list[Problem]:
         cells = effects.set_index("row")[SHEET + column].dropna()
         for text in cells.unique():
             if text and bias.judgement(text) is None:
-                rows = name_rows(cells.to_frame(), (cells == text).to_numpy())
+                rows = name_rows(cells.index[cells == text])
                 remedy = "Correct it, or list it under risk_of_bias as low, some or high."
                 message = f"'{text}' is no known judgement of the risk of bias."
                 problems.append(Problem(message, remedy, main.settings.data, rows, column))

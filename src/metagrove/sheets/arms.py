@@ -9,8 +9,8 @@ from metagrove.plan.reading import Arms
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.selection import Reasons, check_values_occur, exclusion_words, meeting
-from metagrove.sheets.sheet import ROWS_NAMED, Mask, name_rows
-from metagrove.table import Integers
+from metagrove.sheets.sheet import Mask
+from metagrove.table import ROWS_NAMED, Integers, name_rows
 
 CONTROL_USED = "arms: the control of other rows"
 CONTROL_UNUSED = "arms: a control with no treated arm to compare"

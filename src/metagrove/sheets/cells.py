@@ -14,8 +14,8 @@ from metagrove.errors import InputError, Problem
 from metagrove.plan.document import FILL_IN
 from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN, Reading
 from metagrove.sheets.numbers import Notation, Numerals, notation_of, why_not_a_number
-from metagrove.sheets.sheet import ROWS_NAMED, Column, Mask, Sheet, as_mask, coding_check, name_rows
-from metagrove.table import Floats, Integers
+from metagrove.sheets.sheet import Column, Mask, Sheet, as_mask, coding_check
+from metagrove.table import ROWS_NAMED, Floats, Integers, name_rows
 from metagrove.text import MISSING_CODES, fold, plain_number, tidy
 
 Why = tuple[str, str]  # a message and a remedy

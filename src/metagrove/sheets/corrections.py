@@ -14,7 +14,8 @@ from metagrove.plan.reading import Correction
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.selection import meeting
-from metagrove.sheets.sheet import Column, Lazy, Mask, Sheet, name_rows
+from metagrove.sheets.sheet import Column, Lazy, Mask, Sheet
+from metagrove.table import name_rows
 from metagrove.text import plain_number, tidy
 
 Mended = dict[str, Any]  # file, row, column, was, value and reason, as results.json stores them

@@ -15,7 +15,8 @@ from metagrove.errors import InputError, Problem
 from metagrove.plan.reading import FileSettings
 from metagrove.sheets.header import TOP_ROWS, count_numbers, find_header, header_parts, most_named
 from metagrove.sheets.limits import check_shape
-from metagrove.sheets.sheet import Column, Sheet, coding_check, name_rows
+from metagrove.sheets.sheet import Column, Sheet, coding_check
+from metagrove.table import name_rows
 from metagrove.text import column_letter
 
 _SEPARATORS = ",;\t|"

@@ -11,16 +11,8 @@ from metagrove.errors import InputError, Problem, did_you_mean
 from metagrove.plan.reading import Join
 from metagrove.sheets.cells import Cells, Why
 from metagrove.sheets.limits import check_shape
-from metagrove.sheets.sheet import (
-    ROWS_NAMED,
-    Column,
-    Mask,
-    Origin,
-    Sheet,
-    coding_check,
-    name_rows,
-)
-from metagrove.table import Integers
+from metagrove.sheets.sheet import Column, Mask, Origin, Sheet, coding_check
+from metagrove.table import ROWS_NAMED, Integers, name_rows
 from metagrove.text import MISSING_CODES, fold
 
 _MOST_COMPARED = 2_000  # keys, in the search for the one that was meant

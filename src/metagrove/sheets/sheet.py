@@ -23,7 +23,6 @@ Mask = NDArray[np.bool_]
 Check = dict[str, Any]
 T = TypeVar("T")
 
-ROWS_NAMED = 25
 _NUMBERS = (float, int, np.float64, np.int64)
 _EDGES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
@@ -35,11 +34,6 @@ def coding_check(kind: str, column: str | None, rows: Iterable[Any], message: st
 
 def as_mask(flags: Any) -> Mask:
     return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)
-
-
-def name_rows(rows: Sequence[Any] | NDArray[Any]) -> str:
-    more = f" and {len(rows) - ROWS_NAMED:,} more" if len(rows) > ROWS_NAMED else ""
-    return ", ".join(map(str, rows[:ROWS_NAMED])) + more
 
 
 class Remembering:

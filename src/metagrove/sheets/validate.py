@@ -20,9 +20,9 @@ from metagrove.sheets.results import read_results
 from metagrove.sheets.rows import Rows
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary, summary_rows
-from metagrove.sheets.sheet import ROWS_NAMED, Check, Mask, name_rows
+from metagrove.sheets.sheet import Check, Mask
 from metagrove.sheets.source import Source
-from metagrove.table import CLUSTER, SHEET
+from metagrove.table import CLUSTER, ROWS_NAMED, SHEET, name_rows
 
 Texts = NDArray[np.object_]
 
