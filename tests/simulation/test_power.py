@@ -9,11 +9,12 @@ from scipy import stats
 import metagrove as mg
 from metagrove.models import MetaRegression
 from metagrove.models.choice import choose
+from metagrove.models.departures import departures
 from metagrove.models.fitter import Fitter
 from metagrove.plan.population import Design
 from metagrove.plan.simulation import Simulation
 from metagrove.simulation import estimate_seconds, finish, run_batch, studies_needed
-from metagrove.simulation.trials import analyse, draw_sets
+from metagrove.simulation.trials import _may_shift, analyse, draw_sets, routes
 from metagrove.simulation.truth import truth_of
 from metagrove.table import Moderator
 
@@ -97,15 +98,29 @@ def test_simulations_fit_what_the_baseline_fits(analysis, route, coefficient):
         Moderator(f"x{j}", "numeric", np.where(sets.complete, column, np.nan))
         for j, column in enumerate(sets.x[1:])
     ]
-    table, routes = replace(sets.table, moderators=tuple(terms)), set()
+    table, taken = replace(sets.table, moderators=tuple(terms)), set()
     for at, estimates in enumerate(zip(*analyse(settings, sets), strict=True)):
         review = table.take(np.arange(*sets.starts[at : at + 2]))
         choice = choose(review, settings.baseline, settings.variance)
         model = MetaRegression(Fitter(review, choice), settings.baseline)
         expected = model.coefficients.iloc[-1][["estimate", "se", "df"]].tolist()
         assert list(estimates) == pytest.approx(expected, rel=1e-5)
-        routes.add("GLMM" if choice.of_counts else "pooled" if choice.pooled_variances else "own")
-    assert route in routes
+        taken.add("GLMM" if choice.of_counts else "pooled" if choice.pooled_variances else "own")
+    assert route in taken
+
+
+@pytest.mark.parametrize("measure", ["SMD", "ZCOR"])
+@pytest.mark.parametrize("design", [{}, {"effects_per_study": 2}, {"n": {"min": 8, "max": 30}}])
+def test_only_reviews_that_the_rule_leaves_alone_are_spared_it(measure, design):
+    # Precise and alike, where the bound is tightest.
+    grid = {"k": [3, 12], "n": [8, 25, 100], "effect": np.linspace(0, 3, 25), **design}
+    settings, random, seen = Simulation(measure=measure, **grid), np.random.default_rng(1), set()
+    for cell in settings.cells():
+        sets = draw_sets(settings, settings.design(cell), random, 1)
+        departed = departures(sets.table, sets.review, settings.baseline).pooled_variances[0]
+        assert routes(settings, sets)[0][0] == departed
+        seen.add((_may_shift(sets, measure), departed))
+    assert seen >= {(False, False), (True, True)}
 
 
 def test_the_defaults_keep_sparse_odds_ratios_at_their_level():

@@ -6,6 +6,7 @@ design implies instead, and correlate with the study's other rows as their combi
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class Covariance:
             diagonal, sd = (1 - rho) * rows.v, np.sqrt(rows.v)
             if rows.control is not None and rows.loading is not None:
                 diagonal, sd, terms = _shared_controls(rows.v, rows.control, rows.loading, rho)
-            terms.append((np.sqrt(rho) * sd, 1.0, rows.starts))
+            terms.append((sqrt(rho) * sd, 1.0, rows.starts))
         for name in rows.components[1:]:
             terms.append((1.0, 1.0, rows.starts if name == "between" else rows.unit_starts))
         loadings = np.empty((len(terms), len(diagonal)))
@@ -53,7 +54,8 @@ class Covariance:
     def at(self, variances: Floats) -> Self:
         """Of the effects, given the variance of each of the rows' components."""
         loadings = self.loadings.copy()
-        loadings[len(loadings) - len(variances) + 1 :] *= np.sqrt(variances[1:, None])
+        for at in range(1, len(variances)):
+            loadings[at - len(variances)] *= sqrt(variances[at])
         return type(self)(self.diagonal + variances[0], loadings, self.signs, self.sizes)
 
     @classmethod
@@ -118,5 +120,5 @@ def _shared_controls(
     precision = total(1 / own) - total(loading / own) ** 2 / (1 + total(loading**2 / own))
     sd = 1 / np.sqrt(precision)
     # The second term takes back, within a group, what the study's term adds.
-    terms = [(loading, 1.0, starts), (np.sqrt(rho) * sd * shared, -1.0, starts)]
+    terms = [(loading, 1.0, starts), (sqrt(rho) * sd * shared, -1.0, starts)]
     return np.where(shared, own, (1 - rho) * v), sd, terms

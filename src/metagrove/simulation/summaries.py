@@ -51,13 +51,20 @@ def observed_table(design: Design, studies: Studies, random: Generator) -> Effec
         df = studies.n1 + studies.n2 - 2
         error = correlated_normal(layout, design.rho, random) * formulas.d_per_t(n1, n2)
         variance = _sum_of_squares(layout, df, design.rho, random) / layout.spread(df)
-        y, v = formulas.hedges_g((studies.true_effect + error) / np.sqrt(variance), n1, n2)
-        reported = {"yi": y, "vi": v}
+        g = layout.spread(_corrections(df)) * ((studies.true_effect + error) / np.sqrt(variance))
+        reported = {"yi": g, "vi": formulas.smd_variance(g, n1, n2)}
     else:
         reported = observe(design, studies, random)
     names: Any = np.arange(layout.studies)
     table = EffectTable(reported["yi"], reported["vi"], layout.spread(names), names, ())
     return with_origin(table, design.measure, {**reported, "n1": n1, "n2": n2})
+
+
+def _corrections(df: Values) -> Values:
+    """Hedges' factor is slow, and many studies have few different sizes."""
+    if np.ptp(df) >= np.size(df):
+        return formulas.hedges_correction(df)
+    return formulas.hedges_correction(np.arange(np.min(df), np.max(df) + 1))[df - np.min(df)]
 
 
 def with_origin(table: EffectTable, measure: str, reported: Any) -> EffectTable:

@@ -1,6 +1,7 @@
 """One block of simulated meta-analyses, analysed as a review would be, and what they found."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from metagrove.errors import InputError
+from metagrove.measures import MEASURES
 from metagrove.models.choice import Choice
 from metagrove.models.departures import departures
 from metagrove.models.design import Coding, independent_columns
@@ -15,8 +17,9 @@ from metagrove.models.fit import last_coefficients, prepare_robust
 from metagrove.models.inference import choose_test
 from metagrove.models.model import NotFitted, critical_value
 from metagrove.models.rows import Rows
-from metagrove.models.small_samples import steadied_table
+from metagrove.models.small_samples import sample_pull, steadied_table
 from metagrove.plan.baseline import DEFAULT_METHOD
+from metagrove.plan.pooling_rule import LARGEST_SHIFT
 from metagrove.plan.population import Design
 from metagrove.plan.simulation import Simulation
 from metagrove.simulation.draws import Studies, draw_studies
@@ -96,10 +99,25 @@ def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, NDArr
 
 def routes(settings: Simulation, sets: Sets) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which reviews take their variances at the pooled effect, and which a model of counts."""
-    if settings.method is None:
+    if settings.method is None and (sets.table.counts or _may_shift(sets, settings.measure)):
         return departures(sets.table, sets.review, settings.baseline, settings.variance)[:2]
     of_counts = np.full(len(sets.starts) - 1, settings.method in ("MH", "GLMM"))
     return ~of_counts & (settings.variance == "pooled"), of_counts
+
+
+def _may_shift(sets: Sets, measure: str) -> bool:
+    """A bound on the rule's shift, which takes a fifth of the time of the shift itself.
+
+    No pull is steeper than in the smallest study at no effect, and no weighted mean is more
+    standard errors from 0 than the root of the sum of y^2 / v.
+    """
+    table, step = sets.table, np.array([1e-3])
+    assert table.n1 is not None and table.n2 is not None
+    n1, n2 = table.n1.min(keepdims=True), table.n2.min(keepdims=True)
+    smallest = replace(table, y=step, v=step, n1=n1, n2=n2)
+    slope = 1.01 * abs(sample_pull(smallest, MEASURES[measure], step)[0]) / step[0]
+    farthest = np.sqrt(np.add.reduceat(table.y**2 / table.v, sets.starts[:-1]).max())
+    return not slope * farthest < LARGEST_SHIFT
 
 
 def analyse(settings: Simulation, sets: Sets) -> Estimates:
@@ -137,13 +155,14 @@ def analyse(settings: Simulation, sets: Sets) -> Estimates:
 def _each(choice: Choice, problems: list[tuple[Rows, Floats]], dependent: bool) -> Floats:
     """The estimates, standard errors and degrees of freedom, from a model for each."""
     found, models = np.full((3, len(problems)), np.nan), {}
+    finite = np.isfinite(choice.table.y).all()
     for at, (rows, x) in enumerate(problems):
         if len(x) > 1:
             kept = independent_columns(x)[0]
             if not kept[-1]:
                 continue
             x = x[kept]
-        if len(x) < rows.studies and np.isfinite(rows.y).all():
+        if len(x) < rows.studies and (finite or np.isfinite(rows.y).all()):
             with suppress(NotFitted):
                 models[at] = choice.fit(rows, x)
     if choose_test(choice.settings.method, choice.settings.test, dependent) == "CR2":
