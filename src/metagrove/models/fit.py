@@ -230,5 +230,6 @@ def last_coefficients(
     if _doubts(settings, len(x)) and len(v) and not v.max() <= LARGE * v.min():
         review = np.arange(len(se)).repeat(np.diff(starts))
         exposed = inference.exposures((x / (v + tau2[review])).T, 1 / v, starts, factors)
-        scale = inference.floored(scale, df, 1 + np.bincount(review, exposed[:, -1] ** 2, len(se)))
+        floor = np.ones(len(se)) + np.bincount(review, exposed[:, -1] ** 2, len(se))
+        scale = inference.floored(scale, df, floor)
     return factors[:, -2, -1] * se, se * np.sqrt(scale), df

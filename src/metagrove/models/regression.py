@@ -95,8 +95,8 @@ class MetaRegression:
             self.prediction_low = float(columns.pop("prediction_low")[0])
             self.prediction_high = float(columns.pop("prediction_high")[0])
         values = np.array(list(columns.values())).T  # one block is quicker to frame than a dict
-        labels = (_index_of(tuple(names)).view() for names in (matrix.names, columns))
-        self.coefficients = pd.DataFrame(values, *labels, copy=False)
+        down, across = (_index_of(tuple(names)).view() for names in (matrix.names, columns))
+        self.coefficients = pd.DataFrame(values, down, across, copy=False)
 
         spread = fit.heterogeneity()
         self.tau2, self.tau2_se, self.tau2_cluster = spread.tau2, fit.tau2_se(), spread.tau2_cluster
