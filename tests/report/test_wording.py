@@ -139,7 +139,9 @@ def test_labels_reach_every_condition_of_a_rule():
         "dose": {"type": "numeric", "label": "mg"},
         "setting": {"type": "nominal", "label": "Place", "labels": {"home": "Home"}},
     }
-    rule = Labels(noise(8, moderators=moderators)).rule
+    labels = Labels(noise(8, moderators=moderators))
+    assert labels.moderators("dose, setting") == "mg, Place"
+    rule = labels.rule
     assert (
         rule("(dose < 3 or setting is home) and dose ≥ 1") == "(mg < 3 or Place is Home) and mg ≥ 1"
     )

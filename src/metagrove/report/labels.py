@@ -19,6 +19,11 @@ class Labels:
         known = self._moderators.get(name)
         return known.label if known and known.label else name
 
+    def moderators(self, listed: str) -> str:
+        """Names that are joined by commas."""
+        whole = rf"(?:^|(?<=, ))(?:{_any_of(self._moderators)})(?=$|, )"
+        return re.sub(whole, lambda found: self.moderator(found[0]), listed)
+
     def level(self, name: str, level: str) -> str:
         known = self._moderators.get(name)
         return known.labels.get(level, level) if known else level

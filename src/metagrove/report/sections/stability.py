@@ -112,7 +112,7 @@ def resampling(found: Findings, name: str, figures: bool) -> Blocks:
     changing = (
         Tabulation((row for row in stability.left_out if row.changed and tree.leaves > 1), 12)
         .text("Left out", lambda row: labels.study(row.study))
-        .text("Moderators chosen without it", lambda row: row.moderators)
+        .text("Moderators chosen without it", lambda row: labels.moderators(row.moderators))
         .numbers("Effects moved", lambda row: words.share(row.moved))
         .table(
             f"left_out_{name}",
