@@ -55,7 +55,10 @@ def _regression(test: Egger) -> str:
 
 
 def _messages(found: Findings) -> list[str | None]:
-    return [*dict.fromkeys(row.message for row in found.small_study.adjustments())]
+    """No reader misses PET-PEESE or a selection model where no value means "no effect"."""
+    small, signed = found.small_study, Scale.of(found).null is not None
+    rows = small.adjustments() if signed else [small.trim_fill]
+    return [*dict.fromkeys(row.message for row in rows)]
 
 
 def _adjusted(found: Findings, scale: Scale) -> Table | None:
