@@ -31,11 +31,11 @@ def analytic_power(shift):
 
 
 def test_gambarota_2023():
-    # 20,000 runs of metafor gave 0.473, with a Monte Carlo SE of 0.004.
+    # From metafor, by `Rscript benchmarks/power.R 20000`, with a Monte Carlo SE of 0.004.
     cell = mg.power(
         k=10, n=30, effect=0.3, tau2=0.2, method="REML", test="z", simulations=200_000, seed=1
     ).iloc[0]
-    assert cell.power == pytest.approx(0.473, abs=0.008)
+    assert cell.power == pytest.approx(0.4644, abs=0.008)
     assert cell.failed == 0
     wilson = stats.binomtest(round(cell.power * 200_000), 200_000).proportion_ci(method="wilson")
     assert [cell.power_low, cell.power_high] == pytest.approx(list(wilson))
