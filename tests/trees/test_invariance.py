@@ -87,7 +87,7 @@ def test_the_quick_verdict_is_that_of_the_whole_job(seed):
     data = mixed_review(seed, 40, effect=0.6, dependent=seed % 2)
     kind = KINDS[seed % 3]
     job = job_of(data.assign(yi=0.0), MIXED, TreeSettings(**EVERY_STEP, **kind), study="study")
-    verdict = job.with_effects(data["yi"].to_numpy()).verdict()
+    verdict = job.with_effects(data["yi"].to_numpy()[job.inputs.rows]).verdict()
     tree = whole_job(data, kind, adjust=False, resamples=0, leave_out=0)
     assert verdict.supported == tree.supported
     assert verdict.moderators == (tree.moderators if tree.supported else ())

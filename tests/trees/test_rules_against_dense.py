@@ -9,7 +9,7 @@ from trees.dense_rules import DenseStep
 from trees.made_up import job_of, mixed_review
 
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees.rules.rearranging import Rearranger
+from metagrove.trees.rules.rearranging import Rearranger, _strata
 
 SETS = [["b1", "b2", "c1", "n1"], ["b2", "o1", "wide"], ["n2", "b1"], ["wide"], ["b1", "b2", "n2"]]
 
@@ -106,5 +106,16 @@ def test_rearrangements_move_only_what_they_should(seed):
     standardised = means * np.sqrt(weight)
     assert np.sort(swapped, axis=0) == approx(np.tile(np.sort(standardised)[:, None], 20))
     source = np.abs(swapped[:, :, None] - standardised).argmin(axis=2)
-    rank = weight.argsort().argsort()
-    assert 0 < np.abs(rank[source] - rank[:, None]).max() < 20
+    stratum = stage.rearranger.stratum[working.unit[dense.members.argmax(axis=1)]]
+    assert (stratum[source] == stratum[:, None]).all()
+    assert (source != np.arange(len(source))[:, None]).mean() > 0.8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_strata_are_runs_of_ten_or_more_that_span_a_range_of_precision(seed):
+    variance = np.random.default_rng(seed).lognormal(0, 0.1 + seed / 4, 150).round(1) + 0.1
+    runs = pd.Series(variance).groupby(_strata(variance)).agg(["size", "min", "max"])
+    assert len(runs) > 1 or seed == 0
+    assert runs["size"].min() >= 10
+    assert (runs["min"].to_numpy()[1:] > 1.25 * runs["min"].to_numpy()[:-1]).all()
+    assert (runs["min"].to_numpy()[1:] > runs["max"].to_numpy()[:-1]).all()
