@@ -90,7 +90,7 @@ class Choice:
             linear = RawScaleFit if robust and not rows.dependent else Fit
             return linear(self._valued(rows, x), x, self.settings)
         rows, counts, measure = self._valued(rows), self.table.counts, self.measure
-        overlap = self._overlaps and self._overlaps.of(rows)
+        overlap = self._overlaps.of(rows) if self._overlaps else None
         assert counts is not None
         if self.settings.method == "GLMM":
             tables = Tables.of(counts, rows)

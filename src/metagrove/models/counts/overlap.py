@@ -32,7 +32,7 @@ class Overlaps:
 
     def __init__(self, table: EffectTable, weightless: NDArray[np.bool_]) -> None:
         assert table.counts is not None
-        own = np.arange(len(table.y))
+        own, ones = np.arange(len(table.y)), np.ones(len(table.y))
         shared = -np.ones_like(own) if table.control is None else table.control
         self._control = np.where(shared < 0, own, len(own) + shared)
         self._part = 1 / np.bincount(self._control)[self._control]
@@ -41,12 +41,12 @@ class Overlaps:
         self._study = table.study
         self._cluster = table.study if table.cluster is None else table.cluster
         self._hidden_sharers, self._hidden_samples, *self._hidden_rows = (
-            np.bincount(ids, weightless * each)[ids]
+            _totals(ids, weightless * each)
             for ids, each in [
-                (self._control, 1.0),
+                (self._control, ones),
                 (self._study, self._part),
-                (self._study, 1.0),
-                (self._cluster, 1.0),
+                (self._study, ones),
+                (self._cluster, ones),
             ]
         )
 
@@ -63,4 +63,4 @@ class Overlaps:
 
 def _totals(ids: Integers, values: Floats) -> Floats:
     group = np.unique(ids, return_inverse=True)[1]
-    return np.bincount(group, values)[group]
+    return np.asarray(np.bincount(group, values)[group], float)
