@@ -7,7 +7,7 @@ class Egger(Result):
     """The regression test of funnel asymmetry. `limit` is None where it lies far from the data."""
 
     predictor: str  # "standard error" or "sample size"
-    name: str = "Egger’s test"  # or "Peters’ test"
+    name: str = "Egger’s test"  # or Peters' test
     model: str | None = None  # in words
     test: str | None = None
     slope: Number = None
