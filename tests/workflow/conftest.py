@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+import snakemake.shell  # noqa: F401  it keeps the first stdout that it sees, which capsys would close
 
 SNAKEFILE = Path(__file__).parents[2] / "workflow" / "Snakefile"
 # A name that would break a shell command.
