@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from metagrove.errors import InputError
 
@@ -47,6 +47,26 @@ def thread_map(
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+
+
+def process_map(
+    work: Callable[[Item], Result], items: Sequence[Item], processes: int, label: str = ""
+) -> list[Result]:
+    """For work that holds the GIL. It forks, so the caller must have no other threads at work."""
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    processes = min(processes, len(items) // 2)
+    if processes < 2:
+        return thread_map(work, items, 1, label)
+    # A fork inherits the work and the items, so only positions and results are pickled.
+    context, inherited = multiprocessing.get_context("fork"), lambda at: work(items[at])
+    with ProcessPoolExecutor(processes, context, setattr, (_worker, "work", inherited)) as pool:
+        return list(_with_progress(pool.map(_inherited_work, range(len(items))), len(items), label))
+
+
+def _inherited_work(at: int) -> Any:
+    return _worker.work(at)
 
 
 def stop_if_abandoned() -> None:

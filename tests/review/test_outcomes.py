@@ -194,6 +194,17 @@ def test_batches_do_not_change_a_multiverse(repository):
     assert [one for part in parts for one in part.outcomes["Death"]] == whole
 
 
+def test_processes_do_not_change_the_outcomes_trees(sheet):
+    quick = {"permutations": 39, "resamples": 3, "leave_out": 3}
+    review = {**PLAIN, "data": "frame", "by": ["Outcome", "Setting"], "trees": {"rules": quick}}
+    review |= {"moderators": {"Dose": "numeric"}, "detectable": {"simulations": 0}}
+    review |= {"sensitivity": {"low": NOT_HIGH}}
+    work = Work("r", Plan.checked({"reviews": {"r": review}}).reviews["r"], 0)
+    effects = preparing.compute(preparing.validate(work, Source(sheet)))
+    alone, forked = (fitting.grow_in_processes(effects, cores).to_dict() for cores in (1, 2))
+    assert len(forked["variants"]) == 6 and json.dumps(forked) == json.dumps(alone)
+
+
 def test_too_large_a_multiverse_is_refused_before_it_is_expanded(sheet):
     choices = {f"c{at}": {"a": {}, "b": {}, "c": {}} for at in range(40)}
     with pytest.raises(mg.InputError, match=r"12,157,665,459,056,928,801 specifications.*20,000"):

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from metagrove import models, simulation, trees
-from metagrove.parallel import thread_map
+from metagrove.parallel import process_map, thread_map
 from metagrove.plan.analyses import Analysis
 from metagrove.plan.review import Settings
 from metagrove.results.base import Result
@@ -66,10 +66,11 @@ def tree_job(table: EffectTable, settings: Settings, name: str, seed: int) -> tr
 class Growing:
     """`search`, `follow_up` and `finish`, each for every tree. Batches change no result."""
 
-    def __init__(self, effects: Effects, threads: int | None) -> None:
+    def __init__(self, effects: Effects, threads: int | None, only: Analysis | None = None) -> None:
         self.effects, self.threads, self.seed = effects, threads, effects.work.seed
-        self.tables = {main.name: table_of(effects[main], main.settings) for main in effects.mains}
-        self.trees = [(main, name) for main in effects.mains for name in main.settings.trees]
+        self.mains = [only] if only else effects.mains
+        self.tables = {main.name: table_of(effects[main], main.settings) for main in self.mains}
+        self.trees = [(main, name) for main in self.mains for name in main.settings.trees]
         self.jobs = [
             tree_job(self.tables[main.name], main.settings, name, self.seed)
             for main, name in self.trees
@@ -111,7 +112,7 @@ class Growing:
     def _variants(self, mains: dict[str, dict[str, TreeResult]]) -> dict[str, TreeFinding]:
         known: dict[str, TreeFinding] = {}
         variants = []
-        for main in self.effects.mains:
+        for main in self.mains:
             if primary := main.settings.primary_tree:
                 known[main.tree_key] = TreeFinding.of(mains[main.name][primary])
                 variants += [one for one in _with_data(self.effects, main) if one.settings.trees]
@@ -123,6 +124,17 @@ class Growing:
         found = thread_map(find, new, self.threads, "the variants' trees")
         known |= {one.tree_key: finding for one, finding in zip(new, found, strict=True)}
         return {one.name: known[one.tree_key] for one in variants}
+
+
+def grow_in_processes(effects: Effects, cores: int) -> Trees:
+    """Small trees keep threads waiting for each other, so many outcomes get processes instead."""
+    if cores < 2 or len(effects.mains) < 2 * cores:
+        return Growing(effects, cores).finish()
+    each = process_map(lambda one: Growing(effects, 1, one).finish(), effects.mains, cores, "trees")
+    return Trees(
+        mains={name: grown for one in each for name, grown in one.mains.items()},
+        variants={name: found for one in each for name, found in one.variants.items()},
+    )
 
 
 def _with_data(effects: Effects, main: Analysis) -> list[Analysis]:

@@ -100,8 +100,13 @@ def trees(
     threads: int,
     output: Path,
 ) -> None:
-    growing = _growing(work, effects, threads)
-    grown = growing.finish(_batches(growing, searches), _batches(growing, follow_ups))
+    from metagrove.review.fitting import grow_in_processes
+
+    if searches:
+        growing = _growing(work, effects, threads)
+        grown = growing.finish(_batches(growing, searches), _batches(growing, follow_ups))
+    else:
+        grown = grow_in_processes(_effects(work, effects), threads)
     write_json(output / _RESULT, grown)
 
 

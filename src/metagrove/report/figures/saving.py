@@ -1,11 +1,9 @@
 """A page as SVG, PDF and PNG, in bytes that depend on nothing but what is drawn."""
 
-import multiprocessing
 import re
 import tempfile
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from io import BytesIO
@@ -19,6 +17,7 @@ from fontTools import subset
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from metagrove.parallel import process_map
 from metagrove.report.figures.canvas import Page
 from metagrove.report.figures.marks import BEYOND
 from metagrove.report.figures.style import house_style
@@ -54,11 +53,7 @@ def save_all(pages: Sequence[Page], processes: int = 1) -> list[Saved]:
         fonts = [Path(folder, font_file(bold).name) for bold in (False, True)]
         for bold, path in enumerate(fonts):
             path.write_bytes(_cut_down(bool(bold)))
-        save, processes = partial(_save, fonts=fonts), min(processes, len(pages) // 2)
-        if processes < 2:
-            return list(map(save, pages))
-        with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
-            return list(pool.map(save, pages))
+        return process_map(partial(_save, fonts=fonts), pages, processes)
 
 
 def _save(page: Page, fonts: list[Path]) -> Saved:
