@@ -150,10 +150,14 @@ def examples() -> list[Comparison]:
         ]
 
 
+def whole_run(rows: int, **settings: Any) -> float:
+    with project(benchmark_review(rows), **settings) as folder:
+        return afresh(folder, *RUN)
+
+
 def by_size() -> Iterator[Comparison]:
     for rows in (20, 2000, 20_000):
-        with project(benchmark_review(rows)) as folder:
-            yield Comparison(f"`metagrove run`, {rows:,} effects", afresh(folder, *RUN))
+        yield Comparison(f"`metagrove run`, {rows:,} effects", whole_run(rows))
 
 
 def measure() -> Iterator[Comparison]:

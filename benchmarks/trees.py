@@ -99,7 +99,7 @@ def measure() -> list[Comparison]:
             ),
         ]
     peer = metacart(120, "random", True)
-    whole = whole_run(120, trees={"ahead": {"model": "random", "lookahead": True}})[0]
+    whole = whole_run(120, trees={"ahead": {"model": "random", "lookahead": True}})
     results.append(
         Comparison("Whole run, look-ahead, 120 rows", whole, "one metacart fit", peer, 1)
     )
