@@ -173,6 +173,19 @@ def test_a_rule_tree_gives_each_split_its_test_and_its_labels():
     assert "shrunken" in text and "where mg " in text and "dose" not in text
 
 
+def test_a_moderator_that_only_adds_its_effect_is_not_said_to_interact():
+    def shift(sheet):
+        return 2.0 * ((sheet["dose"] > 50) & (sheet["setting"] == "home")) + 0.6 * (sheet.index % 2)
+
+    sheet, plan = made_up.noise(120)
+    sheet = sheet.assign(yi=sheet["yi"] + shift(sheet), odd=sheet.index % 2)
+    moderators = plan["moderators"] | {"odd": "nominal"}
+    results = analysed(sheet, plan, moderators=moderators, trees={"rules": RULES})
+    assert set(results.tree.moderators) == set(moderators)
+    assert [split.interaction for split in results.tree.splits] == [True, False, False]
+    assert "Some of the moderators interact" in told(results, "summary")
+
+
 def test_no_split_gives_no_second_estimate_and_says_what_could_have_been_found():
     results = noise(30, "OR", trees={"random": QUICK}, detectable={"simulations": 20})
     document = review_document(results)

@@ -57,7 +57,9 @@ def finding(name: str, tree: TreeResult, label: Callable[[str], str]) -> str:
     if tree.splits:
         tests = words.listing(words.p_equals(each.p) for each in tree.splits)
         each = "its split has" if len(tree.splits) == 1 else "its splits have"
-        joint = " The moderators interact: a model that only adds up their effects fits worse."
+        joined = {name for one in tree.splits if one.interaction for name in one.shares}
+        which = "The" if joined == {*tree.moderators} else "Some of the"
+        joint = f" {which} moderators interact: a model that only adds up their effects fits worse."
         return (
             f"{subject} is supported: it forms {split}, and {each} {tests}."
             f"{joint * bool(tree.interaction)}"

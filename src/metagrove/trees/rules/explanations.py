@@ -66,12 +66,13 @@ def explain(tree: GrownTree, step: int) -> Explanations:
 
 
 def _interaction(tree: GrownTree, step: int) -> bool | None:
-    """Whether the split adds to the main effects of all the tree's conditions and lines."""
+    """Whether the split adds to the earlier ones, and to every condition's main effect and line."""
     on_path = {m.name for branch in tree.conditions(2 * step + 1) for m in branch.moderators}
     if len(on_path) == 1:
         return None
     working = tree.stages[-1].working
-    additive = [np.ones(working.rows)]
+    # Without the earlier subgroups, an interaction higher up would be credited to this split too.
+    additive = list(tree.stages[step].working.x)
     for stage in tree.stages[:-1]:
         for position, meets in zip(stage.asked.moderators, stage.asked.meets, strict=True):
             additive += [meets.astype(np.float64), *_line(tree.table.moderators[position])]
