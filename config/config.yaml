@@ -37,6 +37,7 @@ reviews:
       n2i: n_control
     moderators: {x1: nominal, x2: nominal, x3: numeric, x4: nominal}
     trees:
+      rules: {search: rules}
       greedy: {model: random}
       lookahead: {model: random, lookahead: true}
 
