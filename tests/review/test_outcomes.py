@@ -107,6 +107,18 @@ def test_a_variant_says_whether_the_trees_finding_holds(sheet):
     assert [one.trees["rules"].holds for one in found.sensitivity.values()] == [True, False]
 
 
+def test_trees_are_grown_again_when_double_zero_trials_join_them():
+    review = {**PLAIN, "data": "a.csv", "moderators": {"x": "numeric"}, "trees": {"random": {}}}
+    review["sensitivity"] = {
+        "moments": {"baseline": {"method": "DL"}},
+        "zeros": {"baseline": {"double_zero": "corrected"}},
+    }
+    work = Work("r", Plan.checked({"reviews": {"r": review}}).reviews["r"], 0)
+    main, moments, zeros = expand(work)
+    assert main.tree_key == moments.tree_key != zeros.tree_key
+    assert main.growing() == moments.growing() != zeros.growing()
+
+
 def test_one_rho_serves_all_and_a_variant_moves_what_follows_it():
     review = {"data": "a.csv", "study": "s", "effect": {"measure": "GEN", "yi": "y", "vi": "v"}}
     review |= {"rho": 0.7, "moderators": {"x": "numeric"}, "trees": {"a": {}, "b": {"rho": 0.1}}}

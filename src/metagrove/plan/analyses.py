@@ -67,15 +67,16 @@ class Analysis:
 
     @property
     def tree_key(self) -> str:
-        """Of the primary tree's verdict, in which the baseline plays no part."""
+        """Of the primary tree's verdict. The baseline says only which rows take part in it."""
         tree = self.settings.trees.get(self.settings.primary_tree or "")
-        return f"{self.data_key}{tree and tree.model_dump_json()}"
+        grown = tree.model_dump_json() if tree else ""
+        return self.data_key + grown + self.settings.baseline.double_zero
 
     def growing(self) -> str:
         """All that its trees depend on. A rule tree's subgroups are estimated by the baseline."""
         by_rules = any(tree.search == "rules" for tree in self.settings.trees.values())
         parts = {"trees", "detectable", *["baseline"] * by_rules}
-        return self.settings.model_dump_json(include=parts)
+        return self.settings.model_dump_json(include=parts) + self.settings.baseline.double_zero
 
 
 def outcomes(review: Review, name: str, values: ByValues = ()) -> dict[str, Outcome]:
