@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from metagrove.measures import formulas
 from metagrove.measures.formulas import Effects, Values
-from metagrove.measures.scales import PLAIN, Scale, Transform
+from metagrove.measures.scales import PLAIN, Scale
 
 # What a row's cells amount to, with the arguments of a formula for it. `plan.forms` lists the
 # cells that give each, so a measure's formulas are also its routes.
@@ -107,10 +107,6 @@ class Measure:
     @property
     def null(self) -> float | None:
         return 0.0 if self.signed else None
-
-    @property
-    def back_transform(self) -> Transform | None:
-        return self.scale.back if self.back_words else None
 
     @property
     def shown_words(self) -> str:
