@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from metagrove import __version__, layout
-from metagrove.audit import protocol
 from metagrove.audit.deviations import changes, resolved
 from metagrove.audit.paths import impossible_claims
 from metagrove.audit.registration import Registration, load_registration
@@ -41,6 +40,8 @@ def standing_lines(plan: Plan, frozen: Registration | None, folder: Path = Path(
     """What `metagrove check` says of the plan's registration."""
     if frozen is None:
         return []
+    from metagrove.audit import protocol  # with all the wording, which a run does not need
+
     run, lines = resolved(plan), []
     if made := changes(frozen.latest, run):
         lines.append("Changed since the plan was frozen, and so post hoc unless you amend it:")

@@ -10,7 +10,7 @@ from metagrove.errors import Problem
 from metagrove.plan.base import Place, explain
 from metagrove.plan.defaults import Releases, pinned_plan
 from metagrove.plan.document import FILL_IN, Document, read_document
-from metagrove.plan.review import Plan
+from metagrove.plan.review import Plan, Review
 
 Faults = Callable[[Plan], Iterable[tuple[Place, Problem]]]
 
@@ -42,6 +42,7 @@ def load_plan(
         document.report(document.line_of(place), message, "Fill it in, as its comment explains.")
     chosen = document.values.get("defaults") if isinstance(document.values, dict) else None
     values = pinned_plan(document.values, chosen if isinstance(chosen, str) else releases or {})
+    Review.model_rebuild()  # for Plan to take over; else it is built within that, and again alone
     try:
         plan = Plan.model_validate(values)
     except ValidationError as error:

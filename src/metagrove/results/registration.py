@@ -51,6 +51,20 @@ class Preregistration(Standing):
     former_defaults: list[FormerDefault] = []
 
 
+class DataFile(Result):
+    file: str
+    sha256: str | None
+
+
+class Provenance(Result):
+    format: int = FORMAT
+    seed: int
+    versions: dict[str, str] = {}
+    data: DataFile | None = None  # None: a DataFrame
+    joined: list[DataFile] = []
+    preregistration: Preregistration | None = None
+
+
 class Manifest(Result):
     format: int = FORMAT
     versions: dict[str, str]

@@ -7,12 +7,13 @@ from pydantic import PrivateAttr
 
 from metagrove.errors import InputError
 from metagrove.plan.review import Outcome
-from metagrove.records import FORMAT, Record
+from metagrove.records import Record
 from metagrove.results.base import Number, Result
 from metagrove.results.baseline import Baseline, Estimate, Interval
 from metagrove.results.bias import Adjusted
 from metagrove.results.data import DataSummary
-from metagrove.results.registration import Preregistration
+from metagrove.results.registration import DataFile as DataFile
+from metagrove.results.registration import Provenance
 from metagrove.results.tree import TreeResult
 
 if TYPE_CHECKING:
@@ -193,20 +194,6 @@ class Findings(Baseline, DataSummary, Named):
     def tree(self) -> TreeResult | None:
         """The primary tree, on which alone the verdict about moderators rests."""
         return None if self.primary_tree is None else self.trees[self.primary_tree]
-
-
-class DataFile(Result):
-    file: str
-    sha256: str | None
-
-
-class Provenance(Result):
-    format: int = FORMAT
-    seed: int
-    versions: dict[str, str] = {}
-    data: DataFile | None = None  # None: a DataFrame
-    joined: list[DataFile] = []
-    preregistration: Preregistration | None = None
 
 
 class OneOutcome(Findings, Provenance):
