@@ -29,14 +29,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 PLAIN = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 # No fastmath: results must not depend on how a CPU's compiler reorders sums.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# No numba runtime: passing arrays costs nothing, threads share no counters, and a process need
+# not compile that runtime before its first call. So compiled code cannot allocate arrays.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     if PLAIN:
         return cast(Function, np.errstate(all="ignore")(function))  # as silent as compiled code
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS, nogil=True)(function)
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
     if folder is not None:
         usual = numba.config.CACHE_DIR  # type: ignore[attr-defined]
@@ -49,13 +51,10 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function, inline: bool = False) -> Function:
-    """Compile a function that only kernels call. It borrows arrays and cannot allocate any.
-
-    Without reference counting, passing arrays costs nothing and threads share no counters.
-    """
+    """Compile a function that only kernels call."""
     if PLAIN:
         return function
-    options = {**_OPTIONS, "no_cpython_wrapper": True, "_nrt": False, "forceinline": inline}
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": inline}
     dispatcher = numba.njit(**options)(function)
     # Left alone, numba compiles another copy for each constant or narrow integer passed in.
     resolve = dispatcher.get_call_template
@@ -84,8 +83,8 @@ class _RepairingCache(FunctionCache):
     """A damaged or unwritable cache costs a compilation, never the run."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            compiled = super().load_overload(sig, target_context)
+        try:  # numba's own method first imports all that compiling needs, for a tenth of a second
+            compiled = self._load_overload(sig, target_context)
         except Exception:  # a truncated pickle can raise almost anything
             compiled = None
             with suppress(OSError):
