@@ -4,7 +4,10 @@ from metagrove.measures import formulas as f
 from metagrove.measures import scales
 from metagrove.measures.record import AS_GIVEN, Formula, Measure, Source
 
-__all__ = ["MEASURES", "Formula", "Measure", "Source"]
+__all__ = ["GENERIC", "GENERIC_RATIO", "MEASURES", "Formula", "Measure", "Source"]
+
+GENERIC = "GEN"  # for effects whose measure is unknown, and for other plain numbers
+GENERIC_RATIO = "RR"  # for logs that are shown as ratios, such as a model's coefficients
 
 
 def _of_r(effect: f.OfSample) -> dict[Source, Formula]:
@@ -324,7 +327,7 @@ _RECORDS = [
         signed=False,
     ),
     Measure(
-        name="GEN",
+        name=GENERIC,
         words="effect size",
         short="Effect",
         formulas={"effect": AS_GIVEN},
