@@ -43,7 +43,7 @@ def impossible_claims(plan: Plan) -> Iterator[tuple[Place, Problem]]:
 def _check(claim: Claim, review: Review) -> None:
     from metagrove.results.review import OneOutcome, SeveralOutcomes  # only plans with claims wait
 
-    _follow(SeveralOutcomes if review.by or review.outcomes else OneOutcome, claim, review)
+    _follow(SeveralOutcomes if review.has_outcomes else OneOutcome, claim, review)
 
 
 def _follow(kind: Any, claim: Claim, plan: Outcome, path: str | None = None, key: str = "") -> None:
@@ -65,7 +65,7 @@ def _follow(kind: Any, claim: Claim, plan: Outcome, path: str | None = None, key
     elif origin is dict and (names := _names(key, plan)) is not None:
         name, rest = next_step(path, names)
         if key == "outcomes" and isinstance(plan, Review):
-            plan = plan.outcome(plan.outcomes[name])
+            plan = plan.listed_outcomes[name]
         _follow(parts[1], claim, plan, rest)
     elif origin in (dict, list, tuple):
         inner = parts[1] if origin is dict else parts[0]

@@ -30,7 +30,7 @@ class Work:
         """Every sheet that the review or a variant of it reads, the main one first."""
         files = []
         for outcome in outcomes(self.review, self.name).values():
-            for settings in (outcome, *map(outcome.under, outcome.changes().values())):
+            for settings in (outcome, *outcome.variants.values()):
                 files += settings.files()
         return list(dict.fromkeys(files))
 
@@ -82,7 +82,7 @@ class Analysis:
 def outcomes(review: Review, name: str, values: ByValues = ()) -> dict[str, Outcome]:
     """Under `by`, the sheet's `values` make the outcomes. Without them, one stands for all."""
     if review.outcomes:
-        return {key: review.outcome(change) for key, change in review.outcomes.items()}
+        return review.listed_outcomes
     if not values:
         return {name: review}
     if len(values) > MAX_OUTCOMES:
@@ -109,10 +109,11 @@ def expand(work: Work, values: ByValues = ()) -> list[Analysis]:
     for name, outcome in outcomes(work.review, work.name, values).items():
         own = ("outcomes", name) if work.review.outcomes else ()
         analyses.append(Analysis(name, "main", "", outcome, own))
-        for variant, change in outcome.sensitivity.items():
+        for variant in outcome.sensitivity:
             inherited = variant in work.review.sensitivity
             place = (*(() if inherited else own), "sensitivity", variant)
-            analyses.append(Analysis(name, "sensitivity", variant, outcome.under(change), place))
+            settings = outcome.variants["sensitivity", variant]
+            analyses.append(Analysis(name, "sensitivity", variant, settings, place))
         if name in current:
             analyses.append(Analysis(name, "current defaults", "", current[name]))
     return analyses

@@ -1,14 +1,18 @@
 """A review with changes: how an outcome, a variant or an option is laid over it."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from metagrove.plan.base import Place, Section, explain
+from metagrove.plan.base import Section, explain
 
 Change = dict[str, Any]
+Place = tuple[str, ...]
+Valid = TypeVar("Valid")
+
+VARIANT_KEYS = ("sensitivity", "multiverse")
 
 
 def changed(values: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,13 +58,22 @@ def without_defaults(section: Section, keep: tuple[str, ...] = ()) -> dict[str, 
     return values
 
 
-def faults_at(place: Place, kind: type[Section], error: ValidationError) -> list[InitErrorDetails]:
-    """The faults of a changed review, as those of the change that stands at `place`."""
-    return [
-        {
-            "type": PydanticCustomError("explained", "", {"problem": problem, "depth": len(inner)}),
-            "loc": (*place, *inner),
-            "input": None,
-        }
-        for inner, problem in explain(kind, error)
-    ]
+def each_valid(
+    changes: Mapping[Place, Any], apply: Callable[[Any], Valid], kind: type[Section]
+) -> dict[Place, Valid]:
+    """What `apply` makes of each change, or one ValidationError with each fault at its place."""
+    made, faults = {}, list[InitErrorDetails]()
+    for place, change in changes.items():
+        try:
+            made[place] = apply(change)
+        except ValidationError as error:
+            for inner, problem in explain(kind, error):
+                # A variant that an outcome inherits stands in the review's lines.
+                inherited = inner and inner[0] in VARIANT_KEYS and inner[0] not in change
+                context = {"problem": problem, "depth": len(inner)}
+                fault = PydanticCustomError("explained", "", context)
+                at = inner if inherited else (*place, *inner)
+                faults.append({"type": fault, "loc": at, "input": None})
+    if faults:
+        raise ValidationError.from_exception_data("changes", faults)
+    return made

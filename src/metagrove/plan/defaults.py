@@ -11,11 +11,11 @@ from typing import Any
 
 from metagrove.measures import MEASURES
 from metagrove.plan.base import Section
+from metagrove.plan.changes import Place
 from metagrove.plan.review import Review
 from metagrove.plan.simulation import Simulation
 from metagrove.records import Record
 
-Place = tuple[str, ...]
 # The release whose defaults hold, by ("reviews", name) or ("simulations", name).
 Releases = Mapping[Place, str]
 
@@ -179,8 +179,8 @@ def former_defaults(settings: Record, release: str, section: str) -> list[tuple[
         if isinstance(checked, Review) and checked.outcomes and former.place[0] == "effect":
             # Each outcome holds its whole `effect`.
             holders = {
-                ("outcomes", name, *former.place): checked.outcome(change)
-                for name, change in checked.outcomes.items()
+                ("outcomes", name, *former.place): outcome
+                for name, outcome in checked.listed_outcomes.items()
             }
         for place in (place for place, holder in holders.items() if former.matters(holder)):
             omitted = _without(settings, [place])

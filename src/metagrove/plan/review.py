@@ -17,9 +17,16 @@ from pydantic import (
 )
 
 from metagrove.errors import did_you_mean
-from metagrove.plan.base import Section, Text, Texts
+from metagrove.plan.base import Place, Section, Text, Texts
 from metagrove.plan.baseline import BaselineSettings
-from metagrove.plan.changes import Change, changed, faults_at, merged, without_defaults
+from metagrove.plan.changes import (
+    VARIANT_KEYS,
+    Change,
+    changed,
+    each_valid,
+    merged,
+    without_defaults,
+)
 from metagrove.plan.claims import Claim
 from metagrove.plan.effect import Effect
 from metagrove.plan.report import ReportSettings
@@ -80,7 +87,6 @@ Label = Annotated[Text, Field(min_length=1, max_length=200)]
 
 _RHO: TypeAdapter[float] = TypeAdapter(Rho)
 _INHERIT_RHO = ("baseline", "aggregate")
-_VARIANT_KEYS = ("sensitivity", "multiverse")
 # The default trees. A tree that is called `fixed` must not be a random-effects tree by omission.
 _NAMED_TREES = {"rules": {"search": "rules"}, "random": {}, "fixed": {"model": "fixed"}}
 
@@ -155,7 +161,8 @@ class Settings(SheetPlan):
 
     def __copy__(self) -> Self:
         copy = super().__copy__()
-        vars(copy).pop("written", None)  # `model_copy` may go on to change a setting
+        for cached in vars(self).keys() - type(self).model_fields.keys():
+            del vars(copy)[cached]  # `model_copy` may go on to change a setting
         return copy
 
     @model_validator(mode="before")
@@ -228,6 +235,11 @@ class Outcome(Settings):
         """Raises pydantic's ValidationError where the changes give no valid settings."""
         return Settings.model_validate(reduce(changed, changes, self.written))
 
+    @cached_property
+    def variants(self) -> dict[Place, Settings]:
+        """Under each of its `changes` alone."""
+        return each_valid({**self.changes()}, self.under, Settings)
+
     @model_validator(mode="after")
     def _variants_are_valid(self) -> Self:
         if self.specifications > MAX_SPECIFICATIONS:
@@ -235,15 +247,8 @@ class Outcome(Settings):
                 f"the multiverse has {self.specifications:,} specifications, and the limit is "
                 f"{MAX_SPECIFICATIONS:,}; drop a choice or some options"
             )
-        faults = []
-        # With `outcomes`, each outcome checks the variants against its own settings.
-        for place, change in ({} if getattr(self, "outcomes", None) else self.changes()).items():
-            try:
-                self.under(change)
-            except ValidationError as error:
-                faults += faults_at(place, Settings, error)
-        if faults:
-            raise ValidationError.from_exception_data("variants", faults)
+        if not getattr(self, "outcomes", None):  # else each outcome checks them against its own
+            _ = self.variants
         return self
 
 
@@ -257,9 +262,15 @@ class Review(Outcome):
         return bool(self.by or self.outcomes)
 
     def outcome(self, change: Change) -> Outcome:
-        variants = {key: getattr(self, key) for key in (*_VARIANT_KEYS, "multiverse_trees")}
+        variants = {key: getattr(self, key) for key in (*VARIANT_KEYS, "multiverse_trees")}
         own: Change = {"title": None} | ({"effect": {}} if self.outcomes else {})
         return Outcome.model_validate(changed(self.written | variants | own, change))
+
+    @cached_property
+    def listed_outcomes(self) -> dict[str, Outcome]:
+        placed: dict[Place, Change] = {("outcomes", n): one for n, one in self.outcomes.items()}
+        made = each_valid(placed, self.outcome, Outcome)
+        return dict(zip(self.outcomes, made.values(), strict=True))
 
     @model_validator(mode="wrap")
     @classmethod
@@ -268,16 +279,9 @@ class Review(Outcome):
         outcomes = given.get("outcomes") if isinstance(given, dict) else None
         if not (outcomes and isinstance(outcomes, dict)):
             return validate(given)
-        effects = {name: _effect_of(given, change) for name, change in outcomes.items()}
-        faults = []
-        for name, effect in effects.items():
-            try:
-                effects[name] = _HasEffect.model_validate(effect).model_dump(mode="json")
-            except ValidationError as error:
-                faults += faults_at(("outcomes", name), _HasEffect, error)
-        if faults:
-            raise ValidationError.from_exception_data("outcomes", faults)
-        whole = {name: outcomes[name] | effect for name, effect in effects.items()}
+        own = {("outcomes", name): _effect_of(given, change) for name, change in outcomes.items()}
+        effects = each_valid({**own}, _with_defaults, _HasEffect)
+        whole = {place[1]: outcomes[place[1]] | effect for place, effect in effects.items()}
         if "trees" not in given and not given.get("moderators"):
             for change in whole.values():
                 if change.get("moderators"):
@@ -293,23 +297,16 @@ class Review(Outcome):
     def _outcomes_are_valid(self) -> Self:
         if self.by and self.outcomes:
             raise ValueError("give `by` or `outcomes`; an outcome can `include` its own rows")
-        faults = []
-        for name, change in self.outcomes.items():
-            try:
-                self.outcome(change)
-            except ValidationError as error:
-                for fault in faults_at(("outcomes", name), Outcome, error):
-                    inner = fault["loc"][2:]
-                    # A variant that the outcome inherits stands in the review's lines.
-                    inherited = inner and inner[0] in _VARIANT_KEYS and inner[0] not in change
-                    faults.append({**fault, "loc": inner} if inherited else fault)
-        if faults:
-            raise ValidationError.from_exception_data("outcomes", faults)
+        _ = self.listed_outcomes
         return self
 
 
 class _HasEffect(Section):
     effect: Effect = SheetPlan.model_fields["effect"]  # type: ignore[assignment]
+
+
+def _with_defaults(effect: Any) -> Change:
+    return _HasEffect.model_validate(effect).model_dump(mode="json")
 
 
 def _effect_of(review: dict[str, Any], change: Any) -> Any:
@@ -321,6 +318,10 @@ def _effect_of(review: dict[str, Any], change: Any) -> Any:
     return {key: value for key, value in whole.items() if key == "effect"}
 
 
+def _is_untitled(review: Any) -> bool:
+    return isinstance(review, dict) and review.get("title") in (None, "")
+
+
 class Plan(Section):
     seed: Seed = DEFAULT_SEED
     reviews: Annotated[dict[ReviewName, Review], _Distinct] = Field(default={})
@@ -328,12 +329,14 @@ class Plan(Section):
     # The release whose defaults fill what is omitted. The plan's reader applies it.
     defaults: Literal["0.1.0", "0.2.0"] | None = Field(default=None, exclude=True)
 
-    @field_validator("reviews")
+    @field_validator("reviews", mode="before")
     @classmethod
-    def _titled(cls, reviews: dict[str, Review]) -> dict[str, Review]:
+    def _titled(cls, reviews: Any) -> Any:
+        if not isinstance(reviews, dict):
+            return reviews
         return {
-            name: review.model_copy(update={"title": review.title or name})
-            for name, review in reviews.items()
+            name: one | {"title": name} if _is_untitled(one) else one
+            for name, one in reviews.items()
         }
 
     @model_validator(mode="after")
