@@ -3,6 +3,7 @@
 import pytest
 
 from metagrove import InputError
+from metagrove.plan.analyses import Work, expand
 from metagrove.plan.load import load_plan
 from metagrove.plan.review import Plan
 from metagrove.plan.sheet import SheetPlan
@@ -143,3 +144,18 @@ def test_the_resolved_plan_validates_back(pinned, repository):
         for review in plan.reviews.values():
             part = review.sheet_plan()
             assert SheetPlan.checked(part.model_dump(mode="json")) == part
+
+
+def test_outcomes_and_variants_are_validated_once_and_a_copy_forgets_them():
+    review = {
+        "data": "a.csv",
+        "study": None,
+        "effect": {"measure": "GEN", "vi": "v"},
+        "outcomes": {"a": {"effect": {"yi": "a"}}},
+        "sensitivity": {"common": {"baseline": {"method": "FE"}}},
+    }
+    review = load_plan({"reviews": {"r": review}}).reviews["r"]
+    first, again = (expand(Work("r", review, 0)) for _ in range(2))
+    assert first[0].settings is again[0].settings and first[1].settings is again[1].settings
+    moved = review.model_copy(update={"data": "b.csv"})
+    assert Work("r", moved, 0).files() == ["b.csv"]

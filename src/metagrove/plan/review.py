@@ -17,11 +17,12 @@ from pydantic import (
 )
 
 from metagrove.errors import did_you_mean
-from metagrove.plan.base import Place, Section, Text, Texts
+from metagrove.plan.base import Section, Text, Texts
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.plan.changes import (
     VARIANT_KEYS,
     Change,
+    Place,
     changed,
     each_valid,
     merged,
@@ -222,9 +223,9 @@ class Outcome(Settings):
     def crossed(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"multiverse", "multiverse_trees"})
 
-    def changes(self) -> dict[tuple[str, ...], Change]:
+    def changes(self) -> dict[Place, Change]:
         """Each variant and each option, by its place."""
-        found: dict[tuple[str, ...], Change] = {
+        found: dict[Place, Change] = {
             ("sensitivity", name): change for name, change in self.sensitivity.items()
         }
         for choice, options in self.multiverse.items():
@@ -238,7 +239,7 @@ class Outcome(Settings):
     @cached_property
     def variants(self) -> dict[Place, Settings]:
         """Under each of its `changes` alone."""
-        return each_valid({**self.changes()}, self.under, Settings)
+        return each_valid(self.changes(), self.under, Settings)
 
     @model_validator(mode="after")
     def _variants_are_valid(self) -> Self:
@@ -279,8 +280,8 @@ class Review(Outcome):
         outcomes = given.get("outcomes") if isinstance(given, dict) else None
         if not (outcomes and isinstance(outcomes, dict)):
             return validate(given)
-        own = {("outcomes", name): _effect_of(given, change) for name, change in outcomes.items()}
-        effects = each_valid({**own}, _with_defaults, _HasEffect)
+        own: dict[Place, Any] = {("outcomes", n): _effect_of(given, c) for n, c in outcomes.items()}
+        effects = each_valid(own, _with_defaults, _HasEffect)
         whole = {place[1]: outcomes[place[1]] | effect for place, effect in effects.items()}
         if "trees" not in given and not given.get("moderators"):
             for change in whole.values():
