@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from metagrove.effects.pooled import sharers
 from metagrove.effects.routes import Columns, Rows
 from metagrove.measures import MEASURES
 from metagrove.measures.formulas import Values
@@ -76,11 +77,6 @@ def row_effects(
         loading = sign * np.sqrt(np.minimum(share, _MOST_SHARED) * columns["vi"])
         columns |= {CONTROL: control, LOADING: np.where((control < 0) | split, 0.0, loading)}
     return RowEffects(columns, corrected, n1 + np.nan_to_num(n2) / sharers(control))
-
-
-def sharers(control: Integers) -> Integers:
-    """How many rows use each row's control group."""
-    return np.where(control < 0, 1, np.bincount(control + 1)[control + 1])
 
 
 def comparisons(group: Integers, control: Integers) -> Integers:

@@ -102,12 +102,8 @@ def _check_way(rows: Rows, effects: Rows, measure: Measure) -> Iterator[Query]:
         message = "A negative statistic has a positive direction. The direction was used."
         yield "direction", direction.column, (own < 0) & (sign > 0), message
         message = "No direction is given, so the statistic was taken as positive, as written."
-        yield (
-            "direction",
-            direction.column,
-            (own > 0) & np.isnan(sign) & (kind in ("t", "z")),
-            message,
-        )
+        unsigned = (own > 0) & np.isnan(sign) & (kind in ("t", "z"))
+        yield "direction", direction.column, unsigned, message
     elif direction:
         own = np.where(rows["flip"], -effects["yi"], effects["yi"])
         message = "The direction disagrees with the row's own numbers, which were used."
@@ -129,11 +125,7 @@ def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows]) -> Iterator[
         shares = [rows[role] for role in way.form.roles if role.startswith("percent")]
         message = "No percentage is above 1. If these are proportions, name them as `proportion`."
         yield "percentages", first, every & (0 < np.max(shares) <= 1), message
-    if (
-        way.form.halves
-        and way.form.kind in STATISTICS
-        and all(one.way.form.halves for one in parts)
-    ):
+    if way.form.kind in STATISTICS and all(one.way.form.halves for one in parts):
         message = (
             "These were taken as tests of two equal groups. For one sample use SMN, and for "
             "paired data SMCC: their effects are half as large."
@@ -196,9 +188,7 @@ def _check_precision(effects: Rows, name: str, role: str, measure: Measure) -> I
     se, n = np.sqrt(variance), total(n1, n2)
     expected = np.full(len(se), np.nan)
     if measure.variance_at:
-        if measure.groups == 2:
-            n1, n2 = np.where(np.isnan(n2), n / 2, [n1, n2])
-        implied = measure.variance_at(effects["yi"], n1, n2)
+        implied = measure.variance_at(effects["yi"], *measure.group_sizes(n1, n2))
         expected = np.sqrt(np.where(n > measure.too_few, implied, np.nan))
     written = variance if role == "vi" else se
     what = "variance" if role == "vi" else "standard error"

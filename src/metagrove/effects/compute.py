@@ -67,7 +67,11 @@ def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) 
     parts, found = _effects_of(read, effect, split, read["row"], plan.data)
     study = pd.factorize(read["study"])[0]
     patterns = pattern_faults(parts, read, found.columns, study if plan.study else None)
-    queries = [*validated.checks, *_raise_or_query(patterns, effect, read["row"], plan.data)]
+    _refuse_certain(patterns, effect, read["row"], plan.data)
+    queries = validated.checks + [
+        coding_check(one.kind, one.column, read["row"][one.at], f"{one.message} {one.remedy}")
+        for one in patterns
+    ]
     if checks:
         queries += check_effects(parts, read, found.columns, effect)
     table = unmerged = _table(parts, read, found)
@@ -124,8 +128,7 @@ def effect_sizes(data: pd.DataFrame, measure: str, **settings: Any) -> pd.DataFr
     read = _arrays(results)
     parts, computed = _effects_of(read, effect, True, sheet.rows, None)
     found = computed.columns
-    if effect.strict:
-        _raise_or_query(pattern_faults(parts, read, found, None), effect, sheet.rows, None)
+    _refuse_certain(pattern_faults(parts, read, found, None), effect, sheet.rows, None)
     added = {name: found[name] for name in ("yi", "vi")}
     if effect.variance == "pooled":
         added["yi"], added["vi"] = at_pooled_effect(as_table(found, MEASURES[effect.measure]))
@@ -178,24 +181,18 @@ def _effects_of(
     return parts, found
 
 
-def _raise_or_query(
+def _refuse_certain(
     patterns: Sequence[Pattern], effect: Effect, names: Values, file: str | None
-) -> list[Any]:
-    faults = [one for one in patterns if one.certain and effect.strict]
-    if faults:
-        otherwise = "If the sheet is right as it is, set `strict: false` in `effect`."
-        raise InputError(
-            Problem(
-                one.message, f"{one.remedy} {otherwise}", file, name_rows(names[one.at]), one.column
-            )
-            for one in faults
+) -> None:
+    otherwise = "If the sheet is right as it is, set `strict: false` in `effect`."
+    if problems := [
+        Problem(
+            one.message, f"{one.remedy} {otherwise}", file, name_rows(names[one.at]), one.column
         )
-    if file is None:
-        return []
-    return [
-        coding_check(one.kind, one.column, names[one.at], f"{one.message} {one.remedy}")
         for one in patterns
-    ]
+        if one.certain and effect.strict
+    ]:
+        raise InputError(problems)
 
 
 def _table(parts: Sequence[Rows], read: Columns, found: RowEffects) -> Columns:

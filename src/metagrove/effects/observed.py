@@ -27,20 +27,21 @@ def observed(
         if record.groups == 1:
             known = ~np.isnan(counts[0])
             events, total = counts[0][known], counts[1][known]
-            exact = _poisson if record.counts == "rate" else _binomial
-            found[:, known] = events / total, *exact(events, total, alpha)
+            limits = exact_interval(events, total, alpha, record.counts == "rate")
+            found[:, known] = events / total, *limits
     return found[0], found[1], found[2]
 
 
-def _binomial(events: Floats, total: Floats, alpha: float) -> tuple[Floats, Floats]:
-    from statsmodels.stats.proportion import proportion_confint  # slow to import
+def exact_interval(
+    events: Floats, total: Floats, alpha: float, rate: bool
+) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's limits of a proportion, or the Poisson ones of a rate."""
+    # Both are slow to import.
+    from statsmodels.stats.proportion import proportion_confint
+    from statsmodels.stats.rates import confint_poisson
 
-    low, high = proportion_confint(events, total, alpha, method="beta")
-    return low, high
-
-
-def _poisson(events: Floats, time: Floats, alpha: float) -> tuple[Floats, Floats]:
-    from statsmodels.stats.rates import confint_poisson  # slow to import
-
-    low, high = confint_poisson(events, time, "exact-c", alpha)
+    if rate:
+        low, high = confint_poisson(events, total, "exact-c", alpha)
+    else:
+        low, high = proportion_confint(events, total, alpha, method="beta")
     return np.where(events > 0, low, 0), high

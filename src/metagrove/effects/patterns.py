@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from metagrove.effects.routes import Rows
-from metagrove.measures import MEASURES, scales
+from metagrove.measures import MEASURES
 from metagrove.measures.formulas import Values
 from metagrove.table import Floats, Integers
 
@@ -55,7 +55,7 @@ def _unlogged_ratios(rows: Rows) -> Iterator[Pattern]:
     logged = np.abs(x - np.sqrt(low * high)) <= unit * (0.5 + np.sqrt(high / low) / 2) + slack
     telling = int((logged & ~plain).sum())
     if telling >= min(2, len(x)) and telling > (plain & ~logged).sum():
-        ratios = [name for name, one in MEASURES.items() if one.scale.kind == scales.RATIO.kind]
+        ratios = [name for name, one in MEASURES.items() if one.scale.kind == "ratio"]
         remedy = "Name the column as `estimate`."
         if not measure.groups:
             remedy = f"Choose the ratio's measure ({', '.join(ratios)}), and name it as `estimate`."

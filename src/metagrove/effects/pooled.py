@@ -35,6 +35,11 @@ def as_table(columns: Mapping[str, Values], measure: Measure) -> EffectTable:
     return EffectTable(y, v, rows, [], (), None, measure.name, n1, n2, counts, control, loading)
 
 
+def sharers(control: Integers) -> Integers:
+    """How many rows use each row's control group."""
+    return np.where(control < 0, 1, np.bincount(control + 1)[control + 1])
+
+
 def weightless(table: EffectTable) -> Values:
     """Which rows say nothing about the ratio: their `y` and `v` only hold a place."""
     counts = table.counts
@@ -101,8 +106,7 @@ def _variance_from_sizes(table: EffectTable, measure: Measure, group: Integers) 
     n1, n2 = table.n1, table.n2
     if measure.variance_at is None or n1 is None or n2 is None:
         return table.v
-    if measure.groups == 2:
-        n1, n2 = np.where(np.isnan(n2), n1 / 2, [n1, n2])
+    n1, n2 = measure.group_sizes(n1, n2)
     implied = measure.variance_at(table.y, n1, n2)
     # By size alone, at any one effect that is possible for the measure.
     weight = np.where(
@@ -132,26 +136,24 @@ def _as_analysed(table: EffectTable, counts: Counts) -> Counts:
     """With a control group split where the rows' own variances have it split."""
     if table.control is None or table.loading is not None:
         return counts
-    sharers = np.where(table.control < 0, 1, np.bincount(table.control + 1)[table.control + 1])
-    return replace(counts, events2=counts.events2 / sharers, total2=counts.total2 / sharers)
+    among = sharers(table.control)
+    return replace(counts, events2=counts.events2 / among, total2=counts.total2 / among)
 
 
 def _two_groups(counts: Counts, measure: Measure, group: Integers) -> Effects:
     """About the Mantel-Haenszel estimate, with risks that fit it and each table's margins."""
-    x1, x2 = np.where(
-        counts.reversed, [counts.events2, counts.events1], [counts.events1, counts.events2]
-    )
-    n1, n2 = np.where(
-        counts.reversed, [counts.total2, counts.total1], [counts.total1, counts.total2]
-    )
+    first, second = [counts.events1, counts.total1], [counts.events2, counts.total2]
+    x1, n1, x2, n2 = np.where(counts.reversed, second + first, first + second)
     n, events, binomial = n1 + n2, x1 + x2, measure.counts == "table"
     if measure.contrast == "difference":
-        return _difference(x1, n1, x2, n2, binomial, group)
+        # At the risks pooled over the group, since a row's own may be 0.
+        risks = _pooled_risks(x1, n1, x2, n2, binomial, group)
+        return x1 / n1 - x2 / n2, np.sum(risks * (1 - binomial * risks) / [n1, n2], axis=0)
     odds = measure.contrast == "odds ratio"
-    first = _total(x1 * (n2 - odds * x2) / n, group)
-    second = _total(x2 * (n1 - odds * x1) / n, group)
-    extra = 0.25 * ((first == 0) | (second == 0))  # half an event, where an arm has none at all
-    ratio = (first + extra) / (second + extra)
+    above = _total(x1 * (n2 - odds * x2) / n, group)
+    below = _total(x2 * (n1 - odds * x1) / n, group)
+    extra = 0.25 * ((above == 0) | (below == 0))  # half an event, where an arm has none at all
+    ratio = (above + extra) / (below + extra)
     if odds:
         expected, information = _hypergeometric_moments(n1, n2, events, ratio)
         return np.log(ratio) + (x1 - expected) / information, 1 / information
@@ -178,15 +180,6 @@ def _hypergeometric_moments(n1: Floats, n2: Floats, events: Floats, ratio: Float
         cells = 1 / a + 1 / (n1 - a) + 1 / (events - a) + 1 / (n2 - events + a)
         variance = n / (n - 1) / cells
     return a, variance
-
-
-def _difference(
-    x1: Floats, n1: Floats, x2: Floats, n2: Floats, binomial: bool, group: Integers
-) -> Effects:
-    """The variance at the risks pooled over the group, since a row's own may be 0."""
-    risks = _pooled_risks(x1, n1, x2, n2, binomial, group)
-    first, second = risks * (1 - binomial * risks) / [n1, n2]
-    return x1 / n1 - x2 / n2, first + second
 
 
 def _pooled_risks(

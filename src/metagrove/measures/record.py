@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+import numpy as np
+
 from metagrove.measures import formulas
 from metagrove.measures.formulas import Effects, Values
 from metagrove.measures.scales import PLAIN, Scale
@@ -120,6 +122,10 @@ class Measure:
         if self.scale_at is None or harmonic_n is None:
             return self
         return replace(self, scale=self.scale_at(harmonic_n))
+
+    def group_sizes(self, n1: Values, n2: Values) -> Values:
+        """Where a measure compares two groups, a lone size is their total."""
+        return np.where(np.isnan(n2) & (self.groups == 2), n1 / 2, [n1, n2])
 
     def weightless(
         self, events1: Values, total1: Values, events2: Values, total2: Values

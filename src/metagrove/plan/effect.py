@@ -1,7 +1,6 @@
 """The `effect:` section: a target measure, and the routes from a row's cells to it."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_serializer, model_validator
@@ -156,9 +155,7 @@ class Route(Roles):
     flip: bool = False  # reverses every effect of this route
 
 
-@cache
-def _any_route() -> Route:
-    return Route()
+_ANY_ROUTE = Route.model_construct()
 
 
 class Effect(Roles):
@@ -203,7 +200,7 @@ class Effect(Roles):
 
     def ways(self) -> list[Way]:
         ways, last_resorts, inherited = [], [], self.columns()
-        for route in self.routes or [_any_route()]:
+        for route in self.routes or [_ANY_ROUTE]:
             own = route.columns()
             columns = inherited | own
             forms = open_forms(self.measure, frozenset(columns), frozenset(own))

@@ -53,9 +53,9 @@ class Cells:
         for name in dict.fromkeys([*named, *reading.missing, *reading.percentages]):
             if name != EVERY_COLUMN and not (paired and name == CONTROL_ROW):
                 own = own_name(name) if paired else name
-                if isinstance(found := sheet.find(own), Problem):
+                for problem in sheet.lacking([own]):
                     self.absent |= {name, own}
-                    self._problems.append((-1, found))
+                    self.report(problem)
         self._numeric = [self.column(name) for name in {*map(own_name, numeric)} if self.has(name)]
         self._notations: dict[object, Notation] = {}
         self.notation = self.notation_for(None)
@@ -75,7 +75,7 @@ class Cells:
     def _find(self, name: str) -> Column:
         sheet, controls = self.sheet, self.controls
         if self.has(name):
-            return sheet.column(sheet.matching(name)[0])
+            return sheet[name]
         if controls is None or name in self.absent or not name.endswith(CONTROL_ARM):
             return sheet.remember("empty", lambda: Column(pa.repeat("", self.size)))
         if name == CONTROL_ROW:
@@ -164,12 +164,8 @@ class Cells:
         """Whether these columns hold nothing but percentages, so that they share one scale."""
         return all((self.numerals(name).percent | self.missing(name)).all() for name in names)
 
-    def spelling(self, text: str) -> str:
-        """A tidy cell as a level: 1, 1.0 and 1,0 are one level."""
-        return plain_number(text, self.notation.comma)
-
     def levels(self, name: str) -> list[str]:
-        """The spelling of each of the column's distinct cells."""
+        """Each of the column's distinct cells as a level: 1, 1.0 and 1,0 are one."""
         column, comma = self.column(name), self.notation_for(name).comma
         return column.remember(
             ("levels", comma), lambda: [plain_number(text, comma) for text in column.coded[1]]

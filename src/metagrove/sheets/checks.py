@@ -173,9 +173,8 @@ def _check_moderator(studies: pd.DataFrame, values: pd.Series, name: str) -> Ite
         )
         yield coding_check("missing code", name, studies.row[values.isin(codes)], message)
     counts = values.value_counts()
-    for group in _sharing_a_key((key, level) for level in levels for key in _slips(level))[
-        :_LISTED
-    ]:
+    similar = _sharing_a_key((key, level) for level in levels for key in _slips(level))
+    for group in similar[:_LISTED]:
         rare = sorted(group, key=lambda level: -counts[level])[1:]
         message = f"{_list([group])} may be one level. If so, join them with `merge`."
         yield coding_check("similar levels", name, studies.row[values.isin(rare)], message)

@@ -57,10 +57,8 @@ def _is_constant_within(cluster: Integers, values: Integers) -> bool:
     """And not merely because nearly all the values are the same."""
     known = (cluster >= 0) & (values >= 0)
     cluster, values = pd.factorize(cluster[known])[0], pd.factorize(values[known])[0]
-    if (
-        not known.any()
-        or (values[np.unique(cluster, return_index=True)[1]][cluster] != values).any()
-    ):
+    first = np.unique(cluster, return_index=True)[1]
+    if not known.any() or (values[first][cluster] != values).any():
         return False
     shares = np.bincount(values) / len(values)
     sizes, counts = np.unique(np.bincount(cluster), return_counts=True)

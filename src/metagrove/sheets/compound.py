@@ -70,7 +70,7 @@ def split_columns(
     if not split:
         return sheet, []
     cells = Cells(sheet, reading, [], [])
-    problems = [found for name in split if isinstance(found := sheet.find(name), Problem)]
+    problems = sheet.lacking(split)
     made = Counter(part for parts in split.values() for part in parts)
     problems += [
         Problem(

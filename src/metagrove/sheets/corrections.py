@@ -25,13 +25,12 @@ _PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})
 
 def fill_down(sheet: Sheet, names: Sequence[str]) -> Sheet:
     """In these columns an empty cell repeats the one above, as a merged cell would."""
+    if problems := sheet.lacking(names):
+        raise InputError(problems)
     changed: dict[int, Lazy] = {}
     for name in names:
-        if isinstance(position := sheet.find(name), Problem):
-            raise InputError(position)
-        column = sheet.column(position)
-        filled = np.where(column.matches("^$"), -1, np.arange(len(sheet.rows)))
-        changed[position] = column.take(np.maximum.accumulate(filled))
+        filled = np.where(sheet[name].matches("^$"), -1, np.arange(len(sheet.rows)))
+        changed[sheet.matching(name)[0]] = sheet[name].take(np.maximum.accumulate(filled))
     return sheet.with_columns(changed) if changed else sheet
 
 
@@ -76,9 +75,8 @@ def correct(
 
 def _cells_meant(cells: Cells, entry: Correction) -> Mask | Problem:
     sheet = cells.sheet
-    for name in [entry.column, *entry.where]:
-        if isinstance(found := sheet.find(name), Problem):
-            return found
+    if problems := sheet.lacking([entry.column, *entry.where]):
+        return problems[0]
     column = cells.column(entry.column)
     origin = sheet.origin(column)
     named = meeting(cells, entry.where, origin.rows > 0)

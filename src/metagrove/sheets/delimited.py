@@ -13,7 +13,7 @@ from bs4.dammit import UnicodeDammit
 
 from metagrove.errors import InputError, Problem
 from metagrove.plan.reading import FileSettings
-from metagrove.sheets.header import TOP_ROWS, count_numbers, find_header, header_parts, most_named
+from metagrove.sheets.header import TOP_ROWS, best_named, count_numbers, find_header, header_parts
 from metagrove.sheets.limits import check_shape
 from metagrove.sheets.sheet import Column, Sheet, coding_check
 from metagrove.table import name_rows
@@ -24,7 +24,13 @@ _CELLS_A_CHUNK = 100_000
 
 
 def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
-    text = _decode(raw, reading.encoding)
+    # Valid UTF-8 goes before a code page, since the file may have been saved anew.
+    stated = codecs.lookup(reading.encoding or "cp1252").name
+    tried = [stated] if stated.startswith("utf") else ["utf-8", stated]
+    text = UnicodeDammit(raw, user_encodings=[*tried, "cp1252", "latin-1"]).unicode_markup or ""
+    if "\0" in text[:1000]:
+        remedy = "Set `encoding` to its own, such as utf-16-le, or save it as UTF-8."
+        raise InputError(Problem("has NUL characters, which no table holds.", remedy))
     separator = reading.separator
     # Excel obeys this line and does not show it, so it has no row number.
     if hint := re.match(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE):
@@ -39,21 +45,6 @@ def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -
     return sheet
 
 
-def _decode(raw: bytes, stated: str | None) -> str:
-    """A byte-order mark or valid UTF-8 goes before a code page: the file may be saved anew."""
-    stated = stated and codecs.lookup(stated).name
-    tried = [stated] if stated and stated.startswith("utf") else ["utf-8", stated or "cp1252"]
-    decoded = UnicodeDammit(raw, user_encodings=tried)
-    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    is_other = used not in tried and used != decoded.detector.sniffed_encoding
-    # Read in units of the wrong width, a table has NULs, or else no line breaks.
-    if "\0" in text[:1000] or (stated and text and (is_other or not re.search("[\r\n]", text))):
-        message = f"is not a table in the encoding {stated or 'UTF-8 or Windows-1252'}."
-        remedy = "Set `encoding` to its own, such as cp1250 or utf-16-le, or save it as UTF-8."
-        raise InputError(Problem(message, remedy))
-    return text
-
-
 def _find_separator(start: str, wanted: Collection[str]) -> str:
     """The one that yields the plan's headers, or else the most numbers."""
 
@@ -61,7 +52,7 @@ def _find_separator(start: str, wanted: Collection[str]) -> str:
         lines = islice(io.StringIO(start, newline=None), TOP_ROWS)
         # Line by line, so that a quote which this separator leaves open swallows nothing.
         top = [next(csv.reader([line[:100_000]], delimiter=separator), []) for line in lines]
-        return most_named(top, wanted), sum(map(count_numbers, top)), sum(map(len, top))
+        return best_named(top, wanted)[0], sum(map(count_numbers, top)), sum(map(len, top))
 
     return max([mark for mark in _SEPARATORS if mark in start] or [","], key=merit)
 

@@ -20,7 +20,8 @@ def open_sheet(
         sheet = _open(path, reading, wanted)
         check_shape(len(sheet.rows), len(sheet.columns))
         if not len(sheet.rows):
-            raise InputError("has no rows below its header.")
+            remedy = "Set `encoding` or `header_row` if it should have."
+            raise InputError(Problem("has no rows below its header.", remedy))
     except InputError as error:
         error.problems[:] = [replace(problem, file=shown) for problem in error.problems]
         raise

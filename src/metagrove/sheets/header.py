@@ -18,15 +18,15 @@ def count_numbers(row: Sequence[str]) -> int:
     return sum(len(cell) < 40 and _NUMBER.fullmatch(cell) is not None for cell in row)
 
 
-def count_named(row: Sequence[str], wanted: Collection[str]) -> int:
-    """How many of the plan's columns this row would name as the header."""
-    if not wanted:
-        return 0
-    return len({header_key(name) for name in wanted} & {header_key(cell) for cell in row})
-
-
-def most_named(top: Rows, wanted: Collection[str]) -> int:
-    return max((count_named(row, wanted) for row in top), default=0)
+def best_named(top: Rows, wanted: Collection[str]) -> tuple[int, int]:
+    """The most of the plan's columns that one row names, and the first such row."""
+    keys, most, best = {*map(header_key, wanted)}, 0, 0
+    for position, row in enumerate(top):
+        if most == len(keys):
+            break
+        if (count := len(keys.intersection(map(header_key, row)))) > most:
+            most, best = count, position
+    return most, best
 
 
 def find_header(top: Rows, wanted: Collection[str], header_row: Sequence[int] | None) -> list[int]:
@@ -41,7 +41,7 @@ def find_header(top: Rows, wanted: Collection[str], header_row: Sequence[int] | 
         raise InputError(f"is empty, or has no header in its first {TOP_ROWS} rows (`header_row`).")
     position = _best_row(top, wanted, filled)
     keys = {header_key(name) for name in wanted}
-    best, most = [position], count_named(top[position], wanted)
+    best, most = [position], best_named([top[position]], wanted)[0]
     if most < len(keys):
         # The plan's names may be spread over the rows above the first numbers.
         end = next((at for at in range(position + 1, len(top)) if count_numbers(top[at])), 0)
@@ -80,9 +80,9 @@ def header_parts(rows: Rows, merged: Collection[int] = ()) -> list[list[str]]:
 
 
 def _best_row(top: Rows, wanted: Collection[str], filled: Sequence[int]) -> int:
-    named = [count_named(row, wanted) for row in top]
-    if max(named) >= 2:
-        return named.index(max(named))
+    most, best = best_named(top, wanted)
+    if most >= 2:
+        return best
     wide = [position for position, count in enumerate(filled) if count > max(filled) / 2]
     # The header is the fullest row above the numbers. R leaves the first header blank.
     fullness = {at: filled[at] + (not top[at][0].strip()) for at in wide}

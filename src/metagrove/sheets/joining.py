@@ -34,7 +34,7 @@ class Joined:
         def unmatched(cell: str) -> Why:
             others = [key for key in self.by if key != name]
             together = f" with this row's {' and '.join(others)}" if others else ""
-            known = table.column(table.matching(own_name)[0]).coded[1][:_MOST_COMPARED]
+            known = table[own_name].coded[1][:_MOST_COMPARED]
             hint = "" if cell in known else did_you_mean(cell, known)
             remedy = f"{hint} Add a row there, correct the key, or exclude this row."
             return f"has no row{together} in {table.file}.", remedy.strip()
@@ -42,7 +42,7 @@ class Joined:
         cells.refuse(name, needed & (self.copies == 0), unmatched)
         for key in np.unique(self.keys[needed & (self.copies > 1)])[:ROWS_NAMED]:
             at = np.flatnonzero(self.own_keys == key)
-            shown = " ".join(_column(table, own).cell(at[0]) for own in self.by.values())
+            shown = " ".join(table[own].cell(at[0]) for own in self.by.values())
             remedy = "Keep one row for each key, or add the column that tells them apart to `by`."
             rows = name_rows(table.rows[at])
             message = f"the key '{shown}' is repeated."
@@ -50,17 +50,11 @@ class Joined:
 
 
 def join_table(sheet: Sheet, table: Sheet, join: Join) -> tuple[Sheet, Joined]:
-    places = [*map(sheet.find, join.by), *map(table.find, join.by.values())]
-    if problems := [place for place in places if isinstance(place, Problem)]:
+    if problems := [*sheet.lacking(join.by), *table.lacking(join.by.values())]:
         raise InputError(problems)
     size = len(sheet.rows)
-    try:
-        check_shape(size, len(sheet.columns) + len(table.columns))
-    except InputError as error:
-        raise InputError(
-            Problem(f"joined with {table.file}, it {error}", file=sheet.file)
-        ) from None
-    both = _keys((_column(sheet, key), _column(table, own)) for key, own in join.by.items())
+    check_shape(size, len(sheet.columns) + len(table.columns), f"{sheet.file} with {table.file}")
+    both = _keys((sheet[key], table[own]) for key, own in join.by.items())
     keys, own_keys = both[:size], both[size:]
     known = own_keys >= 0
     # One place more than the keys need, which -1 finds empty.
@@ -95,10 +89,6 @@ def join_table(sheet: Sheet, table: Sheet, join: Join) -> tuple[Sheet, Joined]:
         whole.checks.append(coding_check("unmatched", next(iter(join.by)), [], message))
     columns = range(len(sheet.columns), len(whole.columns))
     return replace(whole), Joined(table, join.by, columns, keys, own_keys, copies[keys])
-
-
-def _column(sheet: Sheet, name: str) -> Column:
-    return sheet.column(sheet.matching(name)[0])
 
 
 def _keys(pairs: Iterable[tuple[Column, Column]]) -> Integers:

@@ -45,9 +45,8 @@ def unify(
     lookup = np.array([position[names[text]] if text in names else -1 for text in texts], int)
     merged = [group for group in variants.values() if len({*map(fold, group)}) < len(group)]
     categories: Any = pd.Index(levels, dtype=str)
-    return pd.Categorical.from_codes(np.where(present, lookup[codes], -1), categories), sorted(
-        merged
-    )
+    unified = pd.Categorical.from_codes(np.where(present, lookup[codes], -1), categories)
+    return unified, sorted(merged)
 
 
 def read_levels(cells: Cells, name: str, moderator: Moderator, needed: Mask) -> pd.Categorical:

@@ -12,14 +12,16 @@ MAX_BYTES = 200_000_000
 _REMEDY = "Save only the rows and columns that the review needs."
 
 
-def check_shape(rows: int, columns: int) -> None:
+def check_shape(rows: int, columns: int, file: str | None = None) -> None:
     for count, limit, unit in [
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
         (rows * columns, MAX_CELLS, "cells"),
     ]:
         if count > limit:
-            raise InputError(f"has more {unit} than the limit of {limit:,}. {_REMEDY}")
+            raise InputError(
+                Problem(f"has more {unit} than the limit of {limit:,}.", _REMEDY, file)
+            )
 
 
 def check_size(size: int, state: str = "") -> None:

@@ -1,7 +1,6 @@
 """The result that each row reports: the way to an effect that it takes, and its numbers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from itertools import product
 from typing import Literal
 
@@ -16,7 +15,7 @@ from metagrove.plan.ways import Way
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.schema import validate_results
 from metagrove.sheets.selection import Reasons, check_values_occur, meeting
-from metagrove.sheets.sheet import Column, Mask
+from metagrove.sheets.sheet import Mask
 from metagrove.table import Floats, Integers
 from metagrove.text import fold
 
@@ -24,16 +23,18 @@ _INEXACT_P = r"(?i)^(p ?)?([<>≤≥]=? ?[0-9]*[.,]?[0-9]+(e-?[0-9]+)?|n\.? ?s\.
 _NOT_SHARED = ("no", "none", "false", "0")
 
 
-def number_columns(effect: Effect, counts: bool) -> Iterator[str]:
-    for way in effect.ways():
-        for role, name in way.columns.items():
-            if not way.is_constant(role) and way.is_count(role) == counts:
-                yield name
+def number_columns(effect: Effect, counts: bool = True) -> list[str]:
+    return [
+        name
+        for way in effect.ways()
+        for role, name in way.columns.items()
+        if not way.is_constant(role) and (counts or not way.is_count(role))
+    ]
 
 
 def effect_columns(effect: Effect) -> list[str]:
     """Every column that the effect's settings name."""
-    names = [*number_columns(effect, False), *number_columns(effect, True)]
+    names = number_columns(effect)
     names += [name for route in effect.routes for name in route.when]
     names += [setting.column for setting in (effect.direction, effect.flip) if setting]
     names += effect.borrow_sd.within if effect.borrow_sd else []
@@ -48,7 +49,7 @@ def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers
     """
     kept, ways = reasons == "", effect.ways()
     sign = _read_direction(cells, effect.direction, kept)
-    scale = _codes(cells, effect.borrow_sd.within if effect.borrow_sd else [])
+    scale = cells.groups(effect.borrow_sd.within if effect.borrow_sd else [])
     taken, roles = _take_ways(cells, ways, effect.direction, sign, scale, reasons)
     for name, values_named in _conditions_by_column(effect).items():
         check_values_occur(cells, name, values_named)
@@ -223,11 +224,8 @@ def _read_flip(cells: Cells, flip: Flip | None, needed: Mask) -> Mask:
         remedy = "Correct it, or list it under flip's `reverse` or `keep` (NA for empty cells)."
         cells.refuse(name, unknown, ("does not say whether to reverse the effect.", remedy))
         return reverse
-    codes, distinct = cells.column(name).coded
-    missing = cells.missing(name)
-    others = {
-        fold(cells.spelling(distinct[code])) for code in {*codes[needed & ~reverse & ~missing]}
-    }
+    codes, levels, missing = cells.column(name).coded[0], cells.levels(name), cells.missing(name)
+    others = {fold(levels[code]) for code in np.unique(codes[needed & ~reverse & ~missing])}
     others |= {"NA"} if (needed & ~reverse & missing).any() else set()
     if len(others) > 1:
         listed = ", ".join(f"'{value}'" for value in sorted(others)[:10])
@@ -242,19 +240,4 @@ def _read_control(cells: Cells, names: Sequence[str], study: Integers) -> Intege
     own = np.any([cells.missing(name) for name in names], axis=0)
     if len(names) == 1:  # among several columns, a 0 is a dose or a count
         own = own | cells.among(names[0], _NOT_SHARED)
-    return np.where(own, -1, pd.factorize(study * cells.size + _codes(cells, names))[0])
-
-
-def _codes(cells: Cells, names: Sequence[str]) -> Integers:
-    """Equal in the rows that agree in these columns, whatever the case."""
-    joint = np.zeros(cells.size, dtype=np.int64)
-    for name in names:
-        column = cells.column(name)
-        codes = column.remember("folded codes", partial(_folded_codes, column))
-        joint = pd.factorize(joint * cells.size + codes)[0]
-    return joint
-
-
-def _folded_codes(column: Column) -> Integers:
-    codes, distinct = column.coded
-    return pd.factorize(np.array([fold(text) for text in distinct], dtype=object))[0][codes]
+    return np.where(own, -1, cells.groups(names, study))

@@ -53,7 +53,7 @@ class Rows:
         return self.cells.groups(within, self.study_codes + 1)
 
     def has_results(self) -> Mask:
-        names = [name for kind in (False, True) for name in number_columns(self.plan.effect, kind)]
+        names = number_columns(self.plan.effect)
         filled = [~self.cells.missing(name) for name in names if name == own_name(name)]
         filled += [split.unclear for split in self.prepared.splits]
         return np.logical_or.reduce([np.zeros(self.cells.size, dtype=bool), *filled])

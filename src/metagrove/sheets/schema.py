@@ -155,11 +155,8 @@ def _of_clusters(way: Way, rows: Numbers) -> Iterator[Rule]:
         yield "cluster_size", size < 1, "is not a mean cluster size of 1 or more."
         yield "icc", (icc < 0) | (icc > 1), "is not an intraclass correlation from 0 to 1."
         remedy = "Enter the trial's own, or one assumed from similar trials."
-        yield (
-            "icc",
-            (size > 1) & np.isnan(icc) & unstated,
-            f"gives a cluster trial no ICC.|{remedy}",
-        )
+        lacking = (size > 1) & np.isnan(icc) & unstated
+        yield "icc", lacking, f"gives a cluster trial no ICC.|{remedy}"
         if not way.is_constant("icc"):
             message = "gives a cluster trial no cluster size.|Enter its participants per cluster."
             yield "cluster_size", (icc > 0) & np.isnan(size) & unstated, message

@@ -163,6 +163,10 @@ class Sheet(Remembering):
         column = self.columns[position]
         return column if isinstance(column, Column) else self.remember(position, column)
 
+    def __getitem__(self, name: str) -> Column:
+        """For a name that is not `lacking`."""
+        return self.column(self.matching(name)[0])
+
     def origin(self, column: Column) -> Origin:
         return column.origin or Origin(self.file, self.rows)
 
@@ -211,12 +215,12 @@ class Sheet(Remembering):
         found = (positions.get(key(name)) for key, positions in self._positions)
         return self.remember(("matching", name), lambda: next(filter(None, found), []))
 
-    def find(self, name: str) -> int | Problem:
-        """The position of the one column that `name` can mean."""
-        found = self.matching(name)
-        if len(found) == 1:
-            return found[0]
-        if found:
+    def lacking(self, names: Iterable[str]) -> list[Problem]:
+        """A fault for each name that does not mean exactly one column."""
+        return [self._why_lacking(name) for name in names if len(self.matching(name)) != 1]
+
+    def _why_lacking(self, name: str) -> Problem:
+        if found := self.matching(name):
             choices = " or ".join(f"'{self.names[position]}'" for position in found[:5])
             message, remedy = "several columns have this name.", f"Write {choices}."
         else:

@@ -107,14 +107,8 @@ class Source(Remembering):
 
 def frame_sheet(frame: pd.DataFrame, shown: str) -> Sheet:
     """The sheet that the frame would be if it were saved, unless it has `read_sheet`'s rows."""
-    parts = [
-        [
-            text
-            for part in (name if isinstance(name, tuple) else [name])
-            if (text := cell_text(part))
-        ]
-        for name in frame.columns
-    ]
+    names = [name if isinstance(name, tuple) else [name] for name in frame.columns]
+    parts = [[*filter(None, map(cell_text, name))] for name in names]
     series = [column for _, column in frame.items()]
     index, header_row = frame.index, frame.columns.nlevels
     rows = np.arange(len(frame), dtype=np.int64) + header_row + 1
@@ -125,10 +119,7 @@ def frame_sheet(frame: pd.DataFrame, shown: str) -> Sheet:
             if name is not None and name not in frame.columns:
                 parts.insert(0, [cell_text(name)])
                 series.insert(0, pd.Series(index.get_level_values(name)))  # type: ignore[arg-type]
-    try:
-        check_shape(len(frame), len(series))
-    except InputError as error:
-        raise InputError(Problem(str(error), file=shown)) from None
+    check_shape(len(frame), len(series), shown)
     filled = np.zeros(len(frame), dtype=bool)
     for column in series:
         if not filled.all():

@@ -14,11 +14,11 @@ from metagrove.plan.reading import FileSettings
 from metagrove.sheets.archive import Archive, Area, Marks, is_percent_format
 from metagrove.sheets.header import (
     TOP_ROWS,
+    best_named,
     choose_table,
     count_numbers,
     find_header,
     header_parts,
-    most_named,
 )
 from metagrove.sheets.limits import MAX_CELLS, check_repeated, check_shape
 from metagrove.sheets.sheet import Column, Sheet, cell_text, typed_column
@@ -150,6 +150,6 @@ def _choose(book: CalamineWorkbook, name: str | None, wanted: Collection[str]) -
         worksheet = book.get_sheet_by_name(title, load_merged_cells=False)
         top = _as_text(worksheet.to_python(nrows=TOP_ROWS))
         has_results = sum(count_numbers(row) >= 2 for row in top) >= 2
-        merits[title] = (most_named(top, wanted), has_results, bool(top))
+        merits[title] = (best_named(top, wanted)[0], has_results, bool(top))
     best = [title for title in shown if merits[title] == max(merits.values())]
     return choose_table(best, None)
