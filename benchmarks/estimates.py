@@ -11,8 +11,9 @@ from commands import VARIANTS, project
 from harness import Comparison
 from scenarios import benchmark_review
 
+from metagrove.records import write_json
+from metagrove.results.review import Provenance
 from metagrove.stages import jobs, steps
-from metagrove.stages.project import Project
 from metagrove.stages.reading import read_plan
 
 NO_TREES: dict[str, Any] = {"trees": {}}
@@ -53,11 +54,12 @@ PLANS: dict[str, tuple[int, dict[str, Any]]] = {
 
 def compare(what: str, rows: int, settings: dict[str, Any]) -> Comparison:
     with project(sheet(rows), **settings) as root:
-        planned = Project(read_plan([root / "config/config.yaml"], root), root)
-        work, provenance, _ = planned.reporting("bench")
+        work = read_plan([root / "config/config.yaml"], root).works()["bench"]
+        provenance = Provenance(seed=work.seed)
         valid, effects, baseline, trees, many = (Path(root, str(stage)) for stage in range(5))
-        multiverse = [many] * steps.has_multiverse(work)
-        jobs.validate(work, root, {}, valid)
+        multiverse = [many] * bool(work.review.multiverse)
+        steps.validate(work, root, {}, valid)
+        write_json(valid / jobs.SHEETS_READ, {})
         steps.effects(work, valid, effects)
         expected = steps.check(work, effects).seconds
         stages = {
@@ -65,7 +67,7 @@ def compare(what: str, rows: int, settings: dict[str, Any]) -> Comparison:
             "trees": lambda: steps.trees(work, effects, [], [], 1, trees),
             "multiverse": lambda: multiverse and steps.multiverse(work, root, valid, (0, 1), many),
             "report": lambda: steps.report(
-                work, provenance, effects, baseline, trees, multiverse, 1, root / "report"
+                work, provenance, None, [effects, baseline, trees, *multiverse], 1, root / "report"
             ),
         }
         taken = {}

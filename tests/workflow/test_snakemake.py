@@ -132,6 +132,39 @@ rule mine:
     assert rows(small / "mine.csv") == 2
 
 
+def test_a_rule_is_all_that_a_new_stage_needs(small, own):
+    snakefile = own("""
+include: "OURS"
+rule again:
+    input: effects=current("effects"), first=current("baseline")
+    output: directory(f"{WORK}/{{review}}/again-{{key}}")
+    log: f"{LOGS}/{{review}}/again-{{key}}.log"
+    params: settings=depends_on(lambda name: project.works[name].review.title)
+    run: this.job(output, log, steps.baseline, review_of(wildcards), input.effects)
+rule with_mine:
+    input: rules.all.input, all_current("again", project.works)
+""")
+    assert "again" in small.snakemake("with_mine", **snakefile)
+    first = small.work("small", "again")
+    assert not small.due("with_mine", **snakefile)
+    small.edit_plan("reviews:", "seed: 2\nreviews:")
+    assert "again" not in small.due("with_mine", **snakefile)
+    for change in ("baseline: {method: DL}", "title: New"):  # its input's slice, and its own
+        (small / "config/config.yaml").write_text(SMALL.replace("study:", f"{change}, study:"))
+        assert "again" in small.due("with_mine", **snakefile)
+    assert "baseline" not in small.snakemake("with_mine", **snakefile)
+    assert small.work("small", "again") != first
+
+
+def test_a_module_may_leave_rules_out(small, own):
+    snakefile = own("""
+module review:
+    snakefile: "OURS"
+use rule validate, effects, export from review
+""")
+    assert small.snakemake(EFFECTS, **snakefile) == {"validate", "effects", "export"}
+
+
 def test_a_module_runs_the_config_that_it_is_given_under_its_prefix(small, own):
     plan = yaml.safe_load(SMALL)
     plan["reviews"]["small"]["include"] = {"blind": ["yes"]}

@@ -8,8 +8,8 @@ import sys
 
 from metagrove import layout
 from metagrove.layout import LOGS, PROCESSED, REPORTS, WORK
-from metagrove.stages import jobs, steps, workers
-from metagrove.stages.project import INDEX
+from metagrove.stages import steps, workers
+from metagrove.stages.graph import INDEX, Input, Settings, name_of
 from metagrove.stages.running import Run, refusing_bad_input
 
 # Snakemake hands the interpreter's path to the shell unquoted, and "My Documents" has a space.
@@ -44,12 +44,6 @@ onerror:
     this.end()
 
 
-def name_of(wildcards):
-    if "simulation" in wildcards.keys():
-        return SIMULATION.format(**wildcards)
-    return wildcards.get("review", INDEX)
-
-
 def review_of(wildcards):
     return project.works[wildcards.review]
 
@@ -64,16 +58,17 @@ def sheets(wildcards):
 
 def current(stage):
     """The stage's work folder under the present data, plan and code."""
-    return lambda wildcards: this.folders(name_of(wildcards), stage)[0]
+    return Input(this.folders, stage, single=True)
 
 
 def all_current(stage, names=None):
     """Its folders for each of these names; by default, all that it has for the job's own."""
-    return lambda wildcards: [
-        folder
-        for name in ([name_of(wildcards)] if names is None else names)
-        for folder in this.folders(name, stage)
-    ]
+    return Input(this.folders, stage, names)
+
+
+def depends_on(settings):
+    """Makes a rule a stage. `settings(name)` is its slice of the plan, and goes into its key."""
+    return Settings(project, settings)
 
 
 def batches_of(stage):
@@ -98,11 +93,6 @@ def published():
 def publishing(wildcards, input):
     command = [workers.PYTHON, "-P", "-m", "metagrove.stages.publishing", str(project.root)]
     return shlex.join(command)
-
-
-def settings_for(stage):
-    """For --report. The key covers them; by taking `input`, we spare Snakemake storing them."""
-    return lambda wildcards, input: project.settings(name_of(wildcards), stage)
 
 
 def parts(wildcards):

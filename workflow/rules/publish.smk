@@ -23,7 +23,7 @@ rule export:
         "{params.publish} {input:q} 2> {log:q}"
 
 
-rule publish_review:
+use rule export as publish_review with:
     input:
         current("report"),
     output:
@@ -32,18 +32,11 @@ rule publish_review:
         update(f"{REPORTS}/{{review}}/report.docx"),
     log:
         f"{LOGS}/{{review}}/publish.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        publish=publishing,
     message:
         "Publishing the report of {wildcards.review}"
-    shell:
-        "{params.publish} {input:q} 2> {log:q}"
 
 
-rule publish_simulation:
+use rule export as publish_simulation with:
     input:
         current("report"),
     output:
@@ -51,18 +44,11 @@ rule publish_simulation:
         update(f"{REPORTS}/{SIMULATION}/results.json"),
     log:
         f"{LOGS}/{SIMULATION}/publish.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        publish=publishing,
     message:
         "Publishing the report of {wildcards.simulation}"
-    shell:
-        "{params.publish} {input:q} 2> {log:q}"
 
 
-rule publish_index:
+use rule export as publish_index with:
     input:
         current("manifest"),
     output:
@@ -70,12 +56,5 @@ rule publish_index:
         update(layout.MANIFEST),
     log:
         f"{LOGS}/{INDEX}/publish.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        publish=publishing,
     message:
         "Publishing the index and the manifest"
-    shell:
-        "{params.publish} {input:q} 2> {log:q}"

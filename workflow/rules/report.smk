@@ -17,11 +17,11 @@ rule report_review:
         mem_mb=memory_for("report"),
         runtime=minutes_for("report"),
     params:
-        settings=settings_for("report"),
+        settings=depends_on(project.reporting),
     message:
         "Writing the report of {wildcards.review}"
     run:
-        this.job(output, log, jobs.report, *project.reporting(wildcards.review), input, threads)
+        this.job(output, log, steps.report, *project.to_report(wildcards.review), input, threads)
 
 
 rule report_simulation:
@@ -37,12 +37,11 @@ rule report_simulation:
         f"{LOGS}/simulations/{{simulation}}/report-{{key}}.log",
     localrule: True
     params:
-        settings=settings_for("report"),
+        settings=depends_on(project.heading),
     message:
         "Writing the report of {wildcards.simulation}"
     run:
-        heading = project.heading(name_of(wildcards))
-        this.job(output, log, jobs.simulation_report, input.power, heading)
+        this.job(output, log, steps.simulation_report, input.power, params.settings)
 
 
 # It also removes the outputs that no longer follow from the plan.
@@ -58,9 +57,9 @@ rule manifest:
         f"{LOGS}/{INDEX}/manifest-{{key}}.log",
     localrule: True
     params:
-        settings=settings_for("manifest"),
+        settings=depends_on(lambda name: project.manifest(project.keyed_data(name))),
     message:
         "Writing the index and the manifest"
     run:
         folders = input.exports, input.reviews, input.simulations
-        this.job(output, log, jobs.manifest, project.manifest(), *folders)
+        this.job(output, log, steps.manifest, project.manifest(), *folders)

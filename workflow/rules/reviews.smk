@@ -7,12 +7,12 @@ rule validate:
         f"{LOGS}/{{review}}/validate-{{key}}.log",
     localrule: True
     params:
-        settings=settings_for("validate"),
+        settings=depends_on(project.reading),
     message:
         "Validating the sheet of {wildcards.review}"
     run:
         data = project.data(wildcards.review)
-        this.job(output, log, jobs.validate, review_of(wildcards), project.opened.sheets, data)
+        this.job(output, log, steps.validate, review_of(wildcards), project.opened.sheets, data)
 
 
 rule effects:
@@ -24,11 +24,11 @@ rule effects:
         f"{LOGS}/{{review}}/effects-{{key}}.log",
     localrule: True
     params:
-        settings=settings_for("effects"),
+        settings=depends_on(project.reading),
     message:
         "Computing the effect sizes of {wildcards.review}"
     run:
-        this.job(output, log, jobs.effects, review_of(wildcards), input.validated)
+        this.job(output, log, steps.effects, review_of(wildcards), input.validated)
 
 
 rule baseline:
@@ -42,7 +42,7 @@ rule baseline:
         mem_mb=memory_for("baseline"),
         runtime=minutes_for("baseline"),
     params:
-        settings=settings_for("baseline"),
+        settings=depends_on(project.fitting),
     message:
         "Fitting the baseline of {wildcards.review}"
     run:
@@ -61,14 +61,14 @@ rule multiverse:
         mem_mb=memory_for("multiverse"),
         runtime=minutes_for("multiverse"),
     params:
-        settings=settings_for("multiverse"),
+        settings=depends_on(lambda name: [project.fitting(name), project.growing(name)]),
     message:
         "Fitting the multiverse of {wildcards.review}, batch {wildcards.batch}"
     run:
         this.job(
             output,
             log,
-            jobs.multiverse,
+            steps.multiverse,
             review_of(wildcards),
             project.opened.sheets,
             input.validated,

@@ -12,11 +12,11 @@ rule simulate_batch:
         mem_mb=memory_for("simulate"),
         runtime=minutes_for("simulate"),
     params:
-        settings=settings_for("simulate_batch"),
+        settings=depends_on(project.design),
     message:
         "Simulating {wildcards.simulation}, batch {wildcards.batch}"
     run:
-        this.job(output, log, jobs.simulate_batch, params.settings, batch_of(wildcards), threads)
+        this.job(output, log, steps.simulate_batch, params.settings, batch_of(wildcards), threads)
 
 
 rule simulate:
@@ -31,8 +31,8 @@ rule simulate:
         mem_mb=memory_for("simulate"),
         runtime=minutes_for("simulate"),
     params:
-        settings=settings_for("simulate"),
+        settings=depends_on(project.design),
     message:
         "Simulating {wildcards.simulation}"
     run:
-        this.job(output, log, jobs.simulate, params.settings, input.batches, threads)
+        this.job(output, log, steps.simulate, params.settings, input.batches, threads)

@@ -10,7 +10,7 @@ rule search:
         mem_mb=memory_for("trees"),
         runtime=minutes_for("trees"),
     params:
-        settings=settings_for("search"),
+        settings=depends_on(project.growing),
     message:
         "Replicating the trees of {wildcards.review}, batch {wildcards.batch}"
     run:
@@ -38,7 +38,7 @@ rule follow_up:
         mem_mb=memory_for("trees"),
         runtime=minutes_for("trees"),
     params:
-        settings=settings_for("follow_up"),
+        settings=depends_on(project.growing),
     message:
         "Resampling the trees of {wildcards.review}, batch {wildcards.batch}"
     run:
@@ -68,7 +68,7 @@ rule tree:
         mem_mb=memory_for("trees"),
         runtime=minutes_for("trees"),
     params:
-        settings=settings_for("trees"),
+        settings=depends_on(project.growing),
     message:
         "Growing the trees of {wildcards.review}"
     run:

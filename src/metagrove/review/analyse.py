@@ -45,13 +45,10 @@ def analyse(
         check_review(effects)
     except InputError as error:  # the caller's keywords stand under no review's name
         raise InputError(replace(one, setting=one.setting[2:]) for one in error.problems) from None
-    results = gather(
+    return gather(
         effects,
         fit_baselines(effects),
         Growing(effects, threads).finish(),
         [multiverse.run_batch(work, source, effects.values, 0, 1)],
         Provenance(seed=work.seed),
     )
-    for findings, main in zip(results.each_outcome(), effects.mains, strict=True):
-        findings.attach(effects[main].effects, effects[main].excluded)
-    return results

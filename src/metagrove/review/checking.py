@@ -5,17 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from metagrove import models, simulation
 from metagrove.errors import InputError, Problem, did_you_mean
-from metagrove.plan.analyses import Analysis, other_outcome
+from metagrove.plan.analyses import Analysis, Work, other_outcome
 from metagrove.plan.report import ReportSettings
 from metagrove.plan.review import Outcome
 from metagrove.results.data import Check
-from metagrove.review.fitting import tree_job
 from metagrove.review.preparing import Effects, count_studies, faults_of, refuse, table_of
 from metagrove.table import SHEET, EffectTable, name_rows
 
-_ROWS_SHOWN = 10
 # On one core: for each, and for each of its rows.
 _SECONDS = {"baseline": (0.3, 1e-5), "report": (1.8, 2e-5), "specification": (0.007, 4e-6)}
 _DEPENDENT_ROW = 1.2e-3  # more in the baseline, for its robust tests and profiles
@@ -29,17 +26,14 @@ class Checked:
     cells: int = 0  # of the largest table
 
 
-def check_review(effects: Effects) -> Checked:
-    """Raises one InputError with all that a later stage would refuse."""
+def check_review(effects: Effects, fits: bool = True) -> Checked:
+    """Raises one InputError with all that a later stage would refuse; or only the report."""
     work, checked = effects.work, Checked()
-    problems: list[Problem] = []
-    tables = [table_of(effects[main], main.settings) for main in effects.mains]
-    for analysis in effects.declared:
-        if analysis.data_key in effects.items:
-            with faults_of(work, analysis.place, problems):
-                _check_analysis(effects, analysis, tables, checked)
+    problems = _check_fits(effects, checked) if fits else []
     for main in effects.mains:
         problems += _judgement_problems(effects[main].effects, main)
+        checked.seconds.update({"report": _usual("report", effects[main].summary.k)})
+    checked.cells = max(computed.effects.size for computed in effects.items.values())
     problems += _report_problems(effects)
     refuse(problems)
     for main in effects.mains:
@@ -50,18 +44,33 @@ def check_review(effects: Effects) -> Checked:
     return checked
 
 
-def _check_analysis(
-    effects: Effects, analysis: Analysis, others: list[EffectTable], checked: Checked
-) -> None:
-    settings, seed = analysis.settings, effects.work.seed
-    table, problems = table_of(effects[analysis], settings), []
+def _usual(stage: str, rows: int) -> float:
+    return _SECONDS[stage][0] + _SECONDS[stage][1] * rows
+
+
+def _check_fits(effects: Effects, checked: Checked) -> list[Problem]:
+    problems: list[Problem] = []
+    tables = {main.data_key: table_of(effects[main], main.settings) for main in effects.mains}
+    for one in effects.declared:
+        if one.data_key in effects.items:
+            with faults_of(effects.work, one.place, problems):
+                table = tables.get(one.data_key) or table_of(effects[one], one.settings)
+                checked.seconds.update(_seconds(effects.work, one, table, [*tables.values()]))
+    return problems
+
+
+def _seconds(
+    work: Work, analysis: Analysis, table: EffectTable, others: list[EffectTable]
+) -> dict[str, float]:
+    """By stage. Raises what the models or the trees would."""
+    from metagrove import models, simulation  # numba, which a new report can do without
+    from metagrove.review.fitting import tree_job
+
+    settings, rows, problems = analysis.settings, len(table.y), []
 
     def under(error: InputError, *keys: str) -> list[Problem]:
-        setting = ("reviews", effects.work.name, *keys)
+        setting = ("reviews", work.name, *keys)
         return [replace(problem, setting=setting) for problem in error.problems]
-
-    def usual(stage: str) -> float:
-        return _SECONDS[stage][0] + _SECONDS[stage][1] * len(table.y)
 
     is_main, trees = analysis.role == "main", {}
     try:
@@ -70,7 +79,7 @@ def _check_analysis(
         problems += under(error, "baseline")
     for name, tree in settings.trees.items():
         try:
-            trees[name] = tree_job(table, settings, name, seed).seconds()
+            trees[name] = tree_job(table, settings, name, work.seed).seconds()
             if is_main and name in settings.planted_trees:
                 trees[f"{name} detectable"] = simulation.detectable_seconds(
                     table, tree, settings.detectable
@@ -79,15 +88,15 @@ def _check_analysis(
             problems += under(error, "trees", name)
     refuse(problems)
     verdict = _VERDICT_SHARE * trees.get(settings.primary_tree or "", 0)
-    seconds = {"trees": verdict}
-    if is_main:
-        assert isinstance(settings, Outcome)
-        each = usual("specification") + verdict * settings.multiverse_trees
-        nested = _DEPENDENT_ROW * len(table.y) * table.dependent
-        seconds = {"baseline": usual("baseline") + nested, "report": usual("report")}
-        seconds |= {"trees": sum(trees.values()), "multiverse": settings.specifications * each}
-    checked.seconds.update(seconds)
-    checked.cells = max(checked.cells, effects[analysis].effects.size)
+    if not is_main:
+        return {"trees": verdict}
+    assert isinstance(settings, Outcome)
+    specification = _usual("specification", rows) + verdict * settings.multiverse_trees
+    return {
+        "baseline": _usual("baseline", rows) + _DEPENDENT_ROW * rows * table.dependent,
+        "trees": sum(trees.values()),
+        "multiverse": settings.specifications * specification,
+    }
 
 
 def _judgement_problems(effects: pd.DataFrame, main: Analysis) -> list[Problem]:
@@ -150,6 +159,5 @@ def _account(effects: Effects, main: Analysis) -> list[str]:
 def _query(check: Check) -> str:
     rows, places = check.rows, [f"column '{check.column}'"] if check.column else []
     if rows:
-        more = f" and {len(rows) - _ROWS_SHOWN} more" if len(rows) > _ROWS_SHOWN else ""
-        places.append(f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_ROWS_SHOWN]))}{more}")
+        places.append(f"row{'s' * (len(rows) > 1)} {name_rows(rows)}")
     return f"{', '.join(places) or 'the sheet'}: {check.message}"

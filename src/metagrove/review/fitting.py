@@ -9,29 +9,15 @@ from metagrove import models, simulation, trees
 from metagrove.parallel import process_map, thread_map
 from metagrove.plan.analyses import Analysis
 from metagrove.plan.review import Settings
-from metagrove.results.base import Result
-from metagrove.results.baseline import Baseline, Estimate
+from metagrove.results.baseline import Estimate
 from metagrove.results.review import TreeFinding
 from metagrove.results.tree import Detectable, TreeResult
+from metagrove.review.gathering import Baselines, Trees
 from metagrove.review.preparing import Effects, table_of
 from metagrove.table import EffectTable
 
 Part = dict[str, NDArray[Any]]
 Parts = list[Part]  # one batch's: for each outcome in turn, for each of its trees
-
-
-class Baselines(Result):
-    """By the analyses' names."""
-
-    mains: dict[str, Baseline]
-    variants: dict[str, Estimate]
-
-
-class Trees(Result):
-    """By the analyses' names."""
-
-    mains: dict[str, dict[str, TreeResult]]
-    variants: dict[str, TreeFinding]
 
 
 def fit_baselines(effects: Effects) -> Baselines:

@@ -3,41 +3,75 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from metagrove.measures import MEASURES
 from metagrove.plan.analyses import Analysis
-from metagrove.results.baseline import Estimate
+from metagrove.results.base import Result
+from metagrove.results.baseline import Baseline, Estimate
 from metagrove.results.review import (
     Absolute,
+    Choice,
     Findings,
+    Multiverse,
     OneOutcome,
+    OptionSummary,
     Provenance,
     ReviewResults,
     SeveralOutcomes,
+    Specification,
     TreeFinding,
     Variant,
     same_conclusion,
 )
-from metagrove.review.fitting import Baselines, Trees
-from metagrove.review.multiverse import Batch, summarise
+from metagrove.results.tree import TreeResult
 from metagrove.review.preparing import Effects, count_studies
 from metagrove.table import COUNTS, REVERSED
 
 Judged = TypeVar("Judged", bound=Variant)
 
 
+class Baselines(Result):
+    """By the analyses' names."""
+
+    mains: dict[str, Baseline]
+    variants: dict[str, Estimate]
+
+
+class Trees(Result):
+    """By the analyses' names."""
+
+    mains: dict[str, dict[str, TreeResult]]
+    variants: dict[str, TreeFinding]
+
+
+class Specifications(Result):
+    """A run of each outcome's specifications."""
+
+    batch: int
+    outcomes: dict[str, list[Specification]]
+
+
 def gather(
     effects: Effects,
     baselines: Baselines,
     trees: Trees,
-    multiverse: Sequence[Batch],
+    multiverse: Sequence[Specifications],
     provenance: Provenance,
 ) -> ReviewResults:
-    work, batches = effects.work, sorted(multiverse, key=lambda one: one.batch)
+    batches = sorted(multiverse, key=lambda one: one.batch)
     found = {
         main.outcome: _findings(main, effects, baselines, trees, batches) for main in effects.mains
     }
+    results = _review(effects, found, provenance)
+    for findings, main in zip(results.each_outcome(), effects.mains, strict=True):
+        findings.attach(effects[main].effects, effects[main].excluded)
+    return results
+
+
+def _review(effects: Effects, found: dict[str, Findings], provenance: Provenance) -> ReviewResults:
+    work = effects.work
     title, plan = work.review.title or work.name, work.review.resolved()
     if not work.review.has_outcomes:
         own: dict[str, Any] = dict(found[work.name]) | {"title": title, "plan": plan}
@@ -62,7 +96,11 @@ def gather(
 
 
 def _findings(
-    main: Analysis, effects: Effects, baselines: Baselines, trees: Trees, batches: Sequence[Batch]
+    main: Analysis,
+    effects: Effects,
+    baselines: Baselines,
+    trees: Trees,
+    batches: Sequence[Specifications],
 ) -> Findings:
     settings, baseline, grown = main.settings, baselines.mains[main.name], trees.mains[main.name]
     primary = TreeFinding.of(grown[settings.primary_tree]) if settings.primary_tree else None
@@ -98,7 +136,7 @@ def _findings(
         trees=grown,
         primary_tree=settings.primary_tree,
         sensitivity={one.variant: variant(one) for one in variants if one.role == "sensitivity"},
-        multiverse=summarise(crossed, settings.measure) if crossed else None,
+        multiverse=_summarise(crossed, settings.measure) if crossed else None,
         absolute=_absolute(main, effects[main].effects, baseline.pooled),
         certainty=_of_outcome(settings.report.certainty, main),
         comment=_of_outcome(settings.report.comment, main),
@@ -132,3 +170,43 @@ def _absolute(main: Analysis, effects: pd.DataFrame, pooled: Estimate) -> list[A
         )
         for risk in risks
     ]
+
+
+def _summarise(judged: Sequence[Specification], measure: str) -> Multiverse:
+    """`judged` have been held against the main analysis, whose measure this is."""
+
+    def estimates(among: Sequence[Specification]) -> list[float]:
+        values = (one.pooled and one.pooled.estimate for one in among if one.measure == measure)
+        return [value for value in values if isinstance(value, float)]
+
+    def median(among: Sequence[Specification]) -> float | None:
+        return float(np.median(values)) if (values := estimates(among)) else None
+
+    def share(flags: Sequence[bool | None]) -> float | None:
+        known = [flag for flag in flags if flag is not None]
+        return sum(known) / len(known) if known else None
+
+    choices = []
+    for choice in judged[0].options:
+        options = []
+        for option in dict.fromkeys(one.options[choice] for one in judged):
+            own = [one for one in judged if one.options[choice] == option and one.is_fitted]
+            same = share([one.same_conclusion for one in own])
+            options.append(
+                OptionSummary(
+                    option=option, fitted=len(own), median=median(own), same_conclusion=same
+                )
+            )
+        medians = [option.median for option in options if option.median is not None]
+        spread = max(medians) - min(medians) if medians else None
+        choices.append(Choice(choice=choice, spread=spread, options=options))
+    return Multiverse(
+        specifications=list(judged),
+        fitted=sum(one.is_fitted for one in judged),
+        median=median(judged),
+        low=min(estimates(judged), default=None),
+        high=max(estimates(judged), default=None),
+        same_conclusion=share([one.same_conclusion for one in judged]),
+        tree_holds=share([tree.holds for one in judged for tree in one.trees.values()]),
+        choices=sorted(choices, key=lambda choice: -(choice.spread or 0)),
+    )

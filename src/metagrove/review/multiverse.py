@@ -1,7 +1,6 @@
-"""Every combination of a multiverse's options, and what they say together."""
+"""Every combination of a multiverse's options."""
 
 import hashlib
-from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -14,29 +13,24 @@ from metagrove.plan.analyses import Analysis, ByValues, Work, outcomes, specific
 from metagrove.plan.base import explain
 from metagrove.plan.changes import Change
 from metagrove.plan.review import Outcome, Settings
-from metagrove.results.base import Result
-from metagrove.results.review import Choice, Multiverse, OptionSummary, Specification, Variant
+from metagrove.results.review import Specification, Variant
 from metagrove.review import fitting
+from metagrove.review.gathering import Specifications
 from metagrove.review.preparing import quick_table
 from metagrove.sheets import Source
 from metagrove.table import EffectTable
 
 
-class Batch(Result):
-    """A run of each outcome's specifications."""
-
-    batch: int
-    outcomes: dict[str, list[Specification]]
-
-
-def run_batch(work: Work, source: Source, values: ByValues, batch: int, batches: int) -> Batch:
+def run_batch(
+    work: Work, source: Source, values: ByValues, batch: int, batches: int
+) -> Specifications:
     found = {}
     for name, outcome in outcomes(work.review, work.name, values).items():
         every = list(specifications(outcome))
         # Neighbours share most options, and so most of their work.
         own = every[len(every) * batch // batches : len(every) * (batch + 1) // batches]
         found[name] = _fitted(outcome, own, source, work.seed)
-    return Batch(batch=batch, outcomes=found)
+    return Specifications(batch=batch, outcomes=found)
 
 
 def _fitted(
@@ -94,43 +88,3 @@ def _digest(table: EffectTable) -> str:
     for values in (*vars(table).values(), *counts):
         digest.update(values.tobytes() if isinstance(values, np.ndarray) else b"|")
     return digest.hexdigest()
-
-
-def summarise(judged: Sequence[Specification], measure: str) -> Multiverse:
-    """`judged` have been held against the main analysis, whose measure this is."""
-
-    def estimates(among: Sequence[Specification]) -> list[float]:
-        values = (one.pooled and one.pooled.estimate for one in among if one.measure == measure)
-        return [value for value in values if isinstance(value, float)]
-
-    def median(among: Sequence[Specification]) -> float | None:
-        return float(np.median(values)) if (values := estimates(among)) else None
-
-    def share(flags: Sequence[bool | None]) -> float | None:
-        known = [flag for flag in flags if flag is not None]
-        return sum(known) / len(known) if known else None
-
-    choices = []
-    for choice in judged[0].options:
-        options = []
-        for option in dict.fromkeys(one.options[choice] for one in judged):
-            own = [one for one in judged if one.options[choice] == option and one.is_fitted]
-            same = share([one.same_conclusion for one in own])
-            options.append(
-                OptionSummary(
-                    option=option, fitted=len(own), median=median(own), same_conclusion=same
-                )
-            )
-        medians = [option.median for option in options if option.median is not None]
-        spread = max(medians) - min(medians) if medians else None
-        choices.append(Choice(choice=choice, spread=spread, options=options))
-    return Multiverse(
-        specifications=list(judged),
-        fitted=sum(one.is_fitted for one in judged),
-        median=median(judged),
-        low=min(estimates(judged), default=None),
-        high=max(estimates(judged), default=None),
-        same_conclusion=share([one.same_conclusion for one in judged]),
-        tree_holds=share([tree.holds for one in judged for tree in one.trees.values()]),
-        choices=sorted(choices, key=lambda choice: -(choice.spread or 0)),
-    )

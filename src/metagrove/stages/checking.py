@@ -58,6 +58,7 @@ class Preparing:
     data: jobs.Data
     validated: Path
     effects: Path
+    fits: bool = True  # whether more than its report is due
 
 
 def check(
@@ -70,9 +71,9 @@ def check(
         try:
             if review.effects.is_relative_to(scratch):
                 if review.validated.is_relative_to(scratch):
-                    jobs.validate(work, sheets, review.data, review.validated)
-                jobs.effects(work, review.validated, review.effects)
-            found = steps.check(work, review.effects)
+                    steps.validate(work, sheets, review.data, review.validated)
+                steps.effects(work, review.validated, review.effects)
+            found = steps.check(work, review.effects, review.fits)
         except InputError as error:
             problems += error.problems
             continue
@@ -105,7 +106,7 @@ def check_plan(opened: Opened, data_may_be_missing: bool = False) -> Checked:
                     f"{missing[0]} does not exist yet, so {name} was not checked against it."
                 )
             else:
-                folders = (Path(scratch, name, stage) for stage in ("validate", "effects"))
+                folders = Path(scratch, name, "validate"), Path(scratch, name, "effects")
                 reviews.append(Preparing(work, data, *folders))
         try:
             checked = check(reviews, opened.plan.simulations, opened.sheets, Path(scratch))

@@ -1,53 +1,56 @@
 """The plan as the rules see it: the name of each job's work folder, and what goes into it.
 
 Snakemake watches neither imported code, nor content under an unchanged date, nor anything but
-dates in a copied folder. So a work folder's name holds a key: the digest of the data, the stage's
-slice of the plan, the package and the libraries. A folder of the right name cannot be stale.
+dates in a copied folder. So a work folder's name holds a key: the digest of the package, the
+libraries, its rule's settings and its inputs' keys. A folder of the right name cannot be stale.
 """
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from metagrove import layout
 from metagrove.audit.deviations import resolved
 from metagrove.audit.manifest import provenance, versions
-from metagrove.plan.analyses import Work, outcomes
+from metagrove.plan.analyses import Work, expand, outcomes
 from metagrove.records import Record, digest_of, file_digest, plain
 from metagrove.results.review import DataFile, Provenance
-from metagrove.stages import steps
+from metagrove.stages.graph import INDEX, SIMULATIONS, Graph
 from metagrove.stages.jobs import Data, code_digest
 from metagrove.stages.reading import Opened
 
-INDEX = "_index"  # stands where other jobs have the name of their review or simulation
-_WHOLE = {"search": "trees", "follow_up": "trees", "simulate_batch": "simulate"}
 _SPECIFICATIONS_A_BATCH = {False: 100, True: 4}  # at least; by whether they grow trees
 
 
 class Project:
-    """A job's `name` is its review's, or `simulations/` and its simulation's."""
+    """The rules are asked only once the Snakefile has declared them all."""
 
-    def __init__(self, opened: Opened, root: Path, printed: dict[str, str] | None = None) -> None:
-        self.opened, self.root = opened, root
-        self.works = opened.works()
-        self.simulations = {f"simulations/{name}": name for name in opened.plan.simulations}
-        self.printed = printed or versions()  # an audit's pages print the audited versions
+    def __init__(
+        self, opened: Opened, prefix: str, rules: Callable[[], Iterable[Any]], printed: Any
+    ) -> None:
+        """`prefix` is a module's. An audit's pages print the audited versions, `printed`."""
+        self.opened, self.prefix, self.root, self._rules = opened, prefix, Path(prefix), rules
+        self.works, self.resolved = opened.works(), resolved(opened.plan)
+        self.simulations = {SIMULATIONS + name: name for name in opened.plan.simulations}
+        self.printed = printed or versions()
         self.batches = self.cores = 1
         self.afresh = False  # whether work that was finished in other batches is done again
-        self.made_by_rule: Callable[[str], bool] = lambda file: False
-        self._resolved = resolved(opened.plan)
-        self._keys: dict[tuple[str, str], str] = {}
-        self._folders: dict[tuple[str, str], list[str]] = {}
+        self.key, self.folders = cache(self._key), cache(self._folders)
+        self.analyses = cache(lambda name: expand(self.works[name]))
+        self.files = {name: work.files() for name, work in self.works.items()}
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self._rules(), self)
 
     @cached_property
     def code(self) -> str:
         return code_digest()
 
-    @cached_property
-    def files(self) -> dict[str, list[str]]:
-        return {name: work.files() for name, work in self.works.items()}
+    def made_by_rule(self, file: str) -> bool:
+        return any(rule.is_producer(self.prefix + file) for rule in self._rules())
 
     @cached_property
     def _data(self) -> Data:
@@ -57,70 +60,32 @@ class Project:
             for file in sorted({file for files in self.files.values() for file in files})
         }
 
-    def data(self, name: str = INDEX) -> Data:
-        """The digests of the sheets, for a job that is about to start."""
+    def keyed_data(self, name: str) -> Data:
         files = self._data if name == INDEX else self.files.get(name, ())
-        return {file: self._data[file] or file_digest(self.opened.sheets / file) for file in files}
+        return {file: self._data[file] for file in files}
 
-    def settings(self, name: str, stage: str) -> Any:
-        """The slice of the plan that a job depends on."""
-        stage = _WHOLE.get(stage, stage)
-        if name == INDEX:
-            return self._resolved
-        if name in self.works:
-            return plain(steps.settings_of(stage, self.works[name]))
-        design = self._resolved["simulations"][self.simulations[name]]
-        seed = self.opened.plan.seed if design["seed"] is None else design["seed"]
-        return design | {"title": None, "seed": seed} if stage == "simulate" else design
+    def data(self, name: str) -> Data:
+        """The digests of the sheets, for a job that is about to start."""
+        keyed = self.keyed_data(name)
+        return {file: keyed[file] or file_digest(self.opened.sheets / file) for file in keyed}
 
-    def key(self, name: str, stage: str) -> str:
+    def _key(self, name: str, stage: str) -> str:
         """Cores, batches, folders and dates play no part."""
-        stage = _WHOLE.get(stage, stage)
-        if (name, stage) not in self._keys:
-            parts = [self.code, versions(), self.settings(name, stage), self._sources(name, stage)]
-            self._keys[name, stage] = digest_of(parts)[:16]
-        return self._keys[name, stage]
+        rule = self.graph[name][stage]
+        earlier = [self.key(*source) for read in rule.inputs for source in read.sources(name)]
+        return digest_of([self.code, versions(), rule.settings.of(name), earlier])[:16]
 
-    def _sources(self, name: str, stage: str) -> Any:
-        """All that a job depends on, beside the code and its own settings."""
-        if name == INDEX:
-            reports = [self.key(one, "report") for one in (*self.works, *self.simulations)]
-            return [reports, self.manifest(self._data)]
-        if stage == "report":
-            earlier = [self.key(name, one) for one in self.stages(name)[:-1]]
-            own = self._provenance(name, self._data) if name in self.works else self.heading(name)
-            return [earlier, own]
-        if stage == "validate":
-            return {file: self._data[file] for file in self.files[name]}
-        return self.key(name, "validate") if name in self.works else None
-
-    def stages(self, name: str) -> list[str]:
-        """Those whose folders are kept, each after all that it reads."""
-        if name not in self.works:
-            return ["manifest"] if name == INDEX else ["simulate", "report"]
-        multiverse = ["multiverse"] * steps.has_multiverse(self.works[name])
-        return ["validate", "effects", "baseline", *multiverse, "trees", "report"]
-
-    def folders(self, name: str, stage: str) -> list[str]:
-        """Where the stage's results are now, or will be. Only a multiverse has several."""
-        if (name, stage) not in self._folders:
-            self._folders[name, stage] = self._find(name, stage)
-        return self._folders[name, stage]
-
-    def batch_folders(self, name: str, stage: str, count: int) -> list[str]:
-        stem = f"{layout.WORK}/{name}/{stage}-{self.key(name, stage)}"
-        return [f"{stem}-{batch}-of-{count}" for batch in range(count)]
-
-    def _find(self, name: str, stage: str) -> list[str]:
-        stem = f"{layout.WORK}/{name}/{stage}-{self.key(name, stage)}"
-        if stage not in self.stages(name):
+    def _folders(self, name: str, stage: str) -> list[str]:
+        """Where the stage's results are now, or will be. Only a multiverse has several, or none."""
+        if stage not in self.graph[name]:  # a module may leave rules out
             return []
-        if stage not in ("trees", "simulate", "multiverse"):
+        stem, wildcards = self._stem(name, stage), self.graph[name][stage].wildcards
+        if "batches" not in wildcards:
             return [stem]
 
         def split(count: int) -> list[str]:
-            whole = stage != "multiverse"
-            return [f"{stem}-of-{count}"] if whole else self.batch_folders(name, stage, count)
+            apart = "batch" in wildcards
+            return self.batch_folders(name, stage, count) if apart else [f"{stem}-of-{count}"]
 
         # Batches change no result, so what was finished in any number of them will do.
         begun: Iterable[Path] = () if self.afresh else self.root.glob(f"{stem}*-of-*")
@@ -131,8 +96,14 @@ class Project:
                 return split(count)
         return split(wanted)
 
+    def batch_folders(self, name: str, stage: str, count: int) -> list[str]:
+        return [f"{self._stem(name, stage)}-{batch}-of-{count}" for batch in range(count)]
+
+    def _stem(self, name: str, stage: str) -> str:
+        return f"{layout.WORK}/{name}/{stage}-{self.key(name, stage)}"
+
     def _batches_for(self, name: str, stage: str) -> int:
-        if stage == "simulate":
+        if stage not in ("trees", "multiverse"):
             return self.batches
         each = outcomes(self.works[name].review, name).values()
         if stage == "trees":
@@ -142,7 +113,23 @@ class Project:
         )
         return min(max(self.batches, self.cores), math.ceil(worth))
 
-    def reporting(self, name: str) -> tuple[Work, Provenance, Path]:
+    def reading(self, name: str) -> Any:
+        """What a review's tables depend on."""
+        review, plans = self.works[name].review, self.analyses(name)
+        crossed = {key: one.crossed() for key, one in outcomes(review, name).items()}
+        read = [(one.name, one.data_key) for one in plans]
+        return [review.by, read, crossed, self.keyed_data(name)]
+
+    def fitting(self, name: str) -> Any:
+        return [one.baseline_key for one in self.analyses(name)]
+
+    def growing(self, name: str) -> Any:
+        return [self.works[name].seed, [one.growing() for one in self.analyses(name)]]
+
+    def reporting(self, name: str) -> Any:
+        return [self.works[name].review.resolved(), self._provenance(name, self.keyed_data(name))]
+
+    def to_report(self, name: str) -> tuple[Work, Provenance, Path]:
         """What a review's report is written from, beside its inputs."""
         return self.works[name], self._provenance(name, self.data(name)), self.figures(name)
 
@@ -158,20 +145,25 @@ class Project:
             versions=self.printed,
             data=main,
             joined=joined,
-            preregistration=frozen.of_review(self._resolved, name) if frozen else None,
+            preregistration=frozen.of_review(self.resolved, name) if frozen else None,
         )
+
+    def design(self, name: str) -> Record:
+        """What a simulation's numbers depend on."""
+        design = self.resolved["simulations"][self.simulations[name]]
+        seed = self.opened.plan.seed if design["seed"] is None else design["seed"]
+        return design | {"title": None, "seed": seed}
 
     def heading(self, name: str) -> Record:
         """What a simulation's results say of it."""
-        settings, frozen = self.settings(name, "report"), self.opened.frozen
-        standing = frozen and frozen.of_simulation(self._resolved, self.simulations[name])
+        own, frozen = self.simulations[name], self.opened.frozen
         return {
-            "name": self.simulations[name],
-            "title": settings["title"],
-            "settings": settings,
+            "name": own,
+            "title": self.resolved["simulations"][own]["title"],
+            "settings": self.resolved["simulations"][own],
             "versions": self.printed,
-            "preregistration": plain(standing),
+            "preregistration": plain(frozen and frozen.of_simulation(self.resolved, own)),
         }
 
     def manifest(self, data: Data | None = None) -> Record:
-        return provenance(self._resolved, data or self.data(), self.opened.frozen)
+        return provenance(self.resolved, data or self.data(INDEX), self.opened.frozen)

@@ -18,10 +18,12 @@ from metagrove.audit.registration import load_registration
 from metagrove.errors import InputError
 from metagrove.plan.review import Plan
 from metagrove.records import Record, read_json, write_json
-from metagrove.stages import checking, jobs, publishing, reading, upkeep, workers
+from metagrove.stages import checking, jobs, publishing, reading, steps, upkeep, workers
+from metagrove.stages.graph import INDEX
 from metagrove.stages.progress import progress
-from metagrove.stages.project import INDEX, Project
+from metagrove.stages.project import Project
 
+_DRAWING = {"report", "manifest"}
 _UNKNOWN = {"seconds": 3600, "cells": 0}  # the load of a job that no check has seen
 
 
@@ -29,22 +31,19 @@ class Run:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         """`workflow` and `config` are the Snakefile's."""
         self.workflow = workflow
-        self.prefix = _prefix(workflow)
-        root, given = Path(self.prefix), workflow.config_settings.config
-        options = {**config, **given}
+        prefix, given = _prefix(workflow), workflow.config_settings.config
+        root, options = Path(prefix), {**config, **given}
         if workflow.modifier.is_main_snakefile():
             reading.refuse_unknown_options(given)
-        if "audit" in options:  # of another folder's sheets
-            order = read_json(options["audit"])
+        if order := "audit" in options and read_json(options["audit"]):  # of another's sheets
             plan, sheets = Plan.checked(order["plan"]), Path(order["folder"])
             opened = reading.Opened(plan, load_registration(root), sheets)
-            self.project = Project(opened, root, order["versions"])
         else:
-            self.project = Project(reading.read_plan(_source(workflow, config, root), root), root)
-        reading.refuse_sheets_among_outputs(self.project.works, root)
+            opened = reading.read_plan(_source(workflow, config, root), root)
+        self.project = Project(opened, prefix, lambda: workflow.rules, order and order["versions"])
         self.project.batches = reading.batch_count(options)
         self.project.cores = workflow.resource_settings.cores or 1
-        self.project.made_by_rule = self._made_by_rule
+        reading.refuse_sheets_among_outputs(self.project.works, root)
         self._refused = False  # whether a job met bad input
         self._locking = reading.wants_lock(options)
         self._state = root / layout.STATE
@@ -61,7 +60,7 @@ class Run:
     @cached_property
     def _unsound(self) -> set[str]:
         self.project.afresh = self.workflow.dag_settings.forceall
-        return {self.prefix + output for output in upkeep.survey(self.project)}
+        return {self.project.prefix + output for output in upkeep.survey(self.project)}
 
     def sheets(self, name: str) -> list[str]:
         """As a rule's input, to which Snakemake adds a module's prefix."""
@@ -69,11 +68,8 @@ class Run:
         return [
             file if folder == self.project.root else str(folder / file)
             for file in self.project.files[name]
-            if self._made_by_rule(file) or upkeep.can_be_input(folder / file)
+            if self.project.made_by_rule(file) or upkeep.can_be_input(folder / file)
         ]
-
-    def _made_by_rule(self, file: str) -> bool:
-        return any(rule.is_producer(self.prefix + file) for rule in self.workflow.rules)
 
     def start(self) -> None:
         """Refuse all bad input before any job starts, and say how long a long run will take."""
@@ -81,7 +77,6 @@ class Run:
             if not self._started:
                 with ExitStack() as held:
                     self._lock(held)
-                    workers.warm_up()
                     self._check()
                     self._forget_figures()
                     self._held, self._started = held.pop_all(), True
@@ -114,24 +109,34 @@ class Run:
         due = {str(file) for job in self.workflow.dag.needrun_jobs() for file in job.output}
 
         def is_due(name: str, stage: str) -> bool:
-            return any(self.prefix + folder in due for folder in project.folders(name, stage))
+            return any(project.prefix + folder in due for folder in project.folders(name, stage))
 
         def place(name: str, stage: str) -> Path:
-            (folder,) = project.folders(name, stage)
+            (folder,) = project.folders(name, stage) or [f"{name}/{stage}"]
             is_there = (project.root / folder).is_dir() and not is_due(name, stage)
             return (project.root if is_there else ahead) / folder
 
         shutil.rmtree(ahead, ignore_errors=True)
-        names = [*project.works, *project.simulations]
-        stages = {name: [s for s in project.stages(name) if is_due(name, s)] for name in names}
+        stages = {
+            name: [stage for stage in project.graph.kept(name) if is_due(name, stage)]
+            for name in (*project.works, *project.simulations)
+        }
         reviews = []
         for name, work in project.works.items():
-            if stages[name] and not any(map(self._made_by_rule, project.files[name])):
+            if stages[name] and not any(map(project.made_by_rule, project.files[name])):
                 # What the check has to compute is kept for the job that is due to do so.
-                validated, effects = (place(name, stage) for stage in ("validate", "effects"))
-                reviews.append(checking.Preparing(work, project.data(name), validated, effects))
+                folders = place(name, "validate"), place(name, "effects")
+                fits = stages[name] != ["report"]
+                reviews.append(checking.Preparing(work, project.data(name), *folders, fits))
         designs = project.opened.plan.simulations
-        simulations = {own: designs[own] for n, own in project.simulations.items() if stages[n]}
+        simulations = {
+            own: designs[own]
+            for name, own in project.simulations.items()
+            if "simulate" in stages[name]
+        }
+        due_stages = {stage for name in stages for stage in stages[name]}
+        for draws in {stage in _DRAWING for stage in due_stages}:
+            workers.get_ready(draws)
         if not reviews and not simulations:
             return
         progress.show("Checking the plan and the sheets")
@@ -140,7 +145,7 @@ class Run:
         log.parent.mkdir(exist_ok=True)
         try:
             with self._logged(log, "check") as hear:
-                checked = workers.call(check, hear)
+                checked = workers.call(check, hear, draws=due_stages <= _DRAWING)
         except InputError as error:
             raise project.opened.located(error) from None
         except workers.JobError as error:
@@ -159,7 +164,7 @@ class Run:
         kept = [
             project.figures(name)
             for name in project.works
-            if self.prefix + project.folders(name, "report")[0] not in forced
+            if forced.isdisjoint(project.prefix + one for one in project.folders(name, "report"))
         ]
         for folder in {*self._state.glob("figures/*/*")} - {*kept}:
             shutil.rmtree(folder)
@@ -187,7 +192,7 @@ class Run:
             if self._started and ahead.is_dir():
                 work = partial(jobs.adopt, ahead)
             build = partial(jobs.build, work, folder, self.project.code, self.project.data(name))
-            workers.call(build, hear, draws=stage in ("report", "manifest"))
+            workers.call(build, hear, draws=stage in _DRAWING)
             if name == INDEX:
                 upkeep.clear_leftovers(self.project)
 
@@ -233,7 +238,7 @@ class Run:
             folder = root / project.folders(name, "report")[0]
             if publishing.is_published(folder, root):
                 page = reading.shortest(root / layout.REPORTS / name / "index.html")
-                lines += [f"{name}: {(folder / jobs.FINDING).read_text('utf-8')}", f"  {page}"]
+                lines += [f"{name}: {(folder / steps.FINDING).read_text('utf-8')}", f"  {page}"]
         return lines
 
 

@@ -1,15 +1,22 @@
-"""The bodies of a review's rules. Each reads earlier steps' folders, and writes one of its own.
+"""The rules' bodies. Each reads earlier steps' folders, and writes one of its own: `output`.
 
-They import what they need when called, since the Snakefile reads `settings_of` first.
+What is for people goes below `output` as it will lie below the project's folder. The steps import
+what they need when called, since the Snakefile names them all.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metagrove.plan.analyses import Work, expand, outcomes
-from metagrove.records import read_json, write_json
+from metagrove import layout
+from metagrove.errors import InputError, Problem
+from metagrove.plan.analyses import Work
+from metagrove.plan.simulation import Simulation
+from metagrove.records import Record, file_digest, read_json, write_json
 from metagrove.results.review import Provenance, review_results
+from metagrove.results.simulation import SimulationResults
+from metagrove.stages import publishing
+from metagrove.stages.jobs import SHEETS_READ, Data
 
 if TYPE_CHECKING:
     from metagrove.review.checking import Checked
@@ -17,58 +24,37 @@ if TYPE_CHECKING:
     from metagrove.review.preparing import Effects
 
 Batch = tuple[int, int]  # which, of how many
+FINDING = "finding.txt"
 _RESULT = "result.json"
 
 
-def settings_of(stage: str, work: Work) -> Any:
-    """The slice of the plan that a stage depends on, beyond the stages before it."""
-    analyses = expand(work)
-    crossed = {name: one.crossed() for name, one in outcomes(work.review, work.name).items()}
-    if stage in ("validate", "effects"):
-        return [work.review.by, [(one.name, one.data_key) for one in analyses], crossed]
-    if stage == "baseline":
-        return [one.baseline_key for one in analyses]
-    if stage == "trees":
-        return [work.seed, [one.growing() for one in analyses]]
-    if stage == "multiverse":
-        return [work.seed, [(one.baseline_key, one.growing()) for one in analyses], crossed]
-    return work.review.resolved()
-
-
-def has_multiverse(work: Work) -> bool:
-    return any(outcome.multiverse for outcome in outcomes(work.review, work.name).values())
-
-
-def validate(work: Work, sheets: Path, output: Path) -> None:
+def validate(work: Work, sheets: Path, data: Data, output: Path) -> None:
     """`sheets` is the folder from which the plan's paths lead."""
     from metagrove.review import preparing
     from metagrove.sheets import Source
     from metagrove.stages.storing import save_prepared
 
     save_prepared(preparing.validate(work, Source(sheets)), output)
+    _refuse_changed(sheets, data)
 
 
 def effects(work: Work, validated: Path, output: Path) -> None:
+    from metagrove.report.tables import write_csv
     from metagrove.review import preparing
     from metagrove.sheets import Validated
     from metagrove.stages.storing import load_prepared, save_prepared
 
     save_prepared(preparing.compute(load_prepared(work, Validated, validated)), output)
+    folder = output / layout.PROCESSED / work.name
+    folder.mkdir(parents=True)
+    for name, table in preparing.exported(_effects(work, output)).items():
+        write_csv(table, folder / f"{name}.csv")
 
 
-def check(work: Work, effects: Path) -> "Checked":
+def check(work: Work, effects: Path, fits: bool = True) -> "Checked":
     from metagrove.review.checking import check_review
 
-    return check_review(_effects(work, effects))
-
-
-def export(work: Work, effects: Path, output: Path) -> None:
-    from metagrove.report.tables import write_csv
-    from metagrove.review.preparing import exported
-
-    output.mkdir(parents=True, exist_ok=True)
-    for name, table in exported(_effects(work, effects)).items():
-        write_csv(table, output / f"{name}.csv")
+    return check_review(_effects(work, effects), fits)
 
 
 def baseline(work: Work, effects: Path, output: Path) -> None:
@@ -117,61 +103,93 @@ def multiverse(work: Work, sheets: Path, validated: Path, batch: Batch, output: 
     from metagrove.stages.storing import stored_values
 
     write_json(output / _RESULT, run_batch(work, Source(sheets), stored_values(validated), *batch))
+    _refuse_changed(sheets, read_json(validated / SHEETS_READ))
 
 
 def report(
     work: Work,
     provenance: Provenance,
-    effects: Path,
-    baseline: Path,
-    trees: Path,
-    multiverses: Sequence[Path],
+    cache: Path | None,
+    inputs: Sequence[Path],
     threads: int,
     output: Path,
-    cache: Path | None = None,
 ) -> None:
     """`cache` is a folder that keeps the figures from one run to the next."""
+    from metagrove.report.findings import headline
     from metagrove.report.sections.review import review_document
     from metagrove.report.writing import write_document
-    from metagrove.review import multiverse
-    from metagrove.review.fitting import Baselines, Trees
-    from metagrove.review.gathering import gather
+    from metagrove.review.gathering import Baselines, Specifications, Trees, gather
 
-    computed = _effects(work, effects)
+    effects, baseline, trees, *multiverse = inputs
     results = gather(
-        computed,
+        _effects(work, effects),
         Baselines.model_validate(read_json(baseline / _RESULT)),
         Trees.model_validate(read_json(trees / _RESULT)),
-        [multiverse.Batch.model_validate(read_json(one / _RESULT)) for one in multiverses],
+        [Specifications.model_validate(read_json(batch / _RESULT)) for batch in multiverse],
         provenance,
     )
-    write_json(output / "results.json", results)
-    for findings, main in zip(results.each_outcome(), computed.mains, strict=True):
-        findings.attach(computed[main].effects, computed[main].excluded)
-    write_document(review_document(results), output, threads, cache=cache)
+    file = output / layout.review_results(work.name)
+    write_json(file, results)
+    write_document(review_document(results), file.parent, threads, cache=cache)
+    (output / FINDING).write_text(headline(results), encoding="utf-8")
 
 
-def simulation_report(power: Path, heading: dict[str, Any], output: Path) -> None:
-    """`power` is the file with what `simulation.finish` gave."""
+def simulate_batch(design: Record, batch: Batch, threads: int, output: Path) -> None:
+    from metagrove.simulation import run_batch
+
+    write_json(
+        output / _RESULT, run_batch(Simulation.checked(design), design["seed"], *batch, threads)
+    )
+
+
+def simulate(design: Record, batches: Sequence[Path], threads: int, output: Path) -> None:
+    from metagrove.simulation import finish, run_batch
+
+    settings, seed = Simulation.checked(design), design["seed"]
+    parts = [read_json(batch / _RESULT) for batch in batches]
+    parts = parts or [run_batch(settings, seed, 0, 1, threads)]
+    write_json(output / _RESULT, finish(settings, seed, parts))
+
+
+def simulation_report(simulated: Path, heading: Record, output: Path) -> None:
+    from metagrove.report.findings import power_range
     from metagrove.report.sections.simulation import simulation_document
     from metagrove.report.writing import write_document
-    from metagrove.results.simulation import SimulationResults
 
-    results = SimulationResults.model_validate(read_json(power) | heading)
-    write_json(output / "results.json", results)
-    write_document(simulation_document(results), output, word=False)
+    results = SimulationResults.model_validate(read_json(simulated / _RESULT) | heading)
+    file = output / layout.simulation_results(results.name)
+    write_json(file, results)
+    write_document(simulation_document(results), file.parent, word=False)
+    (output / FINDING).write_text(power_range(results), encoding="utf-8")
 
 
-def index(reviews: Sequence[Path], simulations: Sequence[Path], output: Path) -> None:
-    """From their results.json files."""
+def manifest(
+    provenance: Record,
+    exports: Sequence[Path],
+    reviews: Sequence[Path],
+    simulations: Sequence[Path],
+    output: Path,
+) -> None:
+    """The digests are those of the files as they were made, whatever befell them since."""
     from metagrove.report.index import write_index
-    from metagrove.results.simulation import SimulationResults
 
+    of_reviews = [folder / layout.review_results(folder.parent.name) for folder in reviews]
+    of_power = [folder / layout.simulation_results(folder.parent.name) for folder in simulations]
     write_index(
-        [review_results(read_json(file)) for file in reviews],
-        [SimulationResults.model_validate(read_json(file)) for file in simulations],
-        output,
+        [review_results(read_json(file)) for file in of_reviews],
+        [SimulationResults.model_validate(read_json(file)) for file in of_power],
+        output / layout.REPORTS,
     )
+    outputs = {layout.INDEX: file_digest(output / layout.INDEX)}
+    for folder in (*exports, *reviews, *simulations):
+        outputs |= publishing.public_contents(folder)
+    write_json(output / layout.MANIFEST, provenance | {"outputs": dict(sorted(outputs.items()))})
+
+
+def _refuse_changed(sheets: Path, data: Data) -> None:
+    for file, digest in data.items():
+        if file_digest(sheets / file) != digest:
+            raise InputError(Problem("It changed during the run.", "Run it again.", file))
 
 
 def _effects(work: Work, folder: Path) -> "Effects":

@@ -11,8 +11,9 @@ from pathlib import Path
 from metagrove import layout
 from metagrove.records import read_json
 from metagrove.stages import publishing
+from metagrove.stages.graph import INDEX
 from metagrove.stages.jobs import SHEETS_READ
-from metagrove.stages.project import INDEX, Project
+from metagrove.stages.project import Project
 
 _KEYED = re.compile(r"\.?[a-z_]+-([0-9a-f]{16})(-[\w-]+)?(\.log)?")  # also an unfinished draft
 _DATE_OF_FOLDER = ".snakemake_timestamp"
@@ -65,7 +66,7 @@ def clear_leftovers(project: Project) -> None:
 def _survey(project: Project, name: str, date: int, unsound: set[str]) -> int:
     """Copying a project shuffles its dates, on which Snakemake would compute sound work again."""
     data = project.data(name)
-    for stage in project.stages(name):
+    for stage in project.graph.kept(name):
         for folder in project.folders(name, stage):
             path, public = project.root / folder, _PUBLISHED.get(stage, "").format(name)
             # The key covers the sheets too, but for those that a rule makes.
@@ -101,7 +102,7 @@ def _current(project: Project) -> set[Path]:
     return {
         project.root / folder
         for name in (*project.works, *project.simulations, INDEX)
-        for stage in project.stages(name)
+        for stage in project.graph.kept(name)
         for folder in project.folders(name, stage)
     }
 

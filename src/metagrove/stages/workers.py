@@ -27,10 +27,6 @@ Result = TypeVar("Result")
 
 PYTHON = sys.executable  # before the Snakefile quotes that for the shell
 WARNING = "warning: "  # starts the lines that a user must not miss
-# What a worker imports ahead of its jobs: before the fork, and after it.
-_SHARED = ("metagrove.review.checking", "metagrove.stages.checking", "pyarrow.parquet")
-_VALIDATING = ("metagrove.effects.schema",)
-_DRAWING = ("metagrove.report.sections.review", "metagrove.report.writing")
 _START_SECONDS = 1.0  # for which a job would rather wait for a busy worker than start another
 
 
@@ -50,11 +46,30 @@ _idle: list[_Worker] = []  # the last one used, which is the warmest, at the end
 _change = threading.Condition()
 
 
-def warm_up() -> None:
-    """Ahead of the first job, start a worker to fit, and a fork of it that gets ready to draw."""
+def get_ready(draws: bool) -> None:
+    """Have an idle worker load what drawing or fitting needs, and do not wait for it."""
     with _change:
         if not _processes:
             _idle.extend(_start(2))
+        for worker in _idle:
+            with suppress(ConnectionError):  # the next job will tell of it
+                if worker.draws == draws:
+                    worker.connection.send((None, _load_drawing if draws else _load_fitting))
+
+
+def _load_shared() -> None:
+    for module in ("metagrove.stages.checking", "metagrove.stages.storing", "pyarrow.parquet"):
+        import_module(module)
+
+
+def _load_fitting() -> None:
+    for module in ("metagrove.effects.schema", "metagrove.review.fitting"):
+        import_module(module)
+
+
+def _load_drawing() -> None:
+    for module in ("metagrove.report.sections.review", "metagrove.report.writing"):
+        import_module(module)
 
 
 def call(work: Callable[[], Result], hear: Callable[[str], None], draws: bool = False) -> Result:
@@ -110,11 +125,10 @@ def serve(descriptor: int, of_fork: int | None = None) -> None:
     _end_with_the_run()
     os.register_at_fork(after_in_child=_end_with_the_run)
     if of_fork is not None:
-        _import(_SHARED)
-        if is_fork := os.fork() == 0:
+        _ahead(_load_shared)
+        if os.fork() == 0:
             descriptor, of_fork = of_fork, descriptor
         os.close(of_fork)
-        _import(_DRAWING if is_fork else _VALIDATING)
     connection = Connection(descriptor)
 
     def leave_the_connection() -> None:
@@ -127,15 +141,17 @@ def serve(descriptor: int, of_fork: int | None = None) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             folder, work = connection.recv()
-            os.chdir(folder)
-            connection.send(_outcome(work))
+            if folder is None:
+                _ahead(work)
+            else:
+                os.chdir(folder)
+                connection.send(_outcome(work))
     os._exit(0)
 
 
-def _import(modules: tuple[str, ...]) -> None:
-    with importing(), suppress(Exception):  # the job that needs the module will tell of it
-        for module in modules:
-            import_module(module)
+def _ahead(load: Callable[[], None]) -> None:
+    with importing(), suppress(Exception):  # the job that needs it will tell of it
+        load()
 
 
 @contextmanager
