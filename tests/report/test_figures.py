@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from report import made_up
@@ -15,9 +16,10 @@ from report import made_up
 import metagrove as mg
 from metagrove.measures import MEASURES
 from metagrove.report import figures, pictures
-from metagrove.report.figures.marks import BEYOND
+from metagrove.report.figures.fonts import families
+from metagrove.report.figures.intervals import BEYOND
 from metagrove.report.figures.style import PAGE_HEIGHT, house_style
-from metagrove.report.figures.text import families, text_width, wrap
+from metagrove.report.figures.text import text_width, wrap
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
 
@@ -52,6 +54,8 @@ def row(figure, label):
 
 def marked(ax, marker):
     points = [line.get_xydata() for line in ax.lines if line.get_marker() == marker]
+    if marker == "s":
+        points = [each.get_offsets() for each in ax.collections if isinstance(each, PathCollection)]
     return np.concatenate(points or [np.empty((0, 2))])
 
 

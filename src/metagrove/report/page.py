@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from metagrove.report.content import Document, Table, unbroken
@@ -17,8 +17,12 @@ if TYPE_CHECKING:
 
 def write_page(document: Document, figures: "Mapping[str, Saved]", folder: Path) -> None:
     """`figures` holds each figure under the name of its files."""
-    page = _templates().get_template("page.html").render(document=document, figures=figures)
+    page = template("page.html").render(document=document, figures=figures)
     (folder / "index.html").write_bytes(page.encode())
+
+
+def template(name: str) -> Template:
+    return _templates().get_template(name)
 
 
 @cache

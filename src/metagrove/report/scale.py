@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from metagrove.errors import InputError, Problem, did_you_mean
-from metagrove.measures import MEASURES, Measure
+from metagrove.measures import GENERIC, GENERIC_RATIO, MEASURES, Measure
 from metagrove.report import words
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class Scale:
 
 
 # For numbers that are no review's effects, such as coefficients and their exponentials.
-PLAIN, RATIO = Scale("GEN"), Scale("RR")
+PLAIN, RATIO = Scale(GENERIC), Scale(GENERIC_RATIO)
 
 
 def _magnitude(value: float) -> int:

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
@@ -58,9 +59,11 @@ def write_word(
     document: Document, figures: Mapping[str, Saved], path: Path, supplement: bool = False
 ) -> None:
     """The main text, or the supplement. `figures` holds each under the name of its files."""
-    file = _blank(printable(document.title))
-    file.add_paragraph(printable(document.title), "Title")
-    file.add_paragraph("Supplement" if supplement else printable(document.subtitle), "Subtitle")
+    file = docx.Document(BytesIO(blank()))
+    file.core_properties.title = printable(document.title)[:255]
+    _paragraph(file, "Title").add_run(printable(document.title))
+    subtitle = "Supplement" if supplement else document.subtitle
+    _paragraph(file, "Subtitle").add_run(printable(subtitle))
     for chapter in document.chapters(supplement):
         if chapter.is_part:
             _heading(file, chapter.title, "", 1)
@@ -81,10 +84,18 @@ def write_word(
     _save(file, path, {_stand_in(name): saved.png for name, saved in figures.items()})
 
 
-def _blank(title: str) -> Any:
-    file = docx.Document()
+@cache
+def blank() -> bytes:
+    """python-docx's template with our page and styles, and without the bulk that is never used."""
+    file: Any = docx.Document()
+    for links in (file.part.rels, file.part.package.rels):
+        for key, link in list(links.items()):
+            if link.reltype.endswith(("stylesWithEffects", "thumbnail")):
+                del links[key]
+    for style in file.styles.element.xpath("w:style[@w:type='table' and not(@w:default)]"):
+        style.getparent().remove(style)
     about = file.core_properties
-    about.title, about.author, about.comments = title[:255], "", ""
+    about.author = about.comments = ""
     for date in about._element.xpath("*[local-name()='created' or local-name()='modified']"):
         about._element.remove(date)
     for setting in file.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']"):
@@ -96,7 +107,7 @@ def _blank(title: str) -> Any:
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
     footer._p.append(_field("PAGE", 1))
 
-    styles: Any = file.styles
+    styles = file.styles
     for name, (size, bold, before, after) in _STYLES.items():
         if name not in styles:
             styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = styles["Normal"]
@@ -115,7 +126,9 @@ def _blank(title: str) -> Any:
     styles["Bibliography"].paragraph_format.left_indent = Mm(8)
     styles["Bibliography"].paragraph_format.first_line_indent = Mm(-8)
     styles.element.append(parse_xml(_TABLE_STYLE))
-    return file
+    saved = BytesIO()
+    file.save(saved)
+    return saved.getvalue()
 
 
 def _paragraph(file: Any, style: str) -> Any:

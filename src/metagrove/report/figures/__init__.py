@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from metagrove.errors import InputError
+from metagrove.measures import GENERIC
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from metagrove.results.tree import TreeResult
 
 
-def tree_figure(tree: "TreeResult", measure: str = "GEN", ax: "Axes | None" = None) -> "Figure":
+def tree_figure(tree: "TreeResult", measure: str = GENERIC, ax: "Axes | None" = None) -> "Figure":
     """The tree as the report shows it."""
     from metagrove.report.figures.tree import tree_plot
     from metagrove.report.scale import Scale
@@ -43,7 +44,7 @@ def funnel(found: "Findings", ax: "Axes | None" = None) -> "Figure":
 def forest_of(
     effects: "pd.DataFrame",
     pooled: "Pooled",
-    measure: str = "GEN",
+    measure: str = GENERIC,
     weights: Sequence[float] = (),
     ax: "Axes | None" = None,
 ) -> "Figure":
@@ -57,7 +58,10 @@ def forest_of(
 
 
 def funnel_of(
-    effects: "pd.DataFrame", estimate: float | None, measure: str = "GEN", ax: "Axes | None" = None
+    effects: "pd.DataFrame",
+    estimate: float | None,
+    measure: str = GENERIC,
+    ax: "Axes | None" = None,
 ) -> "Figure":
     from metagrove.report.figures.funnel_plot import funnel_plot
     from metagrove.report.scale import Scale

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, Locator, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
+from metagrove.report.figures.fonts import families
 from metagrove.report.figures.style import INK, MUTED, SIZE, SMALL
-from metagrove.report.figures.text import families, line_height, text_width, wrap
+from metagrove.report.figures.text import line_height, text_width, wrap
 from metagrove.report.scale import RATIO, Scale
 from metagrove.report.words import plain
 
@@ -19,6 +20,21 @@ Side = Literal["x", "y"]
 TICKS_HEIGHT = 15.0
 TICKS_WIDTH = 40.0  # at most
 _STEPS = [1, 2, 5, 10]
+_BASES = [10, 100, 1e3, 1e4, 1e6, 1e12, 1e24, 1e50]
+# matplotlib has no locator for these scales, where round numbers crowd towards a limit.
+_LANDMARKS = {
+    "correlation": [[-0.9, -0.5, 0, 0.5, 0.9], [-0.99, -0.9, -0.5, 0, 0.5, 0.9, 0.99]],
+    "proportion": [
+        [0.001, 0.1, 10, 50, 90, 99.9, 99.999],
+        [0.01, 0.1, 1, 10, 50, 90, 99, 99.9],
+        [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 80, 90, 95, 98, 99, 99.5, 99.8, 99.9],
+    ],
+    "change": [
+        [-99, -90, 0, 1000, 10_000],
+        [-99, -90, -75, -50, 0, 100, 300, 1000, 10_000],
+        [-90, -75, -50, -25, 0, 50, 100, 200, 500],
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,7 @@ class Axis:
         """With room for these values, but none for what the measure cannot be."""
         ends = np.array(limits(self.spaced(values), pad))
         if self.straight:  # beyond these, floats cannot tell the reader's numbers apart
-            far = 600 if self.scale.record.scale.log_axis and not self.scale.unit else 16
+            far = 200 if self.scale.record.scale.log_axis and not self.scale.unit else 16
             ends = ends.clip([-far, 1 - far], [far - 1, far])
         low, high = self.unspaced(ends).clip(*self.scale.shown([-np.inf, np.inf]))
         return replace(self, low=float(low), high=float(high))
@@ -101,44 +117,29 @@ class Axis:
             getattr(ax, f"set_{side}scale")("function", functions=(self.spaced, self.unspaced))
         number_axis(ax, side, (self.low, self.high), length, self.title, zoom)
         if self.straight:
-            set_ticks(ax, side, self._ticks(length, side))
+            set_ticks(
+                ax, side, max(self._locators(), key=lambda one: self._merit(one, side, length))
+            )
 
-    def _ticks(self, length: float, side: Side) -> list[float]:
-        """The fullest series of round values that has room, and leaves no long stretch bare."""
-        low, high = self.low, self.high
-        series: list[Any] = [
-            MaxNLocator(most, steps=_STEPS).tick_values(low, high) for most in range(2, 9)
-        ]
-        powers = [
-            np.outer(10.0 ** np.arange(-12, 13, step), leads).ravel()
-            for step, leads in ((6, 1), (4, 1), (3, 1), (2, 1), (1, 1), (1, (1, 3)), (1, (1, 2, 5)))
-        ]
-        kind = self.scale.record.scale.kind
-        if kind == "correlation":
-            series += [[-0.9, -0.5, 0, 0.5, 0.9], [-0.99, -0.9, -0.5, 0, 0.5, 0.9, 0.99]]
-        elif kind == "proportion":
-            tails = [values[values < 50] for values in powers]
-            series += [[*tail, 50, *(100 - tail)] for tail in tails]
-        elif self.null == 0:  # percent change
-            series += [[-99, -90, -75, -50, 0, 100, 300, 1000, 10_000], [-50, -25, 0, 25, 50, 100]]
-            series += [[-99, -90, 0, 1000, 10_000], [-90, -75, -50, -25, 0, 50, 100, 200, 500]]
-        else:
-            series += [*powers, [0.25, 0.5, 1, 2, 4], [0.5, 0.7, 1, 1.5, 2, 3]]
-            if high > 1e12 or low < 1e-12:
-                series.append(
-                    10 ** np.minimum(MaxNLocator(3).tick_values(*np.log10([low, high])), 300)
-                )
+    def _locators(self) -> list[Locator]:
+        scale = self.scale.record.scale
+        found: list[Locator] = [MaxNLocator(most, steps=_STEPS) for most in range(2, 9)]
+        found += map(FixedLocator, _LANDMARKS.get("change" if scale.origin else scale.kind, []))
+        if self.low > 0:
+            bases = [2] * (self.low > 1 / 8 and self.high < 16) + _BASES
+            found += [LogLocator(10, subs, numticks=999) for subs in ((1, 2, 5), (1, 3))]
+            found += [LogLocator(base, numticks=999) for base in bases]
+        return found
 
-        def merit(ticks: list[float]) -> tuple[bool, bool, float]:
-            at = length * self.fraction(ticks)
-            room = [text_width(plain(tick)) if side == "x" else SMALL for tick in ticks]
-            pairs = pairwise(zip(at, room, strict=True))
-            roomy = all(b - a > (one + two) / 2 + 7 for (a, one), (b, two) in pairs)
-            has_null = self.null in ticks or not low <= self.null <= high
-            return roomy and len(ticks) > 1, has_null, -round(np.diff([0, *at, length]).max())
-
-        inside = [sorted({float(f"{v:.8g}") for v in each if low <= v <= high}) for each in series]
-        return max(inside, key=merit)
+    def _merit(self, locator: Locator, side: Side, length: float) -> tuple[bool, bool, float]:
+        """Its labels have room, the null is among them, and no long stretch is left bare."""
+        ticks = [v for v in locator.tick_values(self.low, self.high) if self.low <= v <= self.high]
+        at = length * self.fraction(ticks)
+        room = [text_width(plain(tick)) if side == "x" else SMALL for tick in ticks]
+        pairs = pairwise(zip(at, room, strict=True))
+        roomy = all(b - a > (one + two) / 2 + 7 for (a, one), (b, two) in pairs)
+        has_null = plain(self.null) in map(plain, ticks) or not self.low <= self.null <= self.high
+        return roomy and len(ticks) > 1, has_null, -round(np.diff([0, *at, length]).max())
 
 
 def number_axis(
@@ -173,9 +174,9 @@ def number_axis(
         axis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, ax.figure, away, units="points"))  # type: ignore[arg-type]
 
 
-def set_ticks(ax: Axes, side: Side, ticks: list[float]) -> None:
+def set_ticks(ax: Axes, side: Side, locator: Locator) -> None:
     axis = ax.xaxis if side == "x" else ax.yaxis
-    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_major_locator(locator)
     axis.set_major_formatter(_plain)
 
 
@@ -209,6 +210,11 @@ def bulk(values: ArrayLike) -> list[float]:
     if np.ptp(data) <= 2.5 * np.ptp(kept):
         kept = data
     return [kept.min(), kept.max()]
+
+
+def evenly(size: int, most: int) -> Any:
+    """At most `most` positions out of `size`, evenly spaced, with the first and the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def _finite(values: ArrayLike) -> Any:

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from metagrove.report.figures import marks
-from metagrove.report.figures.axis import TICKS_WIDTH, Axis, foot, limits, number_axis
+from metagrove.report.figures.axis import TICKS_WIDTH, Axis, evenly, foot, limits, number_axis
 from metagrove.report.figures.canvas import Canvas, Page
+from metagrove.report.figures.intervals import dots
 from metagrove.report.figures.style import INK, MARGIN, MUTED, ORANGE, WIDTH
 from metagrove.report.figures.text import wrap
 from metagrove.report.scale import Scale
@@ -40,7 +40,7 @@ def bubble_plot(panels: Sequence[Bubbles], y: Any, weight: Any, scale: Scale) ->
     drawn = []
     for panel in panels:
         points = np.column_stack([panel.x, y, size])[~np.isnan(panel.x)]
-        points = points[np.lexsort(points.T)][marks.evenly(len(points), MOST_POINTS)]
+        points = points[np.lexsort(points.T)][evenly(len(points), MOST_POINTS)]
         drawn.append(replace(panel, x=points))
     starts = range(0, len(drawn), _ON_A_PAGE)
     return [partial(_draw, drawn[start : start + _ON_A_PAGE], axis) for start in starts]
@@ -76,10 +76,10 @@ def _draw_panel(ax: Axes, panel: Bubbles, axis: Axis, length: float) -> None:
         Axis.logarithmic(_title(panel)).over(x).apply(ax, "x", length)
     else:
         number_axis(ax, "x", limits(x), length, panel.title, whole=bool(np.all(x % 1 == 0)))
-    marks.line(ax, ax.get_xlim(), [axis.null] * 2, MUTED, lw=0.5)
+    ax.axhline(axis.null, color=MUTED, lw=0.5)
     if panel.curve is not None:
         along, (fitted, low, high) = panel.curve[0], axis.scale.shown(panel.curve[1:])
         bounds = np.clip([low, high], axis.low, axis.high)
         ax.fill_between(along, *bounds, color=ORANGE, alpha=0.22, lw=0)
-        marks.line(ax, along, fitted, INK, lw=1.1, zorder=3)
-    marks.dots(ax, x, y, size)
+        ax.plot(along, fitted, color=INK, lw=1.1, zorder=3)
+    dots(ax, x, y, size)

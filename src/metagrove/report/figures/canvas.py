@@ -1,20 +1,22 @@
 """A figure laid out in points from its top left, so that no layout pass has to measure it."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from io import BytesIO
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
+from metagrove.report.figures.fonts import families
 from metagrove.report.figures.style import INK, RULE, SMALL, WHITE, WIDTH
-from metagrove.report.figures.text import families, line_height, text_width
+from metagrove.report.figures.text import line_height
 from metagrove.report.words import RIGHT_TO_LEFT
 
 # One page of a figure, not yet drawn. It can be pickled, for another process to draw.
@@ -50,6 +52,14 @@ class Canvas:
         self.ax.set_facecolor("none")
         return self.ax
 
+    def strip(self, left: float, top: float, right: float, bottom: float) -> Axes:
+        """A panel with only a horizontal axis. Downwards, it counts the canvas's points."""
+        ax = self.panel(left, top, right, bottom)
+        ax.set_ylim(bottom, top)
+        ax.yaxis.set(ticks=[], visible=False)
+        ax.spines[["left", "top", "right"]].set_visible(False)
+        return ax
+
     def text(
         self,
         x: float,
@@ -69,11 +79,10 @@ class Canvas:
             if RIGHT_TO_LEFT.search(line):  # the line as a whole still runs from the left
                 line = f"\u200e{line}"
             baseline = y + (index - (len(lines) - 1) / 2) * line_height(size) + 0.35 * size
-            label = Label(x, baseline, line, color=color, horizontalalignment=align)
-            label.set_fontfamily(families(line))
-            label.set_fontsize(size * self.zoom)
-            label.set_fontweight("bold" if bold else "normal")
-            self._add(label)
+            font = _font(size * self.zoom, bold, *families(line))
+            self._add(
+                Text(x, baseline, line, color=color, horizontalalignment=align, fontproperties=font)
+            )
 
     def lines(
         self, paths: Sequence[Sequence[Point]], color: str = RULE, width: float = 0.6
@@ -103,6 +112,11 @@ class Canvas:
         self.ax.add_artist(artist)
 
 
+@cache
+def _font(size: float, bold: bool, *names: str) -> FontProperties:
+    return FontProperties(family=list(names), size=size, weight="bold" if bold else "normal")
+
+
 def rectangle(left: float, top: float, right: float, bottom: float) -> list[Point]:
     return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
@@ -114,26 +128,3 @@ class NotebookFigure(Figure):
         file = BytesIO()
         self.savefig(file, format="png")
         return file.getvalue()
-
-
-class Label(Text):
-    """Ordinary text. In the report's own font, whose widths are known, it skips being measured.
-
-    That halves the time to save a forest plot.
-    """
-
-    def draw(self, renderer: RendererBase) -> None:
-        font, text = self.get_fontproperties(), self.get_text()
-        if font.get_file() is None:
-            super().draw(renderer)
-            return
-        x, y = self.get_transform().transform(self.get_unitless_position())
-        before = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()]
-        width = text_width(text, font.get_size_in_points(), font.get_weight() == "bold")
-        x -= before * renderer.points_to_pixels(width)  # type: ignore[operator]
-        if renderer.flipy():
-            y = renderer.get_canvas_width_height()[1] - y
-        pen = renderer.new_gc()
-        pen.set_foreground(self.get_color())
-        renderer.draw_text(pen, x, y, text, font, 0, mtext=self)
-        pen.restore()

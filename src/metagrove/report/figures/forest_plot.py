@@ -9,8 +9,8 @@ import pandas as pd
 from metagrove.effects.observed import observed
 from metagrove.plan.baseline import FEW_STUDIES
 from metagrove.report import words
+from metagrove.report.figures.axis import evenly
 from metagrove.report.figures.canvas import Page
-from metagrove.report.figures.marks import evenly
 from metagrove.report.figures.rows import NOTHING, Column, Part, Row, fitted_axis, table_pages
 from metagrove.report.figures.style import BLUE, MUTED
 from metagrove.report.phrases import is_common, t_or_z

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, Polygon
+from matplotlib.patches import Patch
 
-from metagrove.report.figures import marks
-from metagrove.report.figures.axis import Axis, bulk, foot, number_axis
+from metagrove.report.figures.axis import Axis, bulk, evenly, foot, number_axis
 from metagrove.report.figures.canvas import Canvas, Page
+from metagrove.report.figures.intervals import POINTS, arrowheads, dots
 from metagrove.report.figures.style import BLUE, DASHED, INK, ORANGE, RULE, WHITE, WIDTH
 from metagrove.report.scale import Scale
 from metagrove.results.bias import Point
@@ -26,7 +26,6 @@ _CONTOURS = [
     (1.959964, "#c3cad2", "0.05 < p < 0.10"),
     (1.644854, WHITE, "p > 0.10"),
 ]
-_IMPUTED: dict[str, Any] = {"mfc": WHITE, "mec": ORANGE, "mew": 0.8}
 _PLOT = 54.0, 8.0, WIDTH - 104, 228.0
 
 
@@ -46,7 +45,7 @@ def funnel_plot(
 
 
 def _some(points: Any, most: int) -> Any:
-    return points[np.lexsort(points.T[::-1])][marks.evenly(len(points), most)]
+    return points[np.lexsort(points.T[::-1])][evenly(len(points), most)]
 
 
 def _draw(
@@ -75,16 +74,17 @@ def _draw(
         number_axis(ax, "y", (deepest, 0), up, f"Standard error{of}")
         keys += _contours(ax, axis, centre, deepest)
     if estimate is not None:
-        marks.line(ax, scale.shown([estimate] * 2), ax.get_ylim(), ls=DASHED, lw=0.7)
-        keys.append(Line2D([], [], color=INK, ls=DASHED, lw=0.7, label="Pooled estimate"))
-    marks.dots(ax, scale.shown(points[:, 0]), points[:, 1], 5)
-    dot: dict[str, Any] = {"ls": "none", "marker": "o", "markersize": 4.5}
+        pooled = scale.shown(estimate)
+        keys.append(ax.axvline(pooled, color=INK, ls=DASHED, lw=0.7, label="Pooled estimate"))
+    dots(ax, scale.shown(points[:, 0]), points[:, 1], 5)
+    dot = {"marker": "o", "ms": 4.5, **POINTS}
     keys.append(Line2D([], [], mfc=to_rgba(BLUE, 0.55), mew=0, label="Observed", **dot))
     if len(filled):
         x, y = scale.shown(filled[:, 0]), filled[:, 1]
-        inside = marks.arrowheads(ax, x, y, ORANGE)
-        marks.markers(ax, x[inside], y[inside], 4.5, **_IMPUTED)
-        keys.append(Line2D([], [], label="Imputed", **_IMPUTED, **dot))
+        inside = arrowheads(ax, x, y, ORANGE)
+        keys += ax.plot(
+            x[inside], y[inside], mfc=WHITE, mec=ORANGE, mew=0.8, label="Imputed", **dot
+        )
     ax.legend(handles=keys, loc="upper left", bbox_to_anchor=(1.02, 1) if own else None)
     return ax.get_figure(root=True)  # type: ignore[return-value]
 
@@ -98,6 +98,6 @@ def _contours(ax: Axes, axis: Axis, centre: float, deepest: float) -> list[Patch
         left, right = max(centre - z * deepest, low), min(centre + z * deepest, high)
         x = axis.scale.shown([centre, left, left, right, right])
         y = [0, (centre - left) / z, deepest, deepest, (right - centre) / z]
-        ax.add_artist(Polygon(np.column_stack([x, y]), fc=color, lw=0, zorder=0.5))
+        ax.fill(x, y, fc=color, lw=0, zorder=0.5)
         keys.append(Patch(fc=color, ec=RULE, lw=0.5, label=label))
     return keys

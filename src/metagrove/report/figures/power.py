@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from metagrove.report import words
-from metagrove.report.figures import marks
 from metagrove.report.figures.axis import foot, limits, number_axis, set_ticks
 from metagrove.report.figures.canvas import Canvas, Page
 from metagrove.report.figures.style import BLUE, DASHED, FAINT, INK, MUTED, ORANGE, WHITE, WIDTH
@@ -54,16 +54,22 @@ def _draw(curves: dict[str, np.ndarray], titles: tuple[str, str], goal: float | 
     number_axis(ax, "y", (0, 100), bottom - 8, f"{titles[1]} (%)")
     closest = np.diff(values).min(initial=np.inf) * (right - left) / np.ptp(span)
     if closest > max(text_width(words.plain(value)) for value in values) + 4:
-        set_ticks(ax, "x", values.tolist())
+        set_ticks(ax, "x", FixedLocator(values.tolist()))
     ax.grid(axis="y", color=FAINT, lw=0.5)
     if goal is not None:
-        marks.line(ax, span, [100 * goal] * 2, MUTED, ls=DASHED)
+        ax.axhline(100 * goal, color=MUTED, ls=DASHED)
     for (label, table), (color, dash) in zip(curves.items(), _STYLES, strict=False):
         x, power, low, high = table[~np.isnan(table[:, 1])].T
         ax.fill_between(x, low, high, color=color, alpha=0.2, lw=2 * (len(x) == 1))
         name = "\n".join(wrap(label.replace(" = ", "\u00a0=\u00a0"), WIDTH - right - 46, 3))
-        dot = {"marker": "o", "markersize": 3.8, "mfc": WHITE, "mew": 0.7, "clip_on": False}
-        marks.line(ax, x, power, color, ls=dash, lw=1.3, label=name, **dot)
+        dot: dict[str, Any] = {
+            "marker": "o",
+            "markersize": 3.8,
+            "mfc": WHITE,
+            "mew": 0.7,
+            "clip_on": False,
+        }
+        ax.plot(x, power, color=color, ls=dash, lw=1.3, label=name, **dot)
     if longest:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=3.6, markerscale=0)
     return canvas.figure

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from metagrove.report import words
-from metagrove.report.figures import marks
 from metagrove.report.figures.axis import foot, limits, number_axis
 from metagrove.report.figures.canvas import Canvas, Page, rectangle
 from metagrove.report.figures.style import BLUE, FAINT, MARGIN, MUTED, RULE, TINT, WHITE, WIDTH
@@ -35,8 +34,8 @@ def _draw_pruning(table: np.ndarray, chosen: int) -> Figure:
     number_axis(ax, "y", limits([error - se, error + se]), _BOTTOM - _TOP, "Relative error")
     ax.axvspan(chosen - 0.36, chosen + 0.36, color=TINT, lw=0)
     canvas.text(44 + 206 * (chosen - 0.4) / (leaves[-1] + 0.2), 9, "chosen", "center")
-    marks.segments(ax, (leaves, leaves), (error - se, error + se), MUTED)
-    marks.line(ax, leaves, error, BLUE, lw=1, marker="o", markersize=4, mfc=WHITE, mew=0.7)
+    ax.vlines(leaves, error - se, error + se, MUTED)
+    ax.plot(leaves, error, color=BLUE, lw=1, marker="o", markersize=4, mfc=WHITE, mew=0.7)
 
     ax, voted = canvas.panel(300, _TOP, WIDTH - 8, _BOTTOM), votes > 0
     last = leaves[voted | (leaves <= 6)].max()
@@ -84,10 +83,8 @@ def _draw_stability(panels: dict[str, list[Bar]]) -> Figure:
     bottom = 3 + sum(18 + sum(heights[bar[0]] for bar in bars) for bars in panels.values())
     title, top = "Share of resamples (%)", 0.0
     canvas = Canvas(bottom + foot(title, right - left))
-    ax = canvas.panel(left, 0, right, bottom)
-    number_axis(ax, "x", (0, 100), right - left, title)
-    ax.set_yticks([])
-    ax.spines["left"].set_visible(False)
+    number_axis(canvas.strip(left, 0, right, bottom), "x", (0, 100), right - left, title)
+    guides, shapes, colors = [], [], []
     for heading, bars in panels.items():
         canvas.text(MARGIN, top + 10, heading, bold=True)
         top += 18
@@ -95,10 +92,13 @@ def _draw_stability(panels: dict[str, list[Bar]]) -> Figure:
             y = top + heights[label] / 2
             canvas.text(MARGIN, y, lines[label])
             end = left + share * (right - left)
-            canvas.lines([[(end, y), (right, y)]], FAINT, 0.5)
-            canvas.shapes([rectangle(left, y - 4, end, y + 4)], BLUE if reported else RULE)
+            guides.append([(end, y), (right, y)])
+            shapes.append(rectangle(left, y - 4, end, y + 4))
+            colors.append(BLUE if reported else RULE)
             canvas.text(WIDTH - MARGIN, y, words.share(share), "right")
             top += heights[label]
+    canvas.lines(guides, FAINT, 0.5)
+    canvas.shapes(shapes, colors)
     return canvas.figure
 
 

@@ -13,9 +13,9 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 
-from metagrove.report.figures import marks
 from metagrove.report.figures.axis import foot, number_axis
 from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.intervals import POINTS
 from metagrove.report.figures.style import FAINT, INK, MARGIN, MUTED, WHITE, WIDTH
 from metagrove.report.figures.text import line_height, text_width, wrap
 
@@ -100,17 +100,13 @@ def _draw_lights(judged: Judgements, room: float, used: list[int]) -> Figure:
 
 
 def _lights(ax: Axes, x: Sequence[float], y: Sequence[float], code: int) -> None:
-    marks.markers(ax, x, y, 10, mfc=_FILLS[code], mec=MUTED, mew=0.4)
+    ax.plot(x, y, marker="o", ms=10, mfc=_FILLS[code], mec=MUTED, mew=0.4, **POINTS)
     sign: Any = _SIGNS[code]
     if sign == "?":
         letter = TextPath((0, 0), sign, prop=FontProperties(weight="bold"))
         sign = Path(letter.vertices - letter.get_extents().get_points().mean(axis=0), letter.codes)
-    style: dict[str, Any] = {
-        "mec": WHITE if code == 2 else INK,
-        "mew": float(code != 1),
-        "label": _SIGNS[code],
-    }
-    marks.markers(ax, x, y, (5.5, 6, 4.5, 1)[code], sign, **style)
+    ink, size = WHITE if code == 2 else INK, (5.5, 6, 4.5, 1)[code]
+    ax.plot(x, y, marker=sign, ms=size, color=ink, mew=int(code != 1), label=_SIGNS[code], **POINTS)
 
 
 def summary_bar_plot(judged: Judgements) -> list[Page]:
@@ -124,10 +120,7 @@ def _draw_bars(domains: list[str], shares: np.ndarray, names: list[str], overall
     labels = [wrap(domain, room, 3, bold=True) for domain in domains]
     edges = 20 + np.cumsum([0, *(max(16, _height(lines)) for lines in labels)])
     canvas = Canvas(edges[-1] + 2 + foot(title, right - left))
-    ax = canvas.panel(left, 20, right, edges[-1] + 2)
-    number_axis(ax, "x", (0, 100), right - left, title)
-    ax.set_yticks([])
-    ax.spines["left"].set_visible(False)
+    number_axis(canvas.strip(left, 20, right, edges[-1] + 2), "x", (0, 100), right - left, title)
     ends = left + (right - left) * np.cumsum(np.insert(shares, 0, 0, axis=1), axis=1)
     for at, (lines, bounds) in enumerate(zip(labels, ends, strict=True)):
         y = (edges[at] + edges[at + 1]) / 2

@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from metagrove.report.figures import marks
 from metagrove.report.figures.axis import Axis, foot
 from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.intervals import POINTS, arrowheads, diamond, dots, whiskers
 from metagrove.report.figures.style import (
     DASHED,
     INK,
@@ -22,6 +22,7 @@ from metagrove.report.figures.style import (
     ORANGE,
     PAGE_HEIGHT,
     TINT,
+    WHITE,
     WIDTH,
 )
 from metagrove.report.figures.text import line_height, text_width, wrap
@@ -256,9 +257,7 @@ def _draw(layout: _Layout, pieces: Pieces, ax: Axes | None = None) -> Figure:
         bottom = top + height + 2
         # The first Axes reach over the header, so that a user's title comes above it.
         upper = 0 if top == layout.top else top
-        panel = canvas.panel(layout.plot[0], upper, layout.plot[1], bottom)
-        panel.set(ylim=(bottom, upper), yticks=[])
-        panel.spines[["left", "top", "right"]].set_visible(False)
+        panel = canvas.strip(layout.plot[0], upper, layout.plot[1], bottom)
         part.axis.apply(panel, "x", np.ptp(layout.plot), canvas.zoom)
         _draw_guides(panel, part, lines, edges, bottom)
         _draw_marks(panel, lines, edges, canvas.zoom)
@@ -310,10 +309,16 @@ def _draw_guides(ax: Axes, part: Part, lines: list[_Line], edges: Any, bottom: f
     starts, ends = starts[ends - starts > 6], ends[ends - starts > 6]
     estimate, low, high = part.reference
     if low < high:
-        ax.fill_betweenx([starts[0], bottom], low, high, color=TINT, lw=0, zorder=0.6)
+        ax.fill(
+            [low, low, high, high],
+            [starts[0], bottom, bottom, starts[0]],
+            color=TINT,
+            lw=0,
+            zorder=0.6,
+        )
     for x, style in ((part.axis.null, "solid"), (estimate, DASHED)):
         if part.axis.low <= x <= part.axis.high:
-            marks.segments(ax, (x, x), (starts, ends), MUTED, ls=style, lw=0.5, zorder=1)
+            ax.vlines([x] * len(ends), starts, ends, MUTED, [style], lw=0.5, zorder=1)
 
 
 def _draw_marks(ax: Axes, lines: list[_Line], edges: Any, zoom: float) -> None:
@@ -323,22 +328,22 @@ def _draw_marks(ax: Axes, lines: list[_Line], edges: Any, zoom: float) -> None:
         if row.kind in ("effect", "point"):
             squares.setdefault((row.color, row.hollow), []).append((y, row.size, *row.values))
         elif row.kind == "summary" and not math.isnan(row.values[0]):
-            marks.diamond(ax, y, row.values, row.color, row.hollow)
+            diamond(ax, y, row.values, row.color, row.hollow)
         elif row.kind == "prediction":
-            marks.whiskers(ax, [y], row.values[1:2], row.values[2:], ORANGE, lw=2.4)
+            whiskers(ax, [y], row.values[1:2], row.values[2:], ORANGE, lw=2.4)
         elif row.kind == "block":
             estimate, low, high = row.values
             down = np.linspace(top + 4, top + line.height - 4, len(estimate) + 2)[1:-1]
             width = min(max(0.5 * row.size / len(down), 0.15), 0.6)
-            ends = np.clip(low, *ax.get_xlim()), np.clip(high, *ax.get_xlim())
-            marks.segments(ax, ends, (down, down), "#97a1ad", lw=width)
-            marks.dots(ax, estimate, down, 2.8 * zoom, INK)
+            ax.hlines(down, *np.clip([low, high], *ax.get_xlim()), "#97a1ad", lw=width)
+            dots(ax, estimate, down, 2.8 * zoom, INK)
     for (color, hollow), members in squares.items():
         y, size, estimate, low, high = np.array(members).T
-        inside = marks.arrowheads(ax, estimate, y, color)
-        marks.whiskers(ax, y, low, high, color)
-        fill = {"mfc": "white", "mec": color, "mew": 0.8} if hollow else {"mfc": color}
+        whiskers(ax, y, low, high, color)
+        inside = arrowheads(ax, estimate, y, color)
+        at = estimate[inside], y[inside]
+        style: dict[str, Any] = {"fc": WHITE if hollow else color, "lw": 0.8 * hollow, "zorder": 2}
         if color == INK and not hollow:  # the interval of a large study stays visible within
-            fill = {"mfc": "#6f9cc4", "zorder": 1.5}
-            marks.markers(ax, estimate[inside], y[inside], 2.5 * zoom, "|", mec=INK, mew=0.6)
-        marks.markers(ax, estimate[inside], y[inside], size[inside] * zoom, "s", **fill)
+            style |= {"fc": "#6f9cc4", "zorder": 1.5}
+            ax.plot(*at, marker="|", ms=2.5 * zoom, mec=INK, mew=0.6, **POINTS)
+        ax.scatter(*at, (size[inside] * zoom) ** 2, marker="s", ec=color, clip_on=False, **style)

@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -13,20 +13,16 @@ import matplotlib
 import matplotlib.backends.backend_pdf
 import matplotlib.backends.backend_svg  # both before any fork, or each process would load them
 import pypdfium2
-from fontTools import subset
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from metagrove.parallel import process_map
 from metagrove.report.figures.canvas import Page
-from metagrove.report.figures.marks import BEYOND
+from metagrove.report.figures.fonts import LATIN, families, font_file, latin_font, undrawable
+from metagrove.report.figures.intervals import BEYOND
 from metagrove.report.figures.style import house_style
-from metagrove.report.figures.text import font_file, foreign, undrawable
 
 DPI = 300
-_COMMON = frozenset(
-    [*map(chr, range(0x20, 0x7F)), *map(chr, range(0xA0, 0x180)), *"\n−–—‘’“”…≥≤≠∞←→ατμχρ"]
-)
 # For SVG. None of these is wider than the font that the text was measured in.
 _READERS_FONTS = "Arial, Helvetica, 'Liberation Sans', 'Noto Sans', 'DejaVu Sans', sans-serif"
 
@@ -49,32 +45,32 @@ def save_all(pages: Sequence[Page], processes: int = 1) -> list[Saved]:
     """Several processes are forked, so the caller must have no other threads at work."""
     if not pages:
         return []
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, house_style(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         fonts = [Path(folder, font_file(bold).name) for bold in (False, True)]
         for bold, path in enumerate(fonts):
-            path.write_bytes(_cut_down(bool(bold)))
+            path.write_bytes(latin_font(bool(bold)))
         return process_map(partial(_save, fonts=fonts), pages, processes)
 
 
 def _save(page: Page, fonts: list[Path]) -> Saved:
-    with house_style(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-        figure = page()
-        texts = [text for text in figure.findobj(Text) if text.get_visible()]
-        written = "".join(text.get_text() for text in texts)
-        # For all texts or none: a PDF lists its fonts by path, and must not depend on the folder.
-        if _COMMON.issuperset(written):
-            for text in texts:
-                text.get_fontproperties().set_file(fonts[text.get_fontweight() == "bold"])
-        # Publishers want TrueType, but matplotlib can embed only Type 3 for every other font.
-        matplotlib.rcParams["pdf.fonttype"] = 3 if foreign(written) else 42
-        svg = _file(figure, "svg", "Creator", "Date", "Format", "Type").decode()
-        pdf = _file(figure, "pdf", "Creator", "Producer", "CreationDate")
-        png = _png(pdf)
-        lacking = "".join(sorted(undrawable(written)))
+    figure = page()
+    texts = [text for text in figure.findobj(Text) if text.get_visible()]
+    written = "".join(text.get_text() for text in texts)
+    # For all texts or none: a PDF lists its fonts by path, and must not depend on the folder.
+    if LATIN.issuperset(written):
+        for text in texts:
+            text.get_fontproperties().set_file(fonts[text.get_fontweight() == "bold"])
+    # Publishers want TrueType, but matplotlib can embed only Type 3 for every other font.
+    # It also goes by PostScript's setting, or would embed a font twice for one minus sign.
+    kind = 3 if len(families(written)) > 1 else 42
+    matplotlib.rcParams.update({"pdf.fonttype": kind, "ps.fonttype": kind})
+    svg = _file(figure, "svg", "Creator", "Date", "Format", "Type").decode()
+    pdf = _file(figure, "pdf", "Creator", "Producer", "CreationDate")
+    lacking = "".join(sorted(undrawable(written)))
     cut_short = any(line.get_label() == BEYOND for ax in figure.axes for line in ax.lines)
     width, height = (round(72 * float(side), 2) for side in figure.get_size_inches())
-    return Saved(_for_any_page(svg), pdf, png, width, height, cut_short, lacking)
+    return Saved(_for_any_page(svg), pdf, _png(pdf), width, height, cut_short, lacking)
 
 
 def _file(figure: Figure, kind: str, *omitted: str) -> bytes:
@@ -97,16 +93,3 @@ def _for_any_page(svg: str) -> str:
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     fonts = r"""(<text style="[^"]*?)'DejaVu Sans'[^;"]*"""
     return re.sub(fonts, rf"\1{_READERS_FONTS}", svg)
-
-
-@cache
-def _cut_down(bold: bool) -> bytes:
-    """Each PDF embeds part of its fonts, which is far quicker to take from a small font."""
-    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
-    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
-    cutter, file = subset.Subsetter(options), BytesIO()
-    cutter.populate(text="".join(_COMMON))
-    with subset.load_font(font_file(bold), options) as font:
-        cutter.subset(font)
-        font.save(file)
-    return file.getvalue()

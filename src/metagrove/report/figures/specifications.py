@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from metagrove.report.figures import marks
-from metagrove.report.figures.axis import Axis, foot, number_axis
+from metagrove.report.figures.axis import Axis, evenly, foot, number_axis
 from metagrove.report.figures.canvas import Canvas, Page
+from metagrove.report.figures.intervals import POINTS, arrowheads
 from metagrove.report.figures.style import (
     BLUE,
     DASHED,
     FAINT,
+    INK,
     MARGIN,
     MUTED,
     ORANGE,
@@ -44,7 +45,7 @@ def comparable(multiverse: Multiverse, scale: Scale) -> list[Specification]:
 
 def specification_plot(multiverse: Multiverse, main: float | None, scale: Scale) -> list[Page]:
     ranked = comparable(multiverse, scale)
-    ranks = marks.evenly(len(ranked), MOST_DRAWN)
+    ranks = evenly(len(ranked), MOST_DRAWN)
     drawn = [ranked[rank] for rank in ranks]
     fits = [each.pooled for each in drawn if each.pooled]
     values = scale.shown([(fit.estimate, fit.ci_low, fit.ci_high) for fit in fits]).T
@@ -81,12 +82,10 @@ def _draw(
     curve, axis = canvas.panel(left, _TOP, right, _TOP + _PLOT), Axis.of(scale)
     axis.around([*values[0], main], *values[1:]).with_near_null().apply(curve, "y", _PLOT)
     curve.set(xlim=span, xticks=[])
-    marks.line(curve, span, [axis.null] * 2, MUTED, lw=0.5)
-    marks.line(curve, span, [main] * 2, ls=DASHED, lw=0.7, label="Main analysis", zorder=3)
-    options = canvas.panel(left, start, right, bottom)
+    curve.axhline(axis.null, color=MUTED, lw=0.5)
+    curve.axhline(main, color=INK, ls=DASHED, lw=0.7, label="Main analysis", zorder=3)
+    options = canvas.strip(left, start, right, bottom)
     number_axis(options, "x", span, right - left, _TITLE, whole=True)
-    options.set(ylim=(bottom, start), yticks=[])
-    options.spines["left"].set_visible(False)
 
     middles = start + np.cumsum(heights) - [len(lines) * line_height() / 2 for lines in labels]
     for y, lines, (_, chosen) in zip(middles, labels, rows, strict=True):
@@ -97,10 +96,10 @@ def _draw(
         if not these.any():
             continue
         estimate, low, high = values[:, these].clip(*curve.get_ylim())
-        marks.segments(curve, (x[these], x[these]), (low, high), color, lw=width, alpha=0.45)
-        marks.arrowheads(curve, np.tile(x[these], 2), values[1:, these].ravel(), color)
-        style: dict[str, Any] = {"mfc": fill, "mec": color, "mew": min(0.7, size / 4)}
-        marks.markers(curve, x[these], estimate, size, label=name, **style)
+        curve.vlines(x[these], low, high, color, lw=width, alpha=0.45)
+        arrowheads(curve, np.tile(x[these], 2), values[1:, these].ravel(), color)
+        style: dict[str, Any] = {"mfc": fill, "mec": color, "mew": min(0.7, size / 4), **POINTS}
+        curve.plot(x[these], estimate, marker="o", ms=size, label=name, **style)
         ticks = [
             (at, y)
             for y, (_, chosen) in zip(middles, rows, strict=True)
@@ -109,8 +108,7 @@ def _draw(
         ]
         shape = ("o", size) if pitch > 3 else ("|", 6 if same else 3.5)
         style["mew"] = style["mew"] if pitch > 3 else width
-        across, down = np.reshape(ticks, (-1, 2)).T
-        marks.markers(options, across, down, shape[1], shape[0], **style)
+        options.plot(*np.reshape(ticks, (-1, 2)).T, marker=shape[0], ms=shape[1], **style)
     key = {"ncols": 3, "borderpad": 0, "markerscale": SIZE / 2 / size}
     curve.legend(loc="lower right", bbox_to_anchor=(1, 1), **key)
     return canvas.figure

@@ -6,6 +6,7 @@ from threading import RLock
 
 import matplotlib.style
 
+FONT = "DejaVu Sans"  # ships with matplotlib, so every machine lays out alike
 # In points: two columns of a journal page, and what fits above a caption.
 WIDTH = 480.0
 PAGE_HEIGHT = 640.0
@@ -25,7 +26,7 @@ ORANGE = "#d97a16"
 DASHED = (0, (3, 3))
 
 _SETTINGS = {
-    "font.family": "DejaVu Sans",  # ships with matplotlib, so every machine lays out alike
+    "font.family": FONT,
     "font.size": SMALL,
     "text.color": INK,
     "text.parse_math": False,
@@ -43,7 +44,6 @@ _SETTINGS = {
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "metagrove",
-    "pdf.fonttype": 42,
 }
 _drawing = RLock()
 

@@ -1,15 +1,13 @@
-"""Measuring and wrapping text, and finding fonts for scripts that DejaVu Sans lacks."""
+"""Measuring and wrapping text."""
 
 import re
 import unicodedata
 from functools import cache
-from io import BytesIO
-from pathlib import Path
 
-import matplotlib
-from matplotlib.font_manager import fontManager
-from matplotlib.ft2font import FT2Font, LoadFlags
+from matplotlib.font_manager import get_font
+from matplotlib.ft2font import LoadFlags
 
+from metagrove.report.figures.fonts import font_file
 from metagrove.report.figures.style import SMALL
 from metagrove.report.words import printable
 
@@ -51,72 +49,12 @@ def _broken(text: str, width: float, size: float, bold: bool, anywhere: bool = F
     return [line.strip() for line in lines]
 
 
-def families(text: str) -> list[str]:
-    """The fonts that draw a text between them."""
-    others = filter(None, map(_family_with, foreign(text)))
-    return ["DejaVu Sans", *dict.fromkeys(others)]
-
-
-def foreign(text: str) -> list[str]:
-    """The characters that need another font."""
-    if text.isascii():
-        return []
-    return sorted(c for c in set(text) if c != "\n" and not _bundled(True).get_char_index(ord(c)))
-
-
-def undrawable(text: str) -> set[str]:
-    """The characters that no installed font has."""
-    lacking = {c for c in foreign(text) if not _bundled(False).get_char_index(ord(c))}
-    return {c for c in lacking if not _family_with(c) and unicodedata.category(c) != "Cf"}
-
-
-def font_file(bold: bool) -> Path:
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    return Path(matplotlib.get_data_path(), "fonts", "ttf", name)
-
-
-@cache
-def _bundled(bold: bool) -> FT2Font:
-    font = FT2Font(BytesIO(font_file(bold).read_bytes()))  # forked processes would share a file
-    font.set_size(100, 72)
-    return font
-
-
 @cache
 def _advance(character: str, bold: bool) -> float:
     """In ems. Other fonts' glyphs get a generous guess, so that layout needs none installed."""
-    font = _bundled(bold)
+    font = get_font(font_file(bold))
     if font.get_char_index(ord(character)):
-        return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 6553600
+        return font.load_char(ord(character), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
     if unicodedata.category(character) in ("Mn", "Cf"):
         return 0.0
     return 1.0 if unicodedata.east_asian_width(character) in "WF" else 0.8
-
-
-@cache
-def _family_with(character: str) -> str | None:
-    for family, path in _installed():
-        if ord(character) in _characters(path):
-            return family
-    return None
-
-
-@cache
-def _characters(path: str) -> frozenset[int]:
-    return frozenset(FT2Font(path).get_charmap())
-
-
-@cache
-def _installed() -> list[tuple[str, str]]:
-    """One regular file for each family, sans-serif first, in an order that never varies."""
-    usable = [
-        font
-        for font in sorted(fontManager.ttflist, key=lambda font: font.fname)
-        if font.style == "normal"
-        and font.size == "scalable"
-        and font.weight == 400
-        and not re.search("Last ?Resort|Emoji|^cm|STIX", font.name)
-        and Path(font.fname).exists()
-    ]
-    files = {font.name: font.fname for font in usable}
-    return sorted(files.items(), key=lambda item: ("Sans" not in item[0], item[0]))

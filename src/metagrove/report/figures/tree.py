@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from metagrove.report import words
-from metagrove.report.figures import marks
 from metagrove.report.figures.axis import Axis, foot
 from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.intervals import diamond
 from metagrove.report.figures.style import (
     BLUE,
     FAINT,
@@ -183,15 +183,13 @@ def _draw(
     edge = max(box.right for box in boxes)
     left, right = edge + 12, WIDTH - MARGIN - 6
     canvas = Canvas(bottom + foot(axis.title, right - left), ax=ax)
-    panel = canvas.panel(left, 0, right, bottom)
-    panel.set(ylim=(bottom, 0), yticks=[])
-    panel.spines[["left", "top", "right"]].set_visible(False)
+    panel = canvas.strip(left, 0, right, bottom)
     axis.apply(panel, "x", right - left, canvas.zoom)
     canvas.text(MARGIN, 13, wrap(headings[0], edge - MARGIN, 2, SIZE, True), size=SIZE, bold=True)
     heading = wrap(headings[1], right - left + 16, 2, SIZE, True)
     canvas.text((left + right) / 2, 13, heading, "center", size=SIZE, bold=True)
     canvas.lines([[(MARGIN, _TOP - 6), (WIDTH - MARGIN, _TOP - 6)]], MUTED)
-    marks.line(panel, [axis.null] * 2, [_TOP - 6, bottom], MUTED, lw=0.5, zorder=0.6)
+    panel.plot([axis.null] * 2, [_TOP - 6, bottom], color=MUTED, lw=0.5, zorder=0.6)
     for box in boxes:
         _draw_box(canvas, box, branching)
         if not box.values:
@@ -205,7 +203,7 @@ def _draw(
         x = min(max(x, left + half), right - half)
         canvas.shapes([rectangle(x - half - 1, y - 14.5, x + half + 1, y - 5.5)], WHITE)
         canvas.text(x, y - 10, text, "center", size=size)
-        marks.diamond(panel, y, box.values, hollow=hollow)
+        diamond(panel, y, box.values, hollow=hollow)
     canvas.text(MARGIN, bottom + 8, note, color=MUTED)
     return canvas.figure
 
