@@ -1,5 +1,6 @@
 """A caller's DataFrame as checked, coded arrays: the input of every model and tree."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
@@ -27,6 +28,7 @@ FROM, SHEET = "from: ", "sheet: "  # before a role, and before a column that the
 
 LARGEST = 1e30  # the models take high powers of effects and weights
 ROWS_NAMED = 25
+_DATE = re.compile(r"\d{4}-\d\d-\d\d( |T|$)")
 _MOST_CODES = 10
 _LEAST_VARIANCE = 1e-12  # of the median; below it, one weight leaves no digits for the others
 
@@ -300,6 +302,10 @@ def _moderator(name: str, column: pd.Series, refuse: Callable[..., None]) -> Mod
                 refuse(~numbers[codes], name, "the value is text, among numbers.", remedy)
         found = [level_name(level) for level in uniques.tolist()]
         levels = sorted(set(found))
+        is_time = dtype.kind == "m" or isinstance(dtype, pd.PeriodDtype)
+        if is_time or all(map(_DATE.match, found)):
+            remedy = 'Make it numeric, as with .dt.year, or categorical with .astype("category").'
+            refuse(codes >= 0, name, "the value is a date or a duration.", remedy)
     position = {level: index for index, level in enumerate(levels)}
     lookup = np.array([*(position[level] for level in found), np.nan], dtype=np.float64)
     return Moderator(name, kind, lookup[codes], tuple(levels))
