@@ -12,7 +12,7 @@ from harness import Comparison
 from scenarios import benchmark_review
 
 from metagrove.records import write_json
-from metagrove.results.review import Provenance
+from metagrove.results.registration import Provenance
 from metagrove.stages import jobs, steps
 from metagrove.stages.reading import read_plan
 

@@ -9,7 +9,8 @@ import pandas as pd
 from metagrove.errors import InputError
 from metagrove.plan.analyses import Work
 from metagrove.plan.review import DEFAULT_SEED, Plan, Review
-from metagrove.results.review import Provenance, ReviewResults
+from metagrove.results.registration import Provenance
+from metagrove.results.review import ReviewResults
 from metagrove.review import multiverse, preparing
 from metagrove.review.checking import check_review
 from metagrove.review.fitting import Growing, fit_baselines

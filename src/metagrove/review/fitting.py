@@ -1,6 +1,7 @@
 """The baselines and trees of all of a review's analyses."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from metagrove.table import EffectTable
 
 Part = dict[str, NDArray[Any]]
 Parts = list[Part]  # one batch's: for each outcome in turn, for each of its trees
+_SMALL_SECONDS = 5
 
 
 def fit_baselines(effects: Effects) -> Baselines:
@@ -113,9 +115,15 @@ class Growing:
 
 
 def grow_in_processes(effects: Effects, cores: int) -> Trees:
-    """Small trees keep threads waiting for each other, so many outcomes get processes instead."""
+    """Small trees keep threads waiting for each other, so their refits get processes instead."""
     if cores < 2 or len(effects.mains) < 2 * cores:
-        return Growing(effects, cores).finish()
+        growing = Growing(effects, cores)
+        if cores < 2 or sum(job.seconds() for job in growing.jobs) > _SMALL_SECONDS:
+            return growing.finish()
+        searches, alone = [growing.search()], copy(growing)
+        alone.threads, count = 1, 2 * min(cores, 4)
+        parts = process_map(lambda at: alone.follow_up(searches, at, count), range(count), cores)
+        return growing.finish(searches, parts)
     each = process_map(lambda one: Growing(effects, 1, one).finish(), effects.mains, cores, "trees")
     return Trees(
         mains={name: grown for one in each for name, grown in one.mains.items()},

@@ -10,6 +10,7 @@ from metagrove.measures import MEASURES
 from metagrove.plan.analyses import Analysis
 from metagrove.results.base import Result
 from metagrove.results.baseline import Baseline, Estimate
+from metagrove.results.registration import Provenance
 from metagrove.results.review import (
     Absolute,
     Choice,
@@ -17,7 +18,6 @@ from metagrove.results.review import (
     Multiverse,
     OneOutcome,
     OptionSummary,
-    Provenance,
     ReviewResults,
     SeveralOutcomes,
     Specification,

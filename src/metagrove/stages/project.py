@@ -16,7 +16,7 @@ from metagrove.audit.deviations import resolved
 from metagrove.audit.manifest import provenance, versions
 from metagrove.plan.analyses import Work, expand, outcomes
 from metagrove.records import Record, digest_of, file_digest, plain
-from metagrove.results.review import DataFile, Provenance
+from metagrove.results.registration import DataFile, Provenance
 from metagrove.stages.graph import INDEX, SIMULATIONS, Graph
 from metagrove.stages.jobs import Data, code_digest
 from metagrove.stages.reading import Opened

@@ -13,8 +13,7 @@ from metagrove.errors import InputError, Problem
 from metagrove.plan.analyses import Work
 from metagrove.plan.simulation import Simulation
 from metagrove.records import Record, file_digest, read_json, write_json
-from metagrove.results.review import Provenance, review_results
-from metagrove.results.simulation import SimulationResults
+from metagrove.results.registration import Provenance
 from metagrove.stages import publishing
 from metagrove.stages.jobs import SHEETS_READ, Data
 
@@ -155,6 +154,7 @@ def simulation_report(simulated: Path, heading: Record, output: Path) -> None:
     from metagrove.report.findings import power_range
     from metagrove.report.sections.simulation import simulation_document
     from metagrove.report.writing import write_document
+    from metagrove.results.simulation import SimulationResults
 
     results = SimulationResults.model_validate(read_json(simulated / _RESULT) | heading)
     file = output / layout.simulation_results(results.name)
@@ -172,6 +172,8 @@ def manifest(
 ) -> None:
     """The digests are those of the files as they were made, whatever befell them since."""
     from metagrove.report.index import write_index
+    from metagrove.results.review import review_results
+    from metagrove.results.simulation import SimulationResults
 
     of_reviews = [folder / layout.review_results(folder.parent.name) for folder in reviews]
     of_power = [folder / layout.simulation_results(folder.parent.name) for folder in simulations]

@@ -58,7 +58,7 @@ def get_ready(draws: bool) -> None:
 
 
 def _load_shared() -> None:
-    for module in ("metagrove.stages.checking", "metagrove.stages.storing", "pyarrow.parquet"):
+    for module in ("metagrove.stages.storing", "metagrove.review.gathering", "pyarrow.parquet"):
         import_module(module)
 
 
