@@ -12,6 +12,7 @@ from pathlib import Path
 import matplotlib
 import matplotlib.backends.backend_pdf
 import matplotlib.backends.backend_svg  # both before any fork, or each process would load them
+import png
 import pypdfium2
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -82,8 +83,19 @@ def _file(figure: Figure, kind: str, *omitted: str) -> bytes:
 def _png(pdf: bytes) -> bytes:
     """pdfium draws the PDF's text ten times as fast as matplotlib would draw it again."""
     file, document = BytesIO(), pypdfium2.PdfDocument(pdf)
-    image = document[0].render(scale=DPI / 72 - 1e-6, rev_byteorder=True).to_pil()
-    image.save(file, "png", dpi=(DPI, DPI), compress_level=2)
+    pixels = document[0].render(scale=DPI / 72 - 1e-6, rev_byteorder=True).to_numpy()
+    (height, width, _), per_metre = pixels.shape, round(DPI / 0.0254)
+    # Pillow takes three times as long, trying filters on each row that make these files no smaller.
+    png.Writer(
+        width,
+        height,
+        greyscale=False,
+        compression=1,
+        chunk_limit=2**16,
+        x_pixels_per_unit=per_metre,
+        y_pixels_per_unit=per_metre,
+        unit_is_meter=True,
+    ).write_packed(file, (row.data for row in pixels.reshape(height, -1)))
     document.close()
     return file.getvalue()
 
