@@ -1,8 +1,9 @@
 """A caller's DataFrame as checked, coded arrays: the input of every model and tree."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields, replace
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
@@ -245,6 +246,8 @@ def _ids(data: pd.DataFrame, columns: Sequence[str]) -> tuple[Integers, Any]:
 def require_columns(data: pd.DataFrame, names: Sequence[str]) -> None:
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"The data are a {type(data).__name__}. Pass a pandas DataFrame.")
+    if odd := [name for name in names if not isinstance(name, Hashable)]:
+        raise InputError(f"A {type(odd[0]).__name__} stands where one column's name is due.")
     present = data.columns.tolist()
     problems = []
     for name in dict.fromkeys(names):
@@ -266,6 +269,8 @@ def as_numbers(column: pd.Series) -> Floats:
     """A copy of the column as floats, with NaN for what is missing or not a number."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiu":
         return np.array(column.array, dtype=np.float64)
+    if column.dtype.kind in "Mm":  # pandas would count the microseconds
+        return np.full(len(column), np.nan)
     return pd.to_numeric(column, errors="coerce").to_numpy(np.float64, copy=True, na_value=np.nan)
 
 
@@ -280,6 +285,30 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal) and not isinstance(value, bool)
 
 
+def _is_time(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(_DATE.match(value))  # as `read_sheet` writes them
+    return isinstance(value, date | time | timedelta | pd.Period)
+
+
+def _no_levels(values: list[Any]) -> tuple[NDArray[np.bool_], str]:
+    """Which of a column's distinct values show that it holds measurements, and what they are."""
+    if any(times := [*map(_is_time, values)]):
+        return np.array(times), "a date or a time, which has no unit"
+    # A few whole numbers beside text are codes. Others are measurements with a stray word.
+    numbers = np.array([*map(_is_number, values)], bool)
+    if numbers.sum() >= _MOST_CODES or any(values[at] % 1 for at in np.flatnonzero(numbers)):
+        return ~numbers, "text, among numbers"
+    # One such word makes pandas read a whole column as text.
+    if len(values) > _MOST_CODES:
+        written = as_numbers(pd.Series([*map(str, values)], dtype=object))
+        if (numerals := np.isfinite(written)).all():
+            return written % 1 > 0, "a number that is stored as text"
+        if numerals.sum() > _MOST_CODES:
+            return ~numerals, "text, among numbers"
+    return np.zeros(len(values), bool), ""
+
+
 def _moderator(name: str, column: pd.Series, refuse: Callable[..., None]) -> Moderator:
     dtype = column.dtype
     if dtype.kind in "fiu":
@@ -292,20 +321,14 @@ def _moderator(name: str, column: pd.Series, refuse: Callable[..., None]) -> Mod
     else:
         kind = "nominal"
         codes, uniques = column.array.factorize()
-        if dtype == np.object_:
-            numbers = np.array([*map(_is_number, uniques), True])
-            if numbers.all() and len(uniques):
-                return Moderator(name, "numeric", as_numbers(column))
-            # A few whole numbers beside text are codes. Others are measurements with a stray word.
-            if numbers.sum() > _MOST_CODES or any(value % 1 for value in uniques[numbers[:-1]]):
-                remedy = 'Make the column numeric, or categorical with .astype("category").'
-                refuse(~numbers[codes], name, "the value is text, among numbers.", remedy)
-        found = [level_name(level) for level in uniques.tolist()]
+        values = uniques.tolist()
+        if values and all(map(_is_number, values)):
+            return Moderator(name, "numeric", as_numbers(column))
+        odd, fault = _no_levels(values)
+        remedy = 'Make the column numeric, or categorical with .astype("category").'
+        refuse(np.append(odd, False)[codes], name, f"the value is {fault}.", remedy)
+        found = [level_name(level) for level in values]
         levels = sorted(set(found))
-        is_time = dtype.kind == "m" or isinstance(dtype, pd.PeriodDtype)
-        if is_time or all(map(_DATE.match, found)):
-            remedy = 'Make it numeric, as with .dt.year, or categorical with .astype("category").'
-            refuse(codes >= 0, name, "the value is a date or a duration.", remedy)
     position = {level: index for index, level in enumerate(levels)}
     lookup = np.array([*(position[level] for level in found), np.nan], dtype=np.float64)
     return Moderator(name, kind, lookup[codes], tuple(levels))

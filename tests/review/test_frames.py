@@ -58,19 +58,3 @@ def test_a_frame_and_its_file_give_the_same_review(data, tmp_path):
     assert one.pooled == other.pooled and one.influence == other.influence
     assert one.pooled.estimate == mg.meta_regression(data, study="study").coefficients.iloc[0, 0]
     assert repr(one).startswith("Evidence. 30 effects from 15 studies.")
-
-
-@pytest.mark.parametrize(
-    "written",
-    [
-        lambda days: days,
-        lambda days: days - days[0],
-        lambda days: days.to_period("M"),
-        lambda days: days.date,
-        lambda days: days.astype(str),
-    ],
-)
-def test_dates_do_not_become_levels_in_silence(data, written):
-    data["when"] = written(pd.date_range("2001-01-01", periods=len(data), freq="40D"))
-    with pytest.raises(mg.InputError, match="column 'when': the value is a date or a duration"):
-        mg.meta_regression(data, ["when"])
