@@ -154,7 +154,7 @@ def test_a_worksheet_is_joined_by_several_columns(tmp_path):
 def test_the_limits_hold_for_joined_files(path, monkeypatch):
     wide = ",".join(f"c{at}" for at in range(1997))
     error = joined(path, f"paper,age,{wide}\nLee 01,1\n", attempt=refusal)
-    assert "joined with b.csv, it has more columns than the limit" in str(error)
+    assert "a.csv with b.csv: has more columns than the limit" in str(error)
     monkeypatch.setattr(limits, "MAX_ROWS", 300)
     assert "b.csv: has more rows" in str(
         joined(path, "paper,age\n" + "a,1\n" * 301, attempt=refusal)
