@@ -101,3 +101,14 @@ def test_a_word_file_is_compared_part_by_part():
     assert compare("a.docx", stored, fresh) == []
     assert compare("a.docx", word("0.26", figure("png")), fresh)
     assert compare("a.docx", word("0.25", figure("png", "0.26")), fresh)
+    assert compare("a.docx", word("0.25", figure("png", "0.26")), fresh, [".png"]) == []
+    assert compare("a.docx", word("0.26", figure("png", "0.26")), fresh, [".png"])
+
+
+def test_only_the_unseen_kinds_of_picture_are_passed_over():
+    def page(text, label):
+        return figure("svg", label) + text + figure("svg", label)
+
+    assert compare("a.html", page(b"0.25", "a"), page(b"0.25", "b"), [".svg"]) == []
+    assert compare("a.html", page(b"0.26", "a"), page(b"0.25", "b"), [".svg"])
+    assert compare("a.html", page(b"0.25", "a"), page(b"0.25", "b"), [".png"])

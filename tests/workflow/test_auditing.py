@@ -9,6 +9,7 @@ from PIL import Image
 
 from metagrove.audit.freezing import amend, freeze
 from metagrove.audit.inspection import audit
+from metagrove.audit.manifest import versions
 from metagrove.audit.opening import open_plan
 from metagrove.errors import InputError
 
@@ -206,6 +207,28 @@ def test_a_funnel_plot_without_its_faintest_band_is_a_difference(copied, verdict
     Image.fromarray(pixels).save(copied / file)
     forge_manifest(copied)
     assert subjects(verdict()) == [file]
+
+
+@pytest.mark.parametrize(("library", "suffix"), [("matplotlib", "svg"), ("pypdfium2", "png")])
+def test_figures_of_other_versions_are_not_confirmed_and_hide_nothing_else(
+    copied, verdict, monkeypatch, library, suffix
+):
+    stored = versions()[library]
+    ours = versions() | {library: "99.0"}
+    monkeypatch.setattr("metagrove.audit.inspection.versions", lambda: ours)
+    assert verdict().agrees
+    first, second, *_ = sorted(copied.digests(f"reports/trial/figures/*.{suffix}"))
+    shutil.copy(copied / second, copied / first)
+    forge_manifest(copied)
+
+    found = verdict()
+
+    assert found.unconfirmed_files == [first] and not found.differences and not found.agrees
+    assert str(found).startswith("FIGURES NOT CONFIRMED")
+    assert f"pip install {library}=={stored}" in str(found)
+    copied.edit("reports/trial/index.html", "60 studies", "66 studies")
+    forge_manifest(copied)
+    assert str(verdict()).startswith("DIFFERS")
 
 
 def test_freezing_refuses_what_the_check_refuses(fresh):

@@ -10,7 +10,7 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, zip_longest
 from pathlib import PurePosixPath
 from typing import Any
@@ -24,20 +24,46 @@ _RELATIVE = 1e-6
 _ABSOLUTE = 1e-10  # for sums that cancel; never for p-values
 _P_VALUE = re.compile(r"(?:.*_)?p(?:_.*)?")
 _SHOWN = 3
+# In a page; and in Word its size, which follows from how its labels were measured.
+_FIGURE = re.compile(r'<svg .*?</svg>| c[xy]="\d+"', re.DOTALL)
 
 
-def compare(name: str, stored: bytes, fresh: bytes) -> list[str]:
-    """The first few real differences between two versions of the file `name`."""
-    if stored == fresh:
+def compare(name: str, stored: bytes, fresh: bytes, unseen: Collection[str] = ()) -> list[str]:
+    """The first few real differences between two versions of the file `name`.
+
+    Pictures with a suffix in `unseen` are passed over, also within a page or a Word file.
+    """
+    suffix = PurePosixPath(name).suffix
+    if stored == fresh or suffix in unseen:
         return []
-    comparison = _BY_SUFFIX.get(PurePosixPath(name).suffix)
-    if comparison is None:
-        return ["its content differs"]
     try:
-        found = list(islice(comparison(stored, fresh), _SHOWN + 1))
+        found = list(islice(_differences(suffix, stored, fresh, unseen), _SHOWN + 1))
     except Exception as error:  # a stored file can be damaged in any way
         return [f"it cannot be read ({error})"]
     return found if len(found) <= _SHOWN else [*found[:_SHOWN], "and there is more"]
+
+
+def _differences(
+    suffix: str, stored: bytes, fresh: bytes, unseen: Collection[str]
+) -> Iterable[str]:
+    match suffix:
+        case ".json":
+            return _json(stored, fresh)
+        case ".csv":
+            return _csv(stored, fresh)
+        case ".png":
+            return compare_png(stored, fresh)
+        case ".pdf":
+            return compare_pdf(stored, fresh)
+        case ".docx":
+            return _word(stored, fresh, unseen)
+        case ".html" | ".svg":
+            texts = [file.decode().replace("\r\n", "\n") for file in (stored, fresh)]
+            return _text(*without_noise(*_without_figures(texts, unseen)))
+        case ".xml" | ".rels":
+            texts = [canonicalize(file.decode()) for file in (stored, fresh)]
+            return _text(*_without_figures(texts, unseen))
+    return ["its content differs"]
 
 
 def too_large(stored: int, fresh: int) -> bool:
@@ -110,19 +136,18 @@ def _close_cells(stored: str, fresh: str, column: str) -> bool:
         return False
 
 
-def _markup(stored: bytes, fresh: bytes) -> Iterator[str]:
-    theirs, ours = without_noise(*(file.decode().replace("\r\n", "\n") for file in (stored, fresh)))
-    if theirs != ours:
-        yield _first_difference(theirs, ours)
+def _without_figures(texts: list[str], unseen: Collection[str]) -> list[str]:
+    return [_FIGURE.sub("", text) for text in texts] if ".svg" in unseen else texts
 
 
-def _first_difference(stored: str, fresh: str) -> str:
-    at = next(n for n, (a, b) in enumerate(zip_longest(stored, fresh)) if a != b)
-    theirs, ours = (" ".join(text[max(0, at - 30) : at + 20].split()) for text in (stored, fresh))
-    return f"it has «{theirs}», recomputed «{ours}»"
+def _text(stored: str, fresh: str) -> Iterator[str]:
+    if stored != fresh:
+        at = next(n for n, (a, b) in enumerate(zip_longest(stored, fresh)) if a != b)
+        theirs, ours = (" ".join(one[max(0, at - 30) : at + 20].split()) for one in (stored, fresh))
+        yield f"it has «{theirs}», recomputed «{ours}»"
 
 
-def _word(stored: bytes, fresh: bytes) -> Iterator[str]:
+def _word(stored: bytes, fresh: bytes, unseen: Collection[str]) -> Iterator[str]:
     theirs, ours = (zipfile.ZipFile(io.BytesIO(content)) for content in (stored, fresh))
     if sorted(theirs.namelist()) != sorted(ours.namelist()):
         yield "it has other parts than the recomputed one, as it would if it was saved again"
@@ -131,24 +156,5 @@ def _word(stored: bytes, fresh: bytes) -> Iterator[str]:
         if too_large(theirs.getinfo(part.filename).file_size, part.file_size):
             yield f"{part.filename} is far larger than the recomputed one"
         else:
-            found = compare(part.filename, theirs.read(part.filename), ours.read(part))
+            found = compare(part.filename, theirs.read(part.filename), ours.read(part), unseen)
             yield from (f"{part.filename}: {difference}" for difference in found)
-
-
-def _word_xml(stored: bytes, fresh: bytes) -> Iterator[str]:
-    texts = [canonicalize(content.decode()) for content in (stored, fresh)]
-    if texts[0] != texts[1]:
-        yield _first_difference(*texts)
-
-
-_BY_SUFFIX: dict[str, Callable[[bytes, bytes], Iterator[str]]] = {
-    ".json": _json,
-    ".csv": _csv,
-    ".html": _markup,
-    ".svg": _markup,
-    ".docx": _word,
-    ".xml": _word_xml,
-    ".rels": _word_xml,
-    ".png": compare_png,
-    ".pdf": compare_pdf,
-}

@@ -11,6 +11,7 @@ from metagrove.audit.claims import claim_fault
 from metagrove.audit.comparing import compare, too_large
 from metagrove.audit.deviations import changes, resolved
 from metagrove.audit.manifest import manifest_faults, read_manifest, versions
+from metagrove.audit.pictures import DRAWN_BY
 from metagrove.audit.registration import Registration, load_registration
 from metagrove.audit.verdict import Verdict
 from metagrove.errors import InputError
@@ -45,7 +46,8 @@ def audit(folder: Path, plan_file: Path, deposited: str | None, recompute: Recom
     run = resolved(plan)
     _check_registration(verdict, folder, frozen, run, deposited)
     manifest = _check_manifest(verdict, folder, plan)
-    printed = _printed_versions(verdict, folder, run)
+    printed = _printed_versions(folder, run)
+    other = {name: at for name, at in printed.items() if at != versions()[name]}
     if manifest and any(manifest.versions.get(n, at) != at for n, at in printed.items()):
         verdict.differs("manifest", layout.MANIFEST, "it names other versions than the results")
     try:
@@ -53,11 +55,14 @@ def audit(folder: Path, plan_file: Path, deposited: str | None, recompute: Recom
     except InputError as error:
         for problem in error.problems:
             verdict.differs("recomputation", "Nothing could be recomputed", str(problem))
-        return verdict
-    _check_outputs(verdict, folder, fresh, manifest)
-    _check_claims(verdict, plan, fresh)
-    if frozen is not None:
-        _run_frozen_plan(verdict, frozen, run, fresh, lambda p, t: recompute(p, printed, t))
+    else:
+        unseen = {suffix for name in other for suffix in DRAWN_BY.get(name, ())}
+        _check_outputs(verdict, folder, fresh, manifest, unseen)
+        _check_claims(verdict, plan, fresh)
+        if frozen is not None:
+            _run_frozen_plan(verdict, frozen, run, fresh, lambda p, t: recompute(p, printed, t))
+    if other:
+        verdict.notes.append(_of_versions(other, verdict.agrees))
     return verdict
 
 
@@ -122,10 +127,10 @@ def _check_manifest(verdict: Verdict, folder: Path, plan: Plan) -> Manifest | No
     return manifest
 
 
-def _printed_versions(verdict: Verdict, folder: Path, run: Record) -> dict[str, str]:
+def _printed_versions(folder: Path, run: Record) -> dict[str, str]:
     """The version numbers in the stored results, which the recomputed pages then print too.
 
-    They are labels only: they choose no code and widen no tolerance.
+    Anyone may have written them, so they choose no code and make no file pass.
     """
     ours = versions()
     stored: list[Any] = []
@@ -137,22 +142,26 @@ def _printed_versions(verdict: Verdict, folder: Path, run: Record) -> dict[str, 
         except InputError:
             continue  # the comparison of outputs names it
     claimed = {name: str((stored or [{}])[0].get(name)) for name in ours}
-    printed = ours | {name: text for name, text in claimed.items() if _VERSION.fullmatch(text)}
-    if printed["metagrove"] != ours["metagrove"]:
-        verdict.notes.append(
-            f"metagrove {printed['metagrove']} wrote these results, and each release lays out its "
+    return ours | {name: text for name, text in claimed.items() if _VERSION.fullmatch(text)}
+
+
+def _of_versions(other: dict[str, str], agrees: bool) -> str:
+    if "metagrove" in other:
+        return (
+            f"metagrove {other['metagrove']} wrote these results, and each release lays out its "
             "files in its own way. Audit with that release, or have the review run again with this "
             "one, which keeps to a frozen plan's defaults."
         )
-    elif other := [f"{n} {printed[n]} (here {ours[n]})" for n in ours if printed[n] != ours[n]]:
-        verdict.notes.append(
-            f"The results name other versions: {', '.join(other)}. "
-            "To rule them out as the cause of a difference, install them and audit again."
-        )
-    return printed
+    named = ", ".join(f"{name} {at} (here {versions()[name]})" for name, at in other.items())
+    pins = " ".join(f"{name}=={at}" for name, at in other.items() if name != "python")
+    remedy = f" To rule them out as the cause, audit again after: pip install {pins}"
+    return f"The results name other versions: {named}.{remedy if pins and not agrees else ''}"
 
 
-def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Manifest | None) -> None:
+def _check_outputs(
+    verdict: Verdict, folder: Path, fresh: Path, manifest: Manifest | None, unseen: set[str]
+) -> None:
+    """`unseen` are the kinds of picture that other versions are said to have drawn."""
     right = read_manifest(fresh / layout.MANIFEST)
     made, listed = right.outputs, manifest.outputs if manifest else {}
     misrecorded = []
@@ -168,10 +177,8 @@ def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Manife
             verdict.identical_files += 1
         elif too_large(stored.stat().st_size, (fresh / file).stat().st_size):
             verdict.differs("output", file, "it is far larger than the recomputed one")
-        elif differences := compare(file, stored.read_bytes(), (fresh / file).read_bytes()):
-            verdict.differs("output", file, "; ".join(differences))
         else:
-            verdict.files_with_noise.append(file)
+            _compare_file(verdict, file, (stored.read_bytes(), (fresh / file).read_bytes()), unseen)
     for fault in manifest_faults(manifest, right, misrecorded) if manifest else ():
         verdict.differs("manifest", layout.MANIFEST, fault)
     for file in sorted(listed.keys() - made.keys()):
@@ -180,6 +187,15 @@ def _check_outputs(verdict: Verdict, folder: Path, fresh: Path, manifest: Manife
     names = {path.relative_to(folder).as_posix() for path in present}
     if foreign := sorted(names - {*made, *listed, layout.MANIFEST}):
         verdict.notes.append(f"Not produced by the plan, and so not checked: {', '.join(foreign)}")
+
+
+def _compare_file(verdict: Verdict, file: str, both: tuple[bytes, bytes], unseen: set[str]) -> None:
+    if differences := compare(file, *both, unseen):
+        verdict.differs("output", file, "; ".join(differences))
+    elif unseen and compare(file, *both):
+        verdict.unconfirmed_files.append(file)
+    else:
+        verdict.files_with_noise.append(file)
 
 
 def _check_claims(verdict: Verdict, plan: Plan, fresh: Path) -> None:

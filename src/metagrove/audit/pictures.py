@@ -11,6 +11,13 @@ from collections.abc import Iterator
 import pypdfium2
 from PIL import Image, ImageChops
 
+# The pictures that another version of each library draws otherwise.
+DRAWN_BY = {
+    "matplotlib": (".svg", ".pdf", ".png"),
+    "fonttools": (".pdf", ".png"),
+    "pypdfium2": (".png",),
+}
+
 _DPI = 300
 _SHADES = 2  # of 255
 _POINTS = 0.011

@@ -1,5 +1,6 @@
 """What an audit found, as JSON and in words."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import PurePosixPath
 
@@ -20,11 +21,12 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     identical_files: int = 0
     files_with_noise: list[str] = field(default_factory=list)
+    unconfirmed_files: list[str] = field(default_factory=list)  # other versions drew their figures
     claims_confirmed: int = 0
 
     @property
     def agrees(self) -> bool:
-        return not self.differences
+        return not (self.differences or self.unconfirmed_files)
 
     def differs(self, kind: str, subject: str, message: str) -> None:
         self.differences.append({"kind": kind, "subject": subject, "message": message})
@@ -46,6 +48,7 @@ class Verdict:
             both.append(f"Unchanged: {f'the other {same}' if both else f'all {same}'}")
         sections = {
             "Differences": self._differences(),
+            "Not confirmed, as their figures differ": _by_folder(self.unconfirmed_files),
             "Declared amendments": amendments,
             "Main results, under the frozen plan -> under the plan that was run": both,
             "Checked": self._checked(),
@@ -62,7 +65,13 @@ class Verdict:
             return f"DIFFERS: the audit found {count} difference{'s' * (count > 1)}."
         plan = "the plan" if self.digest is None else "the frozen plan"
         amended = " and its declared amendments" if self.amendments else ""
-        return f"AGREES: the reported results follow from the raw data under {plan}{amended}."
+        follow = f"follow from the raw data under {plan}{amended}"
+        if self.unconfirmed_files:
+            return (
+                f"FIGURES NOT CONFIRMED: the results, tables and text {follow}, but the figures "
+                "cannot be compared under these versions."
+            )
+        return f"AGREES: the reported results {follow}."
 
     def _differences(self) -> list[str]:
         """One edited cell changes most outputs. Tables and figures are then only named."""
@@ -70,10 +79,7 @@ class Verdict:
         drawn = [d for d in outputs if PurePosixPath(d["subject"]).parent.name in _DRAWN]
         brief = drawn if len(drawn) > _DETAILED else []
         lines = [f"{d['subject']}: {d['message']}" for d in self.differences if d not in brief]
-        by_folder: dict[str, list[str]] = {}
-        for path in (PurePosixPath(d["subject"]) for d in brief):
-            by_folder.setdefault(str(path.parent), []).append(path.name)
-        return lines + [f"In {folder}: {', '.join(names)}" for folder, names in by_folder.items()]
+        return lines + _by_folder(d["subject"] for d in brief)
 
     def _checked(self) -> list[str]:
         checked = [f"Files identical to the recomputed ones: {self.identical_files}"]
@@ -85,6 +91,13 @@ class Verdict:
             deposited = ", as deposited" if self.digest_confirmed else ""
             checked.append(f"Digest of the frozen plan: {self.digest}{deposited}")
         return checked
+
+
+def _by_folder(files: Iterable[str]) -> list[str]:
+    by_folder: dict[str, list[str]] = {}
+    for path in map(PurePosixPath, files):
+        by_folder.setdefault(str(path.parent), []).append(path.name)
+    return [f"In {folder}: {', '.join(names)}" for folder, names in by_folder.items()]
 
 
 def _value(value: object) -> str:
