@@ -10,6 +10,7 @@ RESULTS = {
     "k": 54,
     "pooled": {"estimate": 0.6931, "tau2": 0.1242, "p": 0.0004, "i2": 58.257, "half": 0.125},
     "coefficients": [{"term": "eye[E.1.b]", "estimate": -0.9618}],
+    "weights": [12.34, 87.66],
     "stability": {"same_tree": 0.87},
 }
 
@@ -29,6 +30,8 @@ def fault(result, value, **more):
         ("pooled.p", "< .001", "< .0001"),
         ("pooled.p", "4e-4", "4.1e-4"),
         ("pooled.i2", "58.26%", "58.25%"),
+        ("weights.0", "12.3%", "1234%"),
+        ("pooled.tau2", "0·12", "0·13"),
         ("stability.same_tree", "87%", "0.87%"),
         ("coefficients.eye[E.1.b].estimate", "−0.96", "0.96"),
         ("coefficients.0.estimate", "-1", "-0.9"),
@@ -42,6 +45,12 @@ def test_a_claim_holds_at_its_printed_precision(result, right, wrong):
 def test_a_claim_may_be_on_the_familiar_scale():
     assert fault("pooled.estimate", "2.00", back_transformed=True) is None
     assert fault("pooled.estimate", "2.00")
+
+
+@pytest.mark.parametrize(("value", "holds"), [("15%", 1), ("115%", 1), ("1.15", 1), ("16%", 0)])
+def test_a_ratio_of_means_may_be_the_change_in_percent_that_the_report_prints(value, holds):
+    claim = Claim(result="estimate", value=value, back_transformed=True)
+    assert (claim_fault(claim, {"measure": "ROM", "estimate": 0.1398}) is None) == holds
 
 
 def test_a_claim_that_points_nowhere_does_not_hold():

@@ -208,3 +208,14 @@ def test_the_weights_of_combined_effects_are_stated(sheet):
     for variance in ("own", "pooled"):
         for text in both(sheet, effect=MEANS | {"variance": variance}, **settings)[:2]:
             assert ("each group’s mean effect" in text) == (variance == "pooled")
+
+
+def test_what_a_tree_does_otherwise_than_usual_is_stated():
+    settings = {"moderators": {"dose": "numeric"}, "effect": COUNTS, "baseline": {"method": "MH"}}
+    text = protocol(trees={"fixed": {"cp": 0.01}, "rules": {}}, **settings)
+    assert "at least 0.01 of the total Q" in text and "estimated by the main model" not in text
+
+
+def test_a_setting_of_zero_is_stated():
+    change = {"aggregate": {"within": ["id"], "rho": 0}}
+    assert "rho 0" in protocol(sensitivity={"combined": change})

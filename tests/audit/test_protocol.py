@@ -45,6 +45,7 @@ def fault(folder):
         (TEXT, "## Amendment 2", "## Note", "amendment 2 was edited"),
         (TEXT, "from 2 to 3.", "from 2 to 3.\n\n## Amendment 3, today", "amendment 2 was edited"),
         ("config/amendments.json", "first reason", "better reason", "another date or reason"),
+        ("config/amendments.json", '"seed": 3', '"seed": 4', "another plan than amendment 2"),
         ("config/amendments.json", '"protocol"', '"hidden"', "amendment 2 was edited"),
     ],
 )
@@ -52,7 +53,7 @@ def test_an_edited_text_is_found_and_never_built_upon(folder, file, old, new, fo
     assert fault(folder) is None
     edit(folder / file, old, new)
     assert found in fault(folder)
-    assert found in standing_lines(plan(3), load_registration(folder), folder)[0]
+    assert found in standing_lines(plan(3), load_registration(folder), folder)[-1]
     for attempt in (lambda: freeze(folder, plan(3)), lambda: amend(folder, plan(4), "Why")):
         with pytest.raises(InputError, match="not as it was written"):
             attempt()
@@ -131,3 +132,9 @@ def test_what_a_variant_takes_away_is_printed(tmp_path):
     ):
         assert text.count(printed) == 2
     assert "several effects" not in text
+
+
+def test_the_frozen_settings_show_that_there_is_no_tree_and_no_regression(tmp_path):
+    freeze(tmp_path, plan(moderators={"x": "numeric"}, trees={}, baseline={"moderators": []}))
+    text = (tmp_path / TEXT).read_text()
+    assert "trees: {}" in text and "moderators: []" in text

@@ -69,6 +69,7 @@ P, X, NOT_RUN = "preregistered", "changed", "not run"
         (plan(seed=2), [P, P, X, P]),
         (plan(baseline={"method": "DL"}), [P, X, P, P]),
         (plan(moderators={"species": "nominal", "dose": "numeric"}), [X, X, X, X]),
+        (plan(baseline={"double_zero": "corrected"}), [P, X, X, X]),
         (plan(include={"species": ["rat"]}), [X, X, X, X]),
         (plan(trees={"a": {"c": 0}, "c": {}}), [P, P, X, X, NOT_RUN]),
     ],
@@ -77,6 +78,21 @@ def test_a_change_is_post_hoc_until_it_is_declared(folder, run, expected):
     assert statuses(folder, run) == ["post hoc" if s == X else s for s in expected]
     amend(folder, run, "Why")
     assert statuses(folder, run) == ["amended" if s == X else s for s in expected]
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [({"robust": "plain"}, "post hoc"), ({"rho": 0.1}, "post hoc"), ({"quadratic": "dose"}, P)],
+)
+def test_a_rule_tree_changes_with_the_model_of_its_subgroups(tmp_path, change, status):
+    freeze(tmp_path, plan(trees={"rules": {}}))
+    assert statuses(tmp_path, plan(trees={"rules": {}}, baseline=change)) == [P, "post hoc", status]
+
+
+def test_the_seed_bears_on_an_outcome_that_alone_has_trees(tmp_path):
+    own = {"trees": {}, "outcomes": {"plain": {}, "grown": {"trees": {"a": {}}}}}
+    freeze(tmp_path, plan(**own))
+    assert statuses(tmp_path, plan(seed=2, **own)) == [P, P, P, "post hoc"]
 
 
 def test_what_is_only_shown_may_change_freely(folder):

@@ -1,6 +1,7 @@
 """Freezing a plan and amending it, each with its part of the readable text."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
 
 from metagrove import __version__, layout
@@ -23,7 +24,8 @@ def freeze(folder: Path, plan: Plan) -> Registration:
         text_digest = protocol.part_digest(protocol.frozen_part(run))
         frozen = {"format": FORMAT, "metagrove": __version__, "protocol": text_digest, "plan": run}
         write_json(folder / layout.FROZEN, frozen)
-        registration = Registration(digest_of(frozen), [Version(run, __version__, text_digest)])
+        first = Version(run, __version__, text_digest, digest_of(run))
+        registration = Registration(digest_of(frozen), [first])
     elif made := changes(registration.latest, run):
         listed = "".join(f"\n  - {change}" for change in made)
         raise InputError(
@@ -49,8 +51,9 @@ def amend(folder: Path, plan: Plan, reason: str) -> Registration:
     # What was registered stays word for word, also where this release would word it otherwise.
     text = _text_so_far(folder, before)
     date, reason = datetime.date.today().isoformat(), " ".join(reason.split())
-    part = protocol.amendment_part(len(before.versions), date, reason, made)
-    version = Version(run, __version__, protocol.part_digest(part), date, reason)
+    version = Version(run, __version__, None, digest_of(run), date, reason)
+    part = protocol.amendment_part(len(before.versions), version, made)
+    version = replace(version, protocol=protocol.part_digest(part))
     earlier = read_json(folder / layout.AMENDMENTS)["amendments"] if before.amendments else []
     entry = {
         "date": date,

@@ -14,7 +14,7 @@ import yaml
 
 from metagrove import __version__, layout
 from metagrove.audit.deviations import Change
-from metagrove.audit.registration import Registration
+from metagrove.audit.registration import Registration, Version
 from metagrove.audit.sentences import change_sentence
 from metagrove.methods.references import references
 from metagrove.methods.text import planned, simulation
@@ -23,6 +23,7 @@ from metagrove.records import Record
 from metagrove.report.words import printable
 
 _DIGEST_LINE = "SHA-256 of the frozen plan: `{}`"
+_AMENDED_LINE = "SHA-256 of the amended plan: `{}`"
 _CHANGES = ("outcomes", "sensitivity", "multiverse")
 # An underscore within a word marks nothing up.
 _MARKUP = re.compile(r"[\\`*\[\]<#|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -31,7 +32,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<#|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 def whole(frozen: Registration) -> str:
     parts = [frozen_part(frozen.plan, frozen.digest, frozen.versions[0].release)]
     for number, (amendment, made) in enumerate(frozen.steps(), start=1):
-        parts.append(amendment_part(number, amendment.date, amendment.reason, made))
+        parts.append(amendment_part(number, amendment, made))
     return "\n".join(parts)
 
 
@@ -59,9 +60,13 @@ def frozen_part(run: Record, digest: str = "", release: str = __version__) -> st
     return "\n\n".join(blocks) + "\n"
 
 
-def amendment_part(number: int, date: str, reason: str, made: list[Change]) -> str:
-    blocks = [f"## Amendment {number}, {escaped(date)}", f"Reason: {escaped(reason)}"]
-    blocks.append("\n".join(f"- {escaped(change_sentence(c, named=True))}" for c in made))
+def amendment_part(number: int, amendment: Version, made: list[Change]) -> str:
+    blocks = [
+        f"## Amendment {number}, {escaped(amendment.date)}",
+        f"Reason: {escaped(amendment.reason)}",
+        "\n".join(f"- {escaped(change_sentence(change, named=True))}" for change in made),
+        _AMENDED_LINE.format(amendment.plan_digest),
+    ]
     added = {
         change.setting: change.after
         if {*change.place[2:3]} & {*_CHANGES}
@@ -97,6 +102,9 @@ def fault(text: str, frozen: Registration) -> str | None:
                 return f"the text of amendment {number} was edited"
             if f"{amendment.date}\n\nReason: {escaped(amendment.reason)}\n" not in part:
                 return f"{layout.AMENDMENTS} has another date or reason for amendment {number}"
+            named = re.findall(f"^{_AMENDED_LINE.format('(.*)')}$", part, re.MULTILINE)
+            if named not in ([], [amendment.plan_digest]):
+                return f"{layout.AMENDMENTS} has another plan than amendment {number} describes"
     before, line, after = text.partition(_DIGEST_LINE.format(frozen.digest))
     blank = before + _DIGEST_LINE.format("") * bool(line) + after
     recorded = frozen.versions[0].protocol
@@ -118,6 +126,13 @@ def _without_unset(settings: Any) -> Any:
         return {
             key: part if key in _CHANGES else _without_unset(part)
             for key, part in settings.items()
-            if part not in (None, [], {}) or (key == "study" and "data" in settings)
+            if part not in (None, [], {}) or _says_none(key, settings)
         }
     return settings
+
+
+def _says_none(key: str, settings: Record) -> bool:
+    """Whether an empty setting means something else than one that is left out."""
+    if "data" in settings:  # a review
+        return key == "study" or (key == "trees" and bool(settings.get("moderators")))
+    return key == "moderators" and settings[key] == []

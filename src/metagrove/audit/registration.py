@@ -10,6 +10,7 @@ from metagrove import __version__, layout
 from metagrove.audit.deviations import Change, changes, resolved
 from metagrove.audit.sentences import change_sentence, former_default_sentence
 from metagrove.errors import InputError, Problem
+from metagrove.plan.baseline import OF_TREES
 from metagrove.plan.defaults import (
     FIRST_RELEASE,
     SECTIONS,
@@ -50,6 +51,7 @@ class Version:
     plan: Record
     release: str
     protocol: str | None  # the digest of its part of the readable text; 0.1.0 recorded none
+    plan_digest: str  # of the plan as it is stored, before this release adds its new settings
     date: str = ""
     reason: str = ""
 
@@ -113,9 +115,7 @@ class Registration:
 
         def on_tree(tree: str) -> Affected:
             settings = review["trees"][tree]
-            # A rule tree's subgroups are estimated by the baseline's model.
-            model = [("baseline", key) for key in ("method", "test", "level")]
-            model *= settings.get("search") == "rules"
+            model = [("baseline", key) for key in OF_TREES[settings["search"]]]
             return on(
                 ("trees", tree), ("trees", "(order)"), *model, seeded=settings["seed"] is None
             )
@@ -126,8 +126,9 @@ class Registration:
         analyses: dict[str, Affected | None] = {"data": on_data, "baseline": on(("baseline",))}
         analyses |= {f"trees.{tree}": on_tree(tree) for tree in review["trees"]}
         for kind in ("outcomes", "sensitivity"):
-            for one in review[kind]:
-                analyses[f"{kind}.{one}"] = on((kind, one), *main, seeded=seeded)
+            for one, change in review[kind].items():
+                grows = seeded or bool(change.get("trees"))
+                analyses[f"{kind}.{one}"] = on((kind, one), *main, seeded=grows)
         if review["multiverse"]:
             with_trees = review["multiverse_trees"]
             places = [("multiverse",), ("multiverse_trees",), *(main if with_trees else main[:1])]
@@ -215,7 +216,8 @@ def stored_plan(content: Any, path: Path, release: str) -> Record:
 
 def _version(entry: Record, path: Path, date: str = "", reason: str = "") -> Version:
     release, protocol = str(entry.get("metagrove", FIRST_RELEASE)), entry.get("protocol")
-    return Version(stored_plan(entry["plan"], path, release), release, protocol, date, reason)
+    plan = stored_plan(entry["plan"], path, release)
+    return Version(plan, release, protocol, digest_of(entry["plan"]), date, reason)
 
 
 def _amendment(entry: Any, path: Path) -> Version:

@@ -202,7 +202,8 @@ def is_unset(key: str, setting: Any) -> bool:
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: part for name, part in settings.items() if part not in (None, False, [], {})}
+    # By identity, since 0 equals False.
+    return {k: v for k, v in settings.items() if v is not False and v not in (None, [], {})}
 
 
 def value(key: str, setting: Any) -> str:

@@ -104,7 +104,10 @@ def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     yield _missing(t, tree, fitted)
     if fitted is None or fitted.splits:
         adjusted = ", with 95% intervals conditioned on their selection (cf. Neufeld et al., 2022)"
-        yield f"The subgroups {t.were} estimated by the main model{adjusted * tree.adjust}."
+        model = "the main model"
+        if t.plan.baseline.method == "MH":
+            model = "the default random-effects model, as Mantel–Haenszel takes no moderators"
+        yield f"The subgroups {t.were} estimated by {model}{adjusted * tree.adjust}."
     if tree.adjust and (fitted is None or fitted.splits):
         yield (
             f"Differences between subgroups {t.were} shrunken too, three fifths of the way to "
@@ -122,7 +125,10 @@ def _growing(t: Told, name: str) -> str:
             f"at most {count(tree.max_splits, 'split')}, with τ² re-estimated for each by the "
             "DerSimonian–Laird method (DerSimonian & Laird, 1986)"
         )
-    ahead = "; its first two splits " + f"{t.were} chosen together"
+    if tree.cp is not None:
+        share = " of the total Q" * (tree.model == "fixed")
+        limit += f", each split adding at least {plain(tree.cp)}{share} to Q"
+    ahead = f"; its first two splits {t.were} chosen together"
     return f"The {_title(t, name)} {t.was} grown to {limit}{ahead * tree.lookahead}."
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 from metagrove.errors import InputError, Problem
+from metagrove.plan.baseline import OF_TREES
 from metagrove.plan.review import MAX_OUTCOMES, Outcome, Review, Settings
 from metagrove.plan.sheet import SheetPlan
 
@@ -73,10 +74,10 @@ class Analysis:
         return self.data_key + grown + self.settings.baseline.double_zero
 
     def growing(self) -> str:
-        """All that its trees depend on. A rule tree's subgroups are estimated by the baseline."""
-        by_rules = any(tree.search == "rules" for tree in self.settings.trees.values())
-        parts = {"trees", "detectable", *["baseline"] * by_rules}
-        return self.settings.model_dump_json(include=parts) + self.settings.baseline.double_zero
+        """All that its trees depend on."""
+        taken = {key for tree in self.settings.trees.values() for key in OF_TREES[tree.search]}
+        parts: dict[str, Any] = {"trees": True, "detectable": True, "baseline": taken}
+        return self.settings.model_dump_json(include=parts)
 
 
 def outcomes(review: Review, name: str, values: ByValues = ()) -> dict[str, Outcome]:

@@ -20,6 +20,11 @@ RELIABLE_DF = 4  # of a robust test (Tipton 2015)
 COMMON_METHODS = ("FE", "MH")  # without a variance of true effects
 # The moment estimators have no multilevel form.
 DEPENDENT_METHODS = ("REML", "ML", "FE", "MH", "GLMM")
+# What a tree takes from the baseline: which rows count, and a rule tree its subgroups' model.
+OF_TREES = {
+    "cart": ("double_zero",),
+    "rules": ("double_zero", "method", "test", "robust", "rho", "level"),
+}
 
 
 def with_usual_test(values: Any) -> Any:

@@ -12,7 +12,7 @@ _PRINTED = re.compile(
     r"(?P<relation><=|>=|<|>|=)?\s*"
     r"(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*(?P<percent>%)?"
 )
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "≤": "<=", "≥": ">="})
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "·": ".", "≤": "<=", "≥": ">="})
 
 
 class Printed(NamedTuple):
