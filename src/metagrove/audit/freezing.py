@@ -26,13 +26,13 @@ def freeze(folder: Path, plan: Plan) -> Registration:
         write_json(folder / layout.FROZEN, frozen)
         first = Version(run, __version__, text_digest, digest_of(run))
         registration = Registration(digest_of(frozen), [first])
-    elif made := changes(registration.latest, run):
+    text = _text_so_far(folder, registration)
+    if made := changes(registration.latest, run):
         listed = "".join(f"\n  - {change}" for change in made)
         raise InputError(
             f"{layout.FROZEN} is never overwritten, and the plan has changed since:{listed}\n"
             'To declare this, run: metagrove freeze --amend "the reason"'
         )
-    text = _text_so_far(folder, registration)
     if not (folder / layout.PROTOCOL).exists():
         write_whole(folder / layout.PROTOCOL, text.encode())
     return registration
@@ -46,10 +46,10 @@ def amend(folder: Path, plan: Plan, reason: str) -> Registration:
         raise InputError("There is no frozen plan to amend. Run `metagrove freeze` first.")
     if not reason.strip():
         raise InputError('An amendment needs a reason: metagrove freeze --amend "the reason"')
-    if not (made := changes(before.latest, run)):
-        raise InputError(f"No analysis setting has changed. Edit {layout.PLAN}, then amend.")
     # What was registered stays word for word, also where this release would word it otherwise.
     text = _text_so_far(folder, before)
+    if not (made := changes(before.latest, run)):
+        raise InputError(f"No analysis setting has changed. Edit {layout.PLAN}, then amend.")
     date, reason = datetime.date.today().isoformat(), " ".join(reason.split())
     version = Version(run, __version__, None, digest_of(run), date, reason)
     part = protocol.amendment_part(len(before.versions), version, made)
