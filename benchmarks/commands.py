@@ -33,6 +33,7 @@ VARIANTS = {
 def timed(folder: Path, *command: str, **environment: Path) -> float:
     program = Path(sys.executable).with_name(command[0])
     variables = os.environ | {name: str(value) for name, value in environment.items()}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     start = time.perf_counter()
     subprocess.run(
         [program, *command[1:]], cwd=folder, env=variables, capture_output=True, check=True

@@ -59,10 +59,10 @@ def validate(work: Work, source: Source) -> Prepared[Validated]:
     problems: list[Problem] = []
     for main in prepared.mains:
         assert isinstance(main.settings, Outcome)
-        for place, change in main.settings.changes().items():
+        for place, settings in main.settings.variants.items():
             if place[0] == "multiverse":
                 with faults_of(work, place, problems):
-                    _try_option(source, main.settings.under(change))
+                    _try_option(source, settings)
     refuse(problems)
     return prepared
 

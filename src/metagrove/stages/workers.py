@@ -68,8 +68,8 @@ def _load_fitting() -> None:
 
 
 def _load_drawing() -> None:
-    for module in ("metagrove.report.sections.review", "metagrove.report.writing"):
-        import_module(module)
+    import_module("metagrove.report.sections.review")
+    import_module("metagrove.report.writing").warm_up()
 
 
 def call(work: Callable[[], Result], hear: Callable[[str], None], draws: bool = False) -> Result:
