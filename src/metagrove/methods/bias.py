@@ -6,10 +6,9 @@ from metagrove.methods.pooling import is_pooled, may_depend
 from metagrove.methods.settings import ALL
 from metagrove.methods.voice import Told
 from metagrove.plan.forms import SIZES
-from metagrove.plan.pooling_rule import FEWEST_STUDIES, SELECTION_STEP
+from metagrove.plan.pooling_rule import FEWEST_BY_TEST, SELECTION_STEP, is_tested_by_size
 from metagrove.report.words import listing
 
-_FEWEST_FOR_EGGER = 3
 _ADJUSTMENTS = {
     "trim_fill": "trim-and-fill (Duval & Tweedie, 2000)",
     "pet_peese": "PET-PEESE (Stanley & Doucouliagos, 2014)",
@@ -38,8 +37,7 @@ def small_studies(t: Told) -> Iterator[str]:
     if not is_pooled(t):
         return
     found, usual = t.found.small_study if t.found else None, t.plan.baseline.small_study == "egger"
-    unit, units = ("cluster", "clusters") if t.plan.cluster else ("study", "studies")
-    fewest = _FEWEST_FOR_EGGER if usual else FEWEST_STUDIES
+    units, fewest = t.units, FEWEST_BY_TEST[t.plan.baseline.small_study]
     if t.found and (t.found.pooled.clusters or t.found.pooled.studies or 0) < fewest:
         which = f"{units} with an event" if t.found.pooled.weightless else units
         yield f"As there were fewer than {fewest} {which}, small-study effects were not tested."
@@ -47,7 +45,7 @@ def small_studies(t: Told) -> Iterator[str]:
     contours = "contour-enhanced funnel plot (Peters et al., 2008)"
     tools = [f"a {contours if t.measure.signed else 'funnel plot against sample size'}"]
     if found is None or found.egger.p is not None:
-        tools.append(_asymmetry(t, usual))
+        tools.append(_asymmetry(t))
     enough = t(f"With at least {fewest} {units}, small", "Small")
     yield f"{enough}-study effects {t.were} examined with {listing(tools)}."
     if found:
@@ -62,18 +60,16 @@ def small_studies(t: Told) -> Iterator[str]:
             f"{listing((_ADJUSTMENTS[key] for key in used), ALL)}{possible}."
         )
     if used and may_depend(t):
-        each = [_DEPENDENCE[key].format(used=t("will use", "used"), unit=unit) for key in used]
+        each = [_DEPENDENCE[key].format(used=t("will use", "used"), unit=t.unit) for key in used]
         yield f"With dependent effects, {listing(each)}."
 
 
-def _asymmetry(t: Told, usual: bool) -> str:
+def _asymmetry(t: Told) -> str:
     record = t.measure
     if t.found:
         by_size = t.found.small_study.egger.predictor == "sample size"
-    elif usual:
-        by_size = bool(record.groups == 2 and record.variance_at and not record.counts)
     else:
-        by_size = record.small_study != "standard error"
+        by_size = is_tested_by_size(record, t.plan.baseline.small_study)
     if not by_size:
         return "Egger’s regression on the standard error (Egger et al., 1997)"
     sized = (

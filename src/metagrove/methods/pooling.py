@@ -92,9 +92,8 @@ def model(t: Told) -> Iterator[str]:
     yield from _dependence(t, method)
     yield from _double_zeros(t, method)
     if fit.common if fit else method not in COMMON_METHODS:
-        units = "clusters" if t.plan.cluster else "studies"
         yield (
-            f"{t('If there are', 'As there were')} fewer than {FEW_STUDIES} {units}, the "
+            f"{t('If there are', 'As there were')} fewer than {FEW_STUDIES} {t.units}, the "
             f"common-effect estimate {t.was} given too."
         )
 
@@ -117,7 +116,6 @@ def inference(t: Told) -> Iterator[str]:
         if may_depend(t) and _by_rule(t) and glmm_name(t.measure):
             yield f"A model of dependent counts will use {_TESTS['CR2']} instead."
     if robust and settings.robust == "guarded":
-        unit = "cluster" if t.plan.cluster else "study"
         if settings.test != "knha":
             yield (
                 f"No robust interval of the pooled effect, nor any with under {RELIABLE_DF} "
@@ -125,7 +123,7 @@ def inference(t: Told) -> Iterator[str]:
                 "interval."
             )
         if t.plan.moderators:
-            yield f"Any contrast that rests on one {unit} {t.was} given its model-based variance."
+            yield f"Any contrast that rests on one {t.unit} {t.was} given its model-based variance."
 
 
 def heterogeneity(t: Told) -> Iterator[str]:

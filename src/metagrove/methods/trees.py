@@ -80,25 +80,20 @@ def _used(t: Told, name: str) -> "tuple[TreeSettings, TreeResult | None]":
     return fitted.settings if fitted else t.plan.trees[name], fitted
 
 
-def _units(t: Told) -> tuple[str, str]:
-    return ("cluster", "clusters") if t.plan.cluster else ("study", "studies")
-
-
 def _rule_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iterator[str]:
-    unit, units = _units(t)
     yield (
         "Rule trees are metagrove’s own method, described in its documentation, in which one "
         "split may join up to three conditions on the moderators."
     )
     yield (
-        f"At each step, the candidate splits with at least {count(tree.min_leaf, unit, units)} on "
-        f"either side {t.were} scored by generalised least squares under a random-effects model "
+        f"At each step, the candidate splits with at least {count(tree.min_leaf, t.unit, t.units)} "
+        f"on either side {t.were} scored by generalised least squares under a random-effects model "
         "of the current subgroups, and their evidence summed with equal prior weight for each "
         "moderator."
     )
     yield (
         f"The sum {t.was} compared with those from {tree.permutations:,} sign flips and as many "
-        f"exchanges of the {units}’ residuals, and a split made if the larger p {t.is_} at most "
+        f"exchanges of the {t.units}’ residuals, and a split made if the larger p {t.is_} at most "
         f"{plain(tree.alpha)}, up to {count(tree.max_splits, 'split')}."
     )
     yield _missing(t, tree, fitted)
@@ -133,10 +128,9 @@ def _growing(t: Told, name: str) -> str:
 
 
 def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iterator[str]:
-    unit, units = _units(t)
     yield (
-        f"A group {t('will need', 'needed')} {count(tree.min_split, unit, units)} to be split, and "
-        f"each subgroup {tree.min_leaf}."
+        f"A group {t('will need', 'needed')} {count(tree.min_split, t.unit, t.units)} to be "
+        f"split, and each subgroup {tree.min_leaf}."
     )
     yield _missing(t, tree, fitted)
     if fitted is not None and len(fitted.path) < 2:
@@ -145,7 +139,7 @@ def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     if t.plan.cluster or (fitted.dependent if fitted else t.may_repeat):
         where = "" if fitted or t.plan.cluster else "If a study has several effects, "
         text = (
-            f"whole {units} {t.were} assigned to folds, a {unit}’s effects down-weighted for a "
+            f"whole {t.units} {t.were} assigned to folds, a {t.unit}’s effects down-weighted for a "
             f"correlation of {plain(tree.rho)}, and subgroups given cluster-robust (CR2) errors."
         )
         yield where + text if where else text[0].upper() + text[1:]
@@ -157,8 +151,8 @@ def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
     else:
         yield (
             f"The search {t.was} repeated on {tree.permutations:,} permutations and as many sign "
-            f"flips of the {units}’ residuals; a tree {t('will count', 'counted')} as supported if "
-            f"it {t('survives', 'survived')} pruning and the larger p {t.is_} at most "
+            f"flips of the {t.units}’ residuals; a tree {t('will count', 'counted')} as supported "
+            f"if it {t('survives', 'survived')} pruning and the larger p {t.is_} at most "
             f"{plain(tree.alpha)}."
         )
     if tree.adjust and (fitted is None or fitted.leaves > 1):
@@ -169,14 +163,13 @@ def _cart_tree(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iter
 
 
 def _pruning(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> str:
-    unit, units = _units(t)
-    c = f"c = {plain(tree.c)}" if tree.c is not None else f"c = 1, or 0.5 from 80 {units}"
+    c = f"c = {plain(tree.c)}" if tree.c is not None else f"c = 1, or 0.5 from 80 {t.units}"
     rule = f"the c-SE rule ({c})"
     size = fitted and (fitted.clusters or fitted.studies)
     if tree.folds == "loo" or (size and size <= tree.folds):
-        return f"Pruning {t.was} by leave-one-{unit}-out cross-validation and {rule}."
+        return f"Pruning {t.was} by leave-one-{t.unit}-out cross-validation and {rule}."
     folds = f"{tree.folds}-fold cross-validation"
-    few = t(f"; with no more than {tree.folds} {units}, each is left out once instead", "")
+    few = t(f"; with no more than {tree.folds} {t.units}, each is left out once instead", "")
     if tree.r_seed is not None:
         return (
             f"Pruning {t.was} by {rule} and one {folds}, on the folds that R’s metacart deals "
@@ -200,12 +193,11 @@ def _missing(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> str:
 
 
 def _checks(t: Told, tree: TreeSettings, fitted: "TreeResult | None") -> Iterator[str]:
-    units = _units(t)[1]
     resamples, left_out = tree.resamples, bool(tree.leave_out)
     if fitted is not None:
         done = fitted.stability
         resamples, left_out = (done.resamples, bool(done.left_out)) if done else (0, False)
-    checks = [f"on {resamples:,} bootstrap resamples of the {units}"] * bool(resamples)
-    checks += [f"without single {units}"] * left_out
+    checks = [f"on {resamples:,} bootstrap resamples of the {t.units}"] * bool(resamples)
+    checks += [f"without single {t.units}"] * left_out
     if checks:
         yield f"Stability {t.was} examined by growing the tree again {listing(checks)}."

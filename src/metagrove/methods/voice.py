@@ -41,6 +41,15 @@ class Told:
         return self("is", "was")
 
     @property
+    def unit(self) -> str:
+        """What is taken as independent."""
+        return "cluster" if self.plan.cluster else "study"
+
+    @property
+    def units(self) -> str:
+        return "clusters" if self.plan.cluster else "studies"
+
+    @property
     def pooled(self) -> "Pooled | None":
         return self.found.pooled if self.found else None
 

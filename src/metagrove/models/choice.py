@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from metagrove.effects.observed import exact_interval
 from metagrove.effects.pooled import weightless
 from metagrove.errors import Problem
 from metagrove.measures import MEASURES, Measure
@@ -21,7 +22,7 @@ from metagrove.models.counts.tables import Tables
 from metagrove.models.departures import Departures, departures
 from metagrove.models.fit import Fit
 from metagrove.models.model import Model, NotFitted
-from metagrove.models.rows import Rows, canonical_rows
+from metagrove.models.rows import Rows, canonical_rows, measure_of
 from metagrove.models.small_samples import steadied_for
 from metagrove.plan.baseline import DEFAULT_METHOD, BaselineSettings
 from metagrove.plan.pooling_rule import RARE, SHIFT_WORDS, glmm_name, pooled_words, takes_correction
@@ -41,7 +42,7 @@ class Choice:
 
     @cached_property
     def measure(self) -> Measure:
-        measure, sizes = MEASURES[self.table.measure or "GEN"], self.table.n1
+        measure, sizes = measure_of(self.table), self.table.n1
         if measure.scale_at is None or sizes is None or not (sizes > 0).any():
             return measure
         return measure.sized(1 / np.mean(1 / sizes[sizes > 0]))
@@ -58,8 +59,7 @@ class Choice:
     @cached_property
     def weightless(self) -> NDArray[np.bool_]:
         """For each row of the table: it says nothing about a ratio, as without any event."""
-        corrected = self.settings.double_zero == "corrected" and not self.of_counts
-        return np.zeros(len(self.table.y), bool) if corrected else weightless(self.table)
+        return np.zeros(len(self.table.y), bool) if self._corrected else weightless(self.table)
 
     @property
     def usual(self) -> "Choice | None":
@@ -75,9 +75,9 @@ class Choice:
         settings = self._with(method=method, test="z")
         return Choice(self.table, settings, self.pooled_variances, without_tau2=True)
 
-    def rows(self, rows: Rows | None = None) -> Rows:
-        """Those that carry weight, of `rows` or else of the whole table."""
-        rows = canonical_rows(self.table) if rows is None else rows
+    def rows(self) -> Rows:
+        """Those that carry weight."""
+        rows = canonical_rows(self.table)
         self._require_events(rows)
         return rows.where(~self.weightless[rows.index]) if self.weightless.any() else rows
 
@@ -107,6 +107,10 @@ class Choice:
             low, high = _skewed(self.measure, estimate, margin)
         return (low, high) if self.measure.back_words else (scale.back(low), scale.back(high))
 
+    @property
+    def _corrected(self) -> bool:
+        return self.settings.double_zero == "corrected" and not self.of_counts
+
     def _with(self, **changes: str) -> BaselineSettings:
         return self.settings.model_copy(update=changes)
 
@@ -129,9 +133,7 @@ class Choice:
 
     def _require_events(self, rows: Rows) -> None:
         counts, at = self.table.counts, rows.index
-        if counts is None or self.measure.counts is None:
-            return
-        if self.settings.double_zero == "corrected" and not self.of_counts:
+        if counts is None or self.measure.counts is None or self._corrected:
             return
         events, totals = counts.events1[at], counts.total1[at]
         if self.measure.groups == 2:
@@ -148,10 +150,11 @@ class Choice:
 
     def _exact_limit(self, total: float, none: bool) -> str:
         """All that one group without events, or with nothing else, can say."""
-        rate, level = -np.log(self.settings.alpha / 2) / total, f"exact {self.settings.level:g}%"
-        if self.measure.counts == "rate":
-            return f" (0 in a time of {total:,.10g}; the {level} upper limit is {rate:.2g})"
-        gap = f"{-100 * np.expm1(-rate):.2g}%"
+        is_rate, level = self.measure.counts == "rate", f"exact {self.settings.level:g}%"
+        high = exact_interval(np.zeros(1), np.array([total]), self.settings.alpha, is_rate)[1][0]
+        if is_rate:
+            return f" (0 in a time of {total:,.10g}; the {level} upper limit is {high:.2g})"
+        gap = f"{100 * high:.2g}%"
         if none:
             return f" (0 of {total:,.10g}; the {level} upper limit is {gap})"
         return f" (all {total:,.10g}; the {level} upper limit for the rest is {gap})"
@@ -173,7 +176,7 @@ def choose(table: EffectTable, settings: BaselineSettings, variance: str | None 
 
 def method_problems(table: EffectTable, settings: BaselineSettings) -> list[Problem]:
     """Where `method` needs counts that the measure or the rows do not have."""
-    method, measure = settings.method, MEASURES[table.measure or "GEN"]
+    method, measure = settings.method, measure_of(table)
     if method not in ("MH", "GLMM"):
         return []
     suits = has_mantel_haenszel if method == "MH" else glmm_name
@@ -190,7 +193,7 @@ def method_problems(table: EffectTable, settings: BaselineSettings) -> list[Prob
 
 
 def _reason(table: EffectTable, found: Departures, variance: str | None) -> str | None:
-    measure, zeros = MEASURES[table.measure or "GEN"], int(found.zero_cells[0])
+    measure, zeros = measure_of(table), int(found.zero_cells[0])
     model = glmm_name(measure) if table.counts else None
     sized = table.n1 is not None and (table.n1 > 0).any()
     measurable = table.counts or (sized and (measure.variance_at or measure.bias_at))

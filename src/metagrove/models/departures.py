@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metagrove.effects.pooled import weightless
-from metagrove.measures import MEASURES, Measure
+from metagrove.measures import Measure
 from metagrove.models.counts.pull import expected_pull, peto_pull
 from metagrove.models.counts.tables import Tables
+from metagrove.models.rows import measure_of
 from metagrove.models.small_samples import sample_pull
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.plan.pooling_rule import LARGEST_SHIFT, RARE, glmm_name, takes_correction
@@ -33,8 +34,8 @@ def departures(
     count = int(group.max()) + 1
     needed, model = np.zeros(count, bool), np.full(count, settings.method in ("MH", "GLMM"))
     zero_cells, shift = np.zeros(count), np.zeros(count)
-    measure = MEASURES[table.measure] if table.measure else None
-    if settings.method is None and measure and measure.weights_can_mislead:
+    measure = measure_of(table)
+    if settings.method is None and measure.weights_can_mislead:
         tables = Tables.of(table.counts) if measure.counts and table.counts else None
         shift = _shift(table, tables, group, measure)
         if tables and takes_correction(measure):

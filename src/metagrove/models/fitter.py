@@ -9,7 +9,7 @@ import numpy as np
 from metagrove.models.choice import Choice
 from metagrove.models.design import ModelMatrix, Term, model_matrix, term_name
 from metagrove.models.model import Model, critical_value
-from metagrove.models.rows import Rows, canonical_rows
+from metagrove.models.rows import Rows
 from metagrove.plan.baseline import COMMON_METHODS
 from metagrove.table import EffectTable, Floats
 
@@ -30,7 +30,7 @@ class Fitter:
 
     @cached_property
     def rows(self) -> Rows:
-        return self.choice.rows(canonical_rows(self.table))
+        return self.choice.rows()
 
     @cached_property
     def pooled(self) -> Model:

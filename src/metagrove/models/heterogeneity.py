@@ -18,20 +18,25 @@ _FARTHEST = 60  # a profile that is still flat at this log of a variance has no 
 
 
 def describe(fit: "Fit") -> Heterogeneity:
-    v, df, fixed = fit.rows.v, fit.residual_df, fit.method == "FE"
-    basis, _ = orthonormal_basis(fit.x, 1 / v)
     if fit.rows.dependent:
-        qe = fit.likelihood.factor(0 * fit.variances)[-1, -1] ** 2
+        qe = float(fit.likelihood.factor(0 * fit.variances)[-1, -1] ** 2)
     else:
-        qe = fit_one(fit.y, v, fit.x, "FE")[1][-1, -1] ** 2
-    typical_variance = df / _free(basis).dot(1 / v) if df else np.nan
-    percent = 100 / (typical_variance + fit.tau2)
-    values = {"tau2": fit.tau2, "i2": fit.tau2 * percent, "h2": 1 + fit.tau2 / typical_variance}
-    if fixed and df:
-        values |= {"i2": 100 * (qe - df) / qe if qe > df else 0.0, "h2": qe / df}
-    if fit.rows.dependent and not fixed:
-        for name, variance in zip(fit.rows.components, fit.variances, strict=True):
-            values |= {f"tau2_{name}": variance, f"i2_{name}": variance * percent}
+        qe = float(fit_one(fit.y, fit.rows.v, fit.x, "FE")[1][-1, -1] ** 2)
+    if fit.method == "FE" and fit.residual_df:
+        return Heterogeneity.of_q(qe, fit.residual_df)
+    split = fit.rows.dependent and fit.method != "FE"
+    parts = dict(zip(fit.rows.components, fit.variances, strict=True)) if split else {}
+    return of_tau2(fit.x, fit.rows.v, fit.tau2, qe, parts)
+
+
+def of_tau2(x: Floats, v: Floats, tau2: float, qe: float, parts: dict[str, float]) -> Heterogeneity:
+    """I2 sets tau2, and each of its `parts`, beside the typical sampling variance."""
+    df = len(v) - len(x)
+    typical = df / _free(orthonormal_basis(x, 1 / v)[0]).dot(1 / v) if df else np.nan
+    percent = 100 / (typical + tau2)
+    values = {"tau2": tau2, "i2": tau2 * percent, "h2": 1 + tau2 / typical}
+    for name, variance in parts.items():
+        values |= {f"tau2_{name}": variance, f"i2_{name}": variance * percent}
     values |= {"qe": qe, "qe_p": special.chdtrc(df, qe) if df else np.nan}
     return Heterogeneity(**{name: float(value) for name, value in values.items()})
 
@@ -134,9 +139,5 @@ def criteria(fit: "Fit") -> Criteria:
     else:
         saturated = Multilevel(rows, 0 * fit.y, fit.x[:1], fit.settings.rho, restricted=False)
         deviance = twice - saturated.deviance(0 * fit.variances)
-    twice += n * _LOG_TWO_PI
     parameters = len(fit.x) + (0 if fit.method == "FE" else len(fit.variances))
-    padded = max(n, parameters + 2)
-    penalties = 2, 2 * padded / (padded - parameters - 1), np.log(n) if n else np.nan
-    values = -twice / 2, deviance, *(twice + parameters * penalty for penalty in penalties)
-    return Criteria(*map(float, values))
+    return Criteria.of(-(twice + n * _LOG_TWO_PI) / 2, deviance, parameters, n)

@@ -115,9 +115,7 @@ def model_test(
     if guard and guard.exposure is not None:
         covariance = guard.lifted(scale * np.eye(q), axes, df)
         squares = float(distance @ np.linalg.solve(covariance, distance))
-    if np.isinf(df):
-        return JointTest(squares, df, special.chdtrc(q, squares))
-    return JointTest(squares / q, df, special.fdtrc(q, df, squares / q))
+    return JointTest.of(squares if np.isinf(df) else squares / q, q, df)
 
 
 def robust_test(
@@ -146,4 +144,4 @@ def robust_test(
     if guard is not None and df2 < guard.floored_df:
         per_square = special.fdtri(q, df2, 1 - ALPHA) / special.chdtri(q, ALPHA)
         statistic = min(statistic, float(distance @ distance) * float(per_square))
-    return JointTest(statistic, df2, special.fdtrc(q, df2, statistic))
+    return JointTest.of(statistic, q, df2)

@@ -31,6 +31,11 @@ class JointTest(NamedTuple):
     df2: float = np.nan
     p: float = np.nan
 
+    @classmethod
+    def of(cls, statistic: float, df: int, df2: float) -> "JointTest":
+        p = special.chdtrc(df, statistic) if np.isinf(df2) else special.fdtrc(df, df2, statistic)
+        return cls(statistic, df2, p)
+
 
 class Heterogeneity(NamedTuple):
     """I2 is in percent. What a model or its data do not define is NaN."""
@@ -47,6 +52,12 @@ class Heterogeneity(NamedTuple):
     qe: float = np.nan
     qe_p: float = np.nan
 
+    @classmethod
+    def of_q(cls, qe: float, df: int) -> "Heterogeneity":
+        """Of a model without tau2."""
+        i2 = 100 * (qe - df) / qe if qe > df else 0.0
+        return cls(tau2=0.0, i2=i2, h2=qe / df, qe=qe, qe_p=float(special.chdtrc(df, qe)))
+
 
 class Criteria(NamedTuple):
     log_likelihood: float = np.nan
@@ -54,6 +65,13 @@ class Criteria(NamedTuple):
     aic: float = np.nan
     aicc: float = np.nan
     bic: float = np.nan
+
+    @classmethod
+    def of(cls, log_likelihood: float, deviance: float, parameters: int, n: int) -> "Criteria":
+        padded = max(n, parameters + 2)
+        penalties = 2, 2 * padded / (padded - parameters - 1), np.log(n) if n else np.nan
+        criteria = (parameters * penalty - 2 * log_likelihood for penalty in penalties)
+        return cls(*map(float, (log_likelihood, deviance, *criteria)))
 
 
 def critical_value(df: float | Floats, alpha: float = ALPHA) -> Floats:

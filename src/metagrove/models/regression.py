@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from metagrove.errors import InputError, Problem
+from metagrove.measures import GENERIC
 from metagrove.models import moderators as tested
 from metagrove.models.checking import check_baseline
 from metagrove.models.choice import choose
@@ -206,14 +207,14 @@ class MetaRegression:
             raise InputError("Influence is computed for the pooled estimate. Give no moderators.")
         return pd.DataFrame(leave_one_out(self._fitter)["rows"])
 
-    def forest(self, ax: "Axes | None" = None, measure: str = "GEN") -> "Figure":
+    def forest(self, ax: "Axes | None" = None, measure: str = GENERIC) -> "Figure":
         """All effects, above their pooled estimate without moderators. `measure` sets the scale."""
         from metagrove.report.figures import forest_of
 
         pooled = MetaRegression(self._fitter, RegressionSettings(moderators=[])).pooled_result()
         return forest_of(self._effects(), pooled, measure, self._fitter.weights(), ax)
 
-    def funnel(self, ax: "Axes | None" = None, measure: str = "GEN") -> "Figure":
+    def funnel(self, ax: "Axes | None" = None, measure: str = GENERIC) -> "Figure":
         """All effects against their standard errors, about the same estimate."""
         from metagrove.report.figures import funnel_of
 

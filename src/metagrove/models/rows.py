@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from metagrove.measures import GENERIC, MEASURES, Measure
 from metagrove.table import EffectTable, Floats, Integers
 
 
@@ -77,6 +78,10 @@ class Rows:
             "cluster": self.clustered,
         }
         return tuple(name for name, present in levels.items() if present)
+
+
+def measure_of(table: EffectTable) -> Measure:
+    return MEASURES[table.measure or GENERIC]
 
 
 def run_starts(ids: Integers) -> Integers:

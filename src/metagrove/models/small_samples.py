@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from metagrove.effects.pooled import pooled_table, wild_effects
-from metagrove.measures import MEASURES, Measure
+from metagrove.measures import Measure
+from metagrove.models.rows import measure_of
 from metagrove.table import EffectTable, Floats, Integers
 
 _STEP = 1e-4
@@ -50,7 +51,7 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
 
     A noisy factor of the variances is shrunk towards its mean, as far as its spread is chance.
     """
-    measure = MEASURES[table.measure or "GEN"]
+    measure = measure_of(table)
     groups = np.zeros(len(table.y), np.int64) if group is None else group
     own, table = table, pooled_table(table, groups)
     if own.counts is not None:
@@ -114,7 +115,7 @@ def steadied_for(whole: EffectTable, at: Integers, x: Floats | None) -> EffectTa
     apart, counts = within(group), overall.counts
     ample, single = np.bincount(group) >= _AMPLE_ROWS, False
     if counts is not None:
-        measure = MEASURES[whole.measure or "GEN"]
+        measure = measure_of(whole)
         pairs = [(counts.events1, counts.total1), (counts.events2, counts.total2)][: measure.groups]
         cells = [events for events, _ in pairs]
         if measure.counts in ("table", "proportion"):

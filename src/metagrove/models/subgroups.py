@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from metagrove.models.design import MAX_COEFFICIENTS
 from metagrove.models.fitter import Fitted, Fitter, entry
@@ -95,9 +94,8 @@ def _welch(levels: list[Level]) -> JointTest:
     squares = (((estimate - shares @ estimate) / se) ** 2).sum()
     doubt = ((1 - shares) ** 2 / df).sum() / (q * (q + 2))
     if doubt == 0:
-        return JointTest(squares, np.inf, special.chdtrc(q, squares))
-    statistic, df2 = squares / q / (1 + 2 * (q - 1) * doubt), 1 / (3 * doubt)
-    return JointTest(statistic, df2, special.fdtrc(q, df2, statistic))
+        return JointTest.of(squares, q, np.inf)
+    return JointTest.of(squares / q / (1 + 2 * (q - 1) * doubt), q, 1 / (3 * doubt))
 
 
 def curves_of(fitter: Fitter, moderator: Moderator) -> list[Curve]:

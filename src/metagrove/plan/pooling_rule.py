@@ -9,6 +9,7 @@ from metagrove.measures import Measure
 LARGEST_SHIFT = 1 / 3  # in standard errors; it lowers the coverage of a 95% interval to 93.7%
 RARE = 0.2  # up to this risk, a risk ratio's events can be modelled as a rate's
 FEWEST_STUDIES = 10  # for any test of small-study effects
+FEWEST_BY_TEST = {"size": FEWEST_STUDIES, "egger": 3}  # by `baseline.small_study`
 SELECTION_STEP = 0.025  # one-sided
 
 SHIFT_WORDS = "more than a third of its standard error"
@@ -32,6 +33,13 @@ def takes_correction(measure: Measure) -> bool:
     return bool(
         measure.counts and measure.formulas[measure.counts].corrects in ("both", "variance")
     )
+
+
+def is_tested_by_size(measure: Measure, small_study: str) -> bool:
+    """Whether the test of asymmetry takes sample sizes in place of standard errors."""
+    if small_study == "egger":
+        return bool(measure.groups == 2 and measure.variance_at and not measure.counts)
+    return measure.small_study != "standard error"
 
 
 def pooled_words(measure: Measure, verb: str = "is") -> str:

@@ -12,7 +12,6 @@ from metagrove.results.base import Number, Result
 from metagrove.results.baseline import Baseline, Estimate, Interval
 from metagrove.results.bias import Adjusted
 from metagrove.results.data import DataSummary
-from metagrove.results.registration import DataFile as DataFile
 from metagrove.results.registration import Provenance
 from metagrove.results.tree import TreeResult
 

@@ -9,10 +9,9 @@ import numpy as np
 from metagrove.models.choice import Choice, choose
 from metagrove.models.model import Model, NotFitted
 from metagrove.models.rows import Rows
-from metagrove.plan.pooling_rule import FEWEST_STUDIES
+from metagrove.plan.pooling_rule import FEWEST_BY_TEST, FEWEST_STUDIES, is_tested_by_size
 from metagrove.table import EffectTable, Floats
 
-_FEWEST_IN_FIRST_RELEASE = 3
 _LARGE = 1e6  # a sample in which a variance is in proportion to 1 / n
 
 
@@ -58,7 +57,7 @@ class Funnel:
         return sound.departed and sound.of_counts
 
     def require_studies(self) -> None:
-        fewest = _FEWEST_IN_FIRST_RELEASE if self.as_first_release else FEWEST_STUDIES
+        fewest = FEWEST_BY_TEST[self.choice.settings.small_study]
         if self.rows.units < fewest:
             units = "clusters" if self.rows.clustered else "studies"
             raise NotFitted(
@@ -75,9 +74,7 @@ class Funnel:
 
     @property
     def predictor(self) -> str:
-        measure = self.choice.measure
-        standardised = measure.groups == 2 and measure.variance_at and not measure.counts
-        by_size = standardised if self.as_first_release else measure.small_study != "standard error"
+        by_size = is_tested_by_size(self.choice.measure, self.choice.settings.small_study)
         return "sample size" if by_size else "standard error"
 
     @cached_property

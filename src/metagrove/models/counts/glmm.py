@@ -14,6 +14,7 @@ from metagrove.models.counts.overlap import Overlap
 from metagrove.models.counts.tables import Tables
 from metagrove.models.counts.working import WorkingModel
 from metagrove.models.estimators import orthonormal_basis
+from metagrove.models.heterogeneity import of_tau2
 from metagrove.models.model import Criteria, Heterogeneity, NotFitted
 from metagrove.models.rows import Rows
 from metagrove.plan.baseline import BaselineSettings
@@ -70,7 +71,6 @@ class Glmm(WorkingModel):
     """
 
     method = "GLMM"
-    knows_tau2 = True
 
     def __init__(
         self,
@@ -155,15 +155,7 @@ class Glmm(WorkingModel):
         common = self._common.rows
         information = np.maximum(-common[kernel.BY_MEAN_MEAN], 1e-12)
         qe = np.nan if rows.dependent else float((common[kernel.BY_MEAN] ** 2 / information).sum())
-        leverage = (orthonormal_basis(self.x, 1 / rows.v)[0] ** 2).sum(axis=0)
-        share = self.tau2 * (1 - leverage).dot(1 / rows.v) / df
-        return Heterogeneity(
-            tau2=self.tau2,
-            i2=100 * share / (1 + share),
-            h2=1 + share,
-            qe=qe,
-            qe_p=special.chdtrc(df, qe),
-        )
+        return of_tau2(self.x, rows.v, self.tau2, qe, {})
 
     def tau2_se(self) -> float:
         return np.nan if self._observed.dependent else np.sqrt(self._tau2_variance)
@@ -191,11 +183,8 @@ class Glmm(WorkingModel):
     def criteria(self) -> Criteria:
         if self._observed.dependent or self._likelihood.prior.any():
             return Criteria()
-        value, n = self._peak.value + self._constant, len(self._observed.y)
-        parameters = len(self.x) + self._random
-        padded = max(n, parameters + 2)
-        penalties = 2, 2 * padded / (padded - parameters - 1), np.log(n)
-        return Criteria(value, np.nan, *(parameters * each - 2 * value for each in penalties))
+        value, parameters = self._peak.value + self._constant, len(self.x) + self._random
+        return Criteria.of(value, np.nan, parameters, len(self._observed.y))
 
     @cached_property
     def _constant(self) -> float:

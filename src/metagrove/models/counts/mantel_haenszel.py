@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
 from metagrove.measures import Measure
 from metagrove.models.counts.overlap import Overlap
@@ -114,6 +113,4 @@ class MantelHaenszel(WorkingModel):
             kept &= numbers[1] + numbers[3] > 0
         if (df := int(kept.sum()) - 1) < 1 or self.rows.dependent:
             return Heterogeneity(tau2=0.0)
-        qe = float(((y - self.estimate[0]) ** 2 / v)[kept].sum())
-        i2 = 100 * (qe - df) / qe if qe > df else 0.0
-        return Heterogeneity(tau2=0.0, i2=i2, h2=qe / df, qe=qe, qe_p=special.chdtrc(df, qe))
+        return Heterogeneity.of_q(float(((y - self.estimate[0]) ** 2 / v)[kept].sum()), df)

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from metagrove.models.fit import Fit
 from metagrove.models.model import Errors, JointTest, critical_value
@@ -42,6 +41,5 @@ class RawScaleFit(Fit):
         axes, lengths = np.linalg.qr(pulls.T)
         distance, q = np.linalg.solve(lengths.T, contrasts @ self.estimate), len(contrasts)
         statistic = distance @ np.linalg.pinv((axes.T * self._parts[1]) @ axes) @ distance / q
-        df = q / (1 / self._df(axes.T)).sum()
-        robust = JointTest(statistic, df, special.fdtrc(q, df, statistic))
+        robust = JointTest.of(statistic, q, q / (1 / self._df(axes.T)).sum())
         return robust if robust.p > model.p else model

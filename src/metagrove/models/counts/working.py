@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from metagrove.models.fit import Fit
 from metagrove.models.model import Errors, JointTest, Model
@@ -59,8 +58,4 @@ class WorkingModel(Model):
             for covariance in (self._covariance, self._linear.covariance)
         )
         statistic = float(working.statistic * (own / borrowed if borrowed > 0 else 1))
-        if np.isinf(working.df2):
-            return JointTest(statistic, np.inf, special.chdtrc(len(contrasts), statistic))
-        return JointTest(
-            statistic, working.df2, special.fdtrc(len(contrasts), working.df2, statistic)
-        )
+        return JointTest.of(statistic, len(contrasts), working.df2)
