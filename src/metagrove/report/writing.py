@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from metagrove.report import pictures
 from metagrove.report.content import Document
 from metagrove.report.figures.cache import saved_pages
 from metagrove.report.figures.canvas import Canvas
@@ -15,7 +14,6 @@ from metagrove.report.page import template, write_page
 from metagrove.report.tables import write_csv
 from metagrove.report.word import blank, write_word
 from metagrove.report.words import sentences
-from metagrove.results.review import ReviewResults
 
 _CHARACTERS_NAMED = 12
 _ARROWS = "Arrowheads point to values beyond an axis."
@@ -34,15 +32,6 @@ def _trial_page() -> Figure:
     canvas.text(0, 10, "a", bold=True)
     canvas.text(10, 10, "a")
     return canvas.figure
-
-
-def draw_ahead(results: ReviewResults, cache: Path) -> None:
-    """Put into the cache those figures that no tree, variant or multiverse has a part in."""
-    each = results.each_outcome()
-    kinds = [pictures.forest, pictures.levels, pictures.bubbles, pictures.funnel]
-    kinds += [pictures.coefficients, pictures.influence] * (len(each) == 1)
-    early = filter(None, (kind(found) for found in each for kind in kinds))
-    saved_pages([page for picture in early for page in picture.pages], 1, cache)
 
 
 def write_document(
