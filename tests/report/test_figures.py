@@ -15,7 +15,7 @@ from report import made_up
 
 import metagrove as mg
 from metagrove.measures import MEASURES
-from metagrove.report import figures, pictures
+from metagrove.report import pictures, plots
 from metagrove.report.figures.fonts import families
 from metagrove.report.figures.intervals import BEYOND
 from metagrove.report.figures.style import PAGE_HEIGHT, house_style
@@ -90,7 +90,7 @@ def test_a_forest_plot_has_each_trials_data_weight_and_the_pooled_model(reposito
     report = {"groups": ["BCG", "Control"], "forest": {"favours": ["BCG", "control"]}}
     baseline = {"method": "REML", "test": "z"}
     found = mg.analyse(sheet, study="study", effect=effect, baseline=baseline, report=report)
-    figure = figures.forest(found)
+    figure = plots.forest(found)
     assert row(figure, "Study 1") == ["4", "123", "11", "139", "0.41 (0.13 to 1.26)", "5.1%"]
     totals = ["1,065", "191,064", "1,510", "166,283"]
     assert row(figure, "Random effects") == [*totals, "0.49 (0.34 to 0.70)", "100.0%"]
@@ -107,7 +107,7 @@ def test_a_forest_plot_has_each_trials_data_weight_and_the_pooled_model(reposito
 
 
 def test_means_keep_the_sheets_digits_and_few_trials_get_the_common_effect_too():
-    figure = figures.forest(review("three_trials"))
+    figure = plots.forest(review("three_trials"))
     assert row(figure, "Trial 01")[:6] == ["12.40", "4.1", "48", "14.90", "4.4", "50"]
     assert row(figure, "Random effects")[:2] == ["185", "183"]
     assert "Prediction interval" not in [line[0] for line in lines_of(figure)]
@@ -120,7 +120,7 @@ def test_means_keep_the_sheets_digits_and_few_trials_get_the_common_effect_too()
 
 def test_a_planned_moderator_groups_the_forest_and_a_trial_without_events_has_no_mark():
     found = review("twelve_trials").outcomes["Death"]
-    figure = figures.forest(found)
+    figure = plots.forest(found)
     labels = [line[0] for line in lines_of(figure)]
     assert labels.index("Hospital") < labels.index("Trial 08") < labels.index("Primary care")
     subtotals = [line for line in lines_of(figure) if line[0] == "Subtotal"]
@@ -134,14 +134,14 @@ def test_a_planned_moderator_groups_the_forest_and_a_trial_without_events_has_no
 @pytest.mark.parametrize("measure", ["PR", "PLO", "PFT"])
 def test_a_proportion_is_shown_as_observed_with_its_exact_interval(measure):
     found = review("prevalence", measure)
-    figure = figures.forest(found)
+    figure = plots.forest(found)
     assert row(figure, "Trial 08")[:3] == [
         "0",
         "27",
         f"0.0 (0.0 to {100 - 100 * 0.025 ** (1 / 27):.1f})",
     ]
     assert figure.axes[0].get_xlim()[0] == 0
-    assert figures.funnel(found).axes[0].get_ylabel() == "Sample size"
+    assert plots.funnel(found).axes[0].get_ylabel() == "Sample size"
     (bubbles,) = drawn(pictures.bubbles(found))
     assert bubbles.axes[0].get_ylim()[0] == 0
 
@@ -152,7 +152,7 @@ def test_a_proportion_is_shown_as_observed_with_its_exact_interval(measure):
 def test_the_forest_takes_the_chosen_order(order, key):
     sheet, plan = made_up.noise(12)
     found = analysed(sheet[::-1], plan, report={"forest": {"order": order}})
-    shown = [line[0] for line in lines_of(figures.forest(found)) if line[0].startswith("Study ")]
+    shown = [line[0] for line in lines_of(plots.forest(found)) if line[0].startswith("Study ")]
     assert shown == sheet.sort_values(key)["label"].tolist()
 
 
@@ -257,7 +257,7 @@ def test_every_measure_is_drawn_within_its_range(measure):
     sheet, plan = made_up.noise(6, measure)
     found = analysed(sheet.assign(yi=sheet["yi"].abs()), plan, moderators={})
     scale = Scale.of(found)
-    for figure in (figures.forest(found), figures.funnel(found)):
+    for figure in (plots.forest(found), plots.funnel(found)):
         (ax,), (low, high) = figure.axes, scale.shown([-np.inf, np.inf])
         assert (
             low <= ax.get_xlim()[0] < scale.shown(found.pooled.estimate) < ax.get_xlim()[1] <= high
@@ -269,7 +269,7 @@ def test_a_wild_value_gets_an_arrowhead_and_does_not_set_the_axis():
     sheet, plan = made_up.noise(30)
     sheet.loc[3, ["yi", "vi"]] = 400, 9e4
     found = analysed(sheet, plan, moderators={})
-    for figure in (figures.forest(found), figures.funnel(found)):
+    for figure in (plots.forest(found), plots.funnel(found)):
         assert figure.axes[0].get_xlim()[1] < 2
         assert any(line.get_label() == BEYOND for line in figure.axes[0].lines)
 
@@ -298,7 +298,7 @@ def test_a_large_review_stays_small():
 def test_a_user_can_edit_a_figure_and_keeps_their_style(tmp_path):
     with matplotlib.rc_context({"font.size": 31, "text.usetex": True}):
         before = matplotlib.rcParams.copy()
-        figure = figures.tree_figure(review("dependent").tree, "OR")
+        figure = plots.tree_figure(review("dependent").tree, "OR")
         assert dict.__eq__(matplotlib.rcParams, before)
     (ax,) = figure.axes
     ax.set(xlim=(0.5, 8), xlabel="Mine")
@@ -315,7 +315,7 @@ def test_a_forest_and_a_funnel_keep_to_the_axes_that_they_are_given():
     figure, found = Figure((12, 4)), review("three_trials")
     left, right = figure.subplots(1, 2)
     room = left.bbox.frozen().padded(1)
-    assert figures.forest(found, left) is figures.funnel(found, right) is figure
+    assert plots.forest(found, left) is plots.funnel(found, right) is figure
     assert figure.axes == [left, right] and left.get_xlabel() == "Mean difference"
     renderer = FigureCanvasAgg(figure).get_renderer()
     assert all(
@@ -326,9 +326,9 @@ def test_a_forest_and_a_funnel_keep_to_the_axes_that_they_are_given():
 
 def test_bad_arguments_get_a_remedy():
     with pytest.raises(mg.InputError, match="Did you mean 'OR'"):
-        figures.tree_figure(review("dependent").tree, "or")
+        plots.tree_figure(review("dependent").tree, "or")
     with pytest.raises(mg.InputError, match="one matplotlib Axes"):
-        figures.forest(review("three_trials"), Figure())
+        plots.forest(review("three_trials"), Figure())
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,14 @@ from typing import Any
 import docx
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
+from docx.oxml.shape import CT_Inline
+from docx.parts.image import ImagePart
 from docx.shared import Mm, Pt, RGBColor
 from markupsafe import escape
-from PIL import Image
 
 from metagrove.report.content import Document, Heading, Paragraph, Picture, Table, unbroken
 from metagrove.report.figures.saving import Saved
@@ -52,7 +55,9 @@ _TABLE_STYLE = f"""<w:style {_W} w:type="table" w:customStyle="1" w:styleId="Jou
 <w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>
 </w:style>"""
 _INDENT = '<w:ind w:left="120"/>'  # of text that follows a column of numbers
-_HEADER_RULE = '<w:tcBorders><w:bottom w:val="single" w:sz="4" w:color="000000"/></w:tcBorders>'
+_KEEP, _SPACE_AFTER = "<w:keepNext/>", '<w:spacing w:after="240"/>'
+_HEADER_CELL = """<w:tcBorders><w:bottom w:val="single" w:sz="4" w:color="000000"/></w:tcBorders>
+<w:vAlign w:val="bottom"/>"""
 
 
 def write_word(
@@ -61,27 +66,26 @@ def write_word(
     """The main text, or the supplement. `figures` holds each under the name of its files."""
     file = docx.Document(BytesIO(blank()))
     file.core_properties.title = printable(document.title)[:255]
-    _paragraph(file, "Title").add_run(printable(document.title))
-    subtitle = "Supplement" if supplement else document.subtitle
-    _paragraph(file, "Subtitle").add_run(printable(subtitle))
+    body = _Body(file)
+    body.paragraph("Title", _run(document.title))
+    body.paragraph("Subtitle", _run("Supplement" if supplement else document.subtitle))
     for chapter in document.chapters(supplement):
         if chapter.is_part:
-            _heading(file, chapter.title, "", 1)
+            body.heading(chapter.title, "", 1)
         for section in chapter.sections:
-            _heading(file, section.title, section.status, 1 + chapter.is_part)
+            body.heading(section.title, section.status, 1 + chapter.is_part)
             for block in section.blocks:
                 if isinstance(block, Heading):
-                    _heading(file, block.text, block.status, 2 + chapter.is_part)
+                    body.heading(block.text, block.status, 2 + chapter.is_part)
                 elif isinstance(block, Paragraph):
-                    paragraph = _paragraph(file, _PARAGRAPHS.get(block.style, ""))
-                    if block.lead:
-                        paragraph.add_run(f"{printable(block.lead)} ").bold = True
-                    paragraph.add_run(printable(block.whole_text))
+                    lead = _run(f"{block.lead} ", bold=True) if block.lead else ""
+                    style = _PARAGRAPHS.get(block.style, "Normal")
+                    body.paragraph(style, lead + _run(block.whole_text))
                 elif isinstance(block, Table):
-                    _table(file, block)
+                    body.table(block)
                 elif block:
-                    _picture(file, block, figures)
-    _save(file, path, {_stand_in(name): saved.png for name, saved in figures.items()})
+                    body.picture(block, figures)
+    _save(file, path, body.images)
 
 
 @cache
@@ -105,7 +109,7 @@ def blank() -> bytes:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    footer._p.append(_field("PAGE", 1))
+    footer._p.append(parse_xml(_field("PAGE", _run("1"))))
 
     styles = file.styles
     for name, (size, bold, before, after) in _STYLES.items():
@@ -131,84 +135,91 @@ def blank() -> bytes:
     return saved.getvalue()
 
 
-def _paragraph(file: Any, style: str) -> Any:
-    paragraph = file.add_paragraph()
-    # Setting a style by name searches every style each time.
-    paragraph._p.style = style.replace(" ", "") or None
-    return paragraph
+class _Body:
+    """Adds to a file's text as XML, since python-docx takes milliseconds for each cell or line."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._end = file, file.element.body.sectPr
+        self.images: dict[str, bytes] = {}  # by their names in the zip file
+
+    def paragraph(self, style: str, runs: str, layout: str = "") -> Any:
+        return self._add(f"<w:p {_W}>{_styled(style, layout)}{runs}</w:p>")
+
+    def heading(self, text: str, status: str, level: int) -> None:
+        self.paragraph(f"Heading {level}", _run(f"{text} ({status})" if status else text))
+
+    def picture(self, picture: Picture, figures: Mapping[str, Saved]) -> None:
+        for page, name in enumerate(picture.files()):
+            saved, number = figures[name], len(self.images) + 1
+            address = PackURI(f"/word/media/image{number}.png")
+            self.images[address.membername] = saved.png
+            empty = ImagePart(address, CONTENT_TYPE.PNG, b"")  # until `_save`
+            link = self._file.part.relate_to(empty, RELATIONSHIP_TYPE.IMAGE)
+            zoom = min(1, WIDTH / saved.width, _TALLEST / saved.height)
+            size = Pt(zoom * saved.width), Pt(zoom * saved.height)
+            shape = CT_Inline.new_pic_inline(number, link, address.filename, *size)
+            shape.docPr.set("descr", printable(picture.caption))
+            shape.attrib.update({"distL": "0", "distR": "0"})
+            self.paragraph("Figure", "").add_r().add_drawing(shape)
+            text = picture.caption if page else f"{picture.caption} {picture.note}"
+            self.paragraph("Caption", _caption(picture, text, page > 0), _SPACE_AFTER)
+
+    def table(self, table: Table) -> None:
+        self.paragraph("Caption", _caption(table, table.caption), _KEEP)
+        body = [[*map(_kept_together, row, table.numeric)] for row in table.body]
+        self._add(_table(replace(table, body=body)))
+        self.paragraph("Table Note", _run(table.note))
+
+    def _add(self, xml: str) -> Any:
+        self._end.addprevious(element := parse_xml(xml))
+        return element
 
 
-def _heading(file: Any, text: str, status: str, level: int) -> None:
-    marked = f"{text} ({status})" if status else text
-    _paragraph(file, f"Heading {level}").add_run(printable(marked))
+def _styled(style: str, layout: str) -> str:
+    return f'<w:pPr><w:pStyle w:val="{style.replace(" ", "")}"/>{layout}</w:pPr>'
 
 
-def _field(instruction: str, value: int, bold: bool = False) -> Any:
-    run = f"<w:r>{'<w:rPr><w:b/></w:rPr>' * bold}<w:t>{value}</w:t></w:r>"
-    return parse_xml(f'<w:fldSimple {_W} w:instr="{instruction}">{run}</w:fldSimple>')
+def _run(text: str, bold: bool = False) -> str:
+    weight = "<w:rPr><w:b/></w:rPr>" * bold
+    return f'<w:r>{weight}<w:t xml:space="preserve">{escape(printable(text))}</w:t></w:r>'
 
 
-def _caption(file: Any, kind: str, number: str, text: str, continued: bool = False) -> Any:
-    caption = _paragraph(file, "Caption")
-    digits = number.removeprefix("S")
-    caption.add_run(f"{kind} {number.removesuffix(digits)}").bold = True
+def _field(instruction: str, run: str) -> str:
+    return f'<w:fldSimple {_W} w:instr="{instruction}">{run}</w:fldSimple>'
+
+
+def _caption(block: Table | Picture, text: str, continued: bool = False) -> str:
+    digits = block.number.removeprefix("S")
     counting = "\\c" if continued else "\\* ARABIC"
-    caption._p.append(_field(f"SEQ {kind} {counting}", int(digits), bold=True))
-    caption.add_run(", continued. " if continued else ". ").bold = True
-    caption.add_run(printable(text))
-    return caption
+    return (
+        _run(f"{block.kind} {block.number.removesuffix(digits)}", bold=True)
+        + _field(f"SEQ {block.kind} {counting}", _run(digits, bold=True))
+        + _run(", continued. " if continued else ". ", bold=True)
+        + _run(text)
+    )
 
 
-def _picture(file: Any, picture: Picture, figures: Mapping[str, Saved]) -> None:
-    for page, name in enumerate(picture.files()):
-        saved = figures[name]
-        zoom = min(1, WIDTH / saved.width, _TALLEST / saved.height)
-        size = Pt(zoom * saved.width), Pt(zoom * saved.height)
-        shape = _paragraph(file, "Figure").add_run().add_picture(BytesIO(_stand_in(name)), *size)
-        shape._inline.docPr.set("descr", printable(picture.caption))
-        shape._inline.attrib.update({"distL": "0", "distR": "0"})
-        text = picture.caption if page else f"{picture.caption} {picture.note}"
-        caption = _caption(file, "Figure", picture.number, text, page > 0)
-        caption.paragraph_format.space_after = Pt(12)
-
-
-def _stand_in(name: str) -> bytes:
-    """Until `_save`, since python-docx hashes all earlier pictures again for each new one."""
-    file = BytesIO()
-    Image.new("1", (1, 1)).save(file, "png")
-    return file.getvalue() + name.encode()
-
-
-def _table(file: Any, table: Table) -> None:
-    """Built as XML in one piece, since python-docx takes milliseconds for each cell."""
-    caption = _caption(file, "Table", table.number, table.caption)
-    caption.paragraph_format.keep_with_next = True
-    table = replace(table, body=[[*map(_kept_together, row, table.numeric)] for row in table.body])
+def _table(table: Table) -> str:
     widths, rows = _widths(table), []
     gaps = [before and not here for before, here in pairwise([False, *table.numeric])]
     for index, cells in enumerate([table.header, *table.body]):
         # A short table stays on one page; a long one starts with at least three rows.
         last = index == len(table.body) and not table.note
-        keep = "<w:keepNext/>" * (not last and (index < 3 or len(table.body) <= 20))
+        keep = _KEEP * (not last and (index < 3 or len(table.body) <= 20))
         head = index == 0
         row = "".join(
-            f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>'
-            + (_HEADER_RULE + '<w:vAlign w:val="bottom"/>') * head
-            + f'</w:tcPr><w:p><w:pPr><w:pStyle w:val="Table{"Number" if numeric else "Text"}"/>'
-            + f"{keep}{_INDENT * apart}</w:pPr><w:r>{'<w:rPr><w:b/></w:rPr>' * head}"
-            + f"<w:t>{escape(printable(cell))}</w:t></w:r></w:p></w:tc>"
+            f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>{_HEADER_CELL * head}</w:tcPr><w:p>'
+            + _styled("Table Number" if numeric else "Table Text", keep + _INDENT * apart)
+            + f"{_run(cell, bold=head)}</w:p></w:tc>"
             for cell, width, numeric, apart in zip(cells, widths, table.numeric, gaps, strict=True)
         )
         rows.append(f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * head}</w:trPr>{row}</w:tr>")
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
-    caption._p.addnext(
-        parse_xml(
-            f'<w:tbl {_W}><w:tblPr><w:tblStyle w:val="JournalTable"/>'
-            f'<w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblLayout w:type="fixed"/></w:tblPr>'
-            f"<w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
-        )
+    return (
+        f'<w:tbl {_W}><w:tblPr><w:tblStyle w:val="JournalTable"/>'
+        f'<w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblLayout w:type="fixed"/></w:tblPr>'
+        f"<w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
     )
-    _paragraph(file, "Table Note").add_run(printable(table.note))
 
 
 def _kept_together(cell: str, numeric: bool) -> str:
@@ -250,7 +261,7 @@ def _width(text: str, bold: bool = False) -> int:
     return int(20 * text_width(text, narrower * _STYLES["Table Text"][0], bold))
 
 
-def _save(file: Any, path: Path, pictures: Mapping[bytes, bytes]) -> None:
+def _save(file: Any, path: Path, images: Mapping[str, bytes]) -> None:
     """Zipped again, because each entry of a zip file records a time and an operating system."""
     saved = BytesIO()
     file.save(saved)
@@ -258,6 +269,5 @@ def _save(file: Any, path: Path, pictures: Mapping[bytes, bytes]) -> None:
         for name in source.namelist():
             entry = zipfile.ZipInfo(name)
             entry.create_system = 0
-            packing = zipfile.ZIP_STORED if name.endswith(".png") else zipfile.ZIP_DEFLATED
-            content = source.read(name)
-            target.writestr(entry, pictures.get(content, content), packing)
+            packing = zipfile.ZIP_STORED if name in images else zipfile.ZIP_DEFLATED
+            target.writestr(entry, images.get(name) or source.read(name), packing)

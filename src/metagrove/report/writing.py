@@ -4,12 +4,10 @@ import logging
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from metagrove.report.content import Document
 from metagrove.report.figures.cache import saved_pages
-from metagrove.report.figures.canvas import Canvas
-from metagrove.report.figures.saving import save_all
+from metagrove.report.figures.fonts import latin_font
 from metagrove.report.page import template, write_page
 from metagrove.report.tables import write_csv
 from metagrove.report.word import blank, write_word
@@ -20,18 +18,12 @@ _ARROWS = "Arrowheads point to values beyond an axis."
 
 
 def warm_up() -> None:
-    """Pay what only a process's first document would cost: fonts, backends and templates."""
-    save_all([_trial_page])
+    """Make ahead what a process makes once for all its documents."""
+    for bold in (False, True):
+        latin_font(bold)
     for name in ("page.html", "blocks.html", "page.css"):
         template(name)
     blank()
-
-
-def _trial_page() -> Figure:
-    canvas = Canvas(20, 20)
-    canvas.text(0, 10, "a", bold=True)
-    canvas.text(10, 10, "a")
-    return canvas.figure
 
 
 def write_document(
