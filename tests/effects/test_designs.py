@@ -34,6 +34,24 @@ def test_pre_post_equals_the_difference_of_metafors_changes(measure):
     assert_allclose(found[["yi", "vi"]], pd.DataFrame(case[measure]), rtol=1e-9)
 
 
+def test_morris_worked_example():
+    """Morris (2008), as worked on metafor-project.org: d_ppc2 of Table 5, and its variance."""
+    sheet = {
+        "pre_m1i": [30.6, 23.5, 0.5, 53.4, 35.6],
+        "m1i": [38.5, 26.8, 0.7, 75.9, 36.0],
+        "pre_sd1i": [15.0, 3.1, 0.1, 14.5, 4.7],
+        "n1i": [20, 50, 9, 10, 14],
+        "pre_m2i": [23.1, 24.9, 0.6, 55.7, 34.8],
+        "m2i": [19.7, 25.3, 0.6, 60.7, 33.4],
+        "pre_sd2i": [13.8, 4.1, 0.2, 17.3, 3.1],
+        "n2i": [20, 42, 9, 11, 14],
+        "ri": [0.47, 0.64, 0.77, 0.89, 0.44],
+    }
+    found = review(sheet, "SMD", named(sheet)).effects.round(2)
+    assert found.yi.tolist() == [0.77, 0.80, 1.20, 1.05, 0.44]
+    assert found.vi.tolist() == [0.11, 0.04, 0.14, 0.07, 0.16]
+
+
 def test_morris_variance_is_that_of_simulated_trials():
     rng, trials, n, r = np.random.default_rng(1), 4000, 40, 0.8
     sheet = {"n1i": n, "n2i": n, "ri": r}

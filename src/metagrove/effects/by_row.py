@@ -11,10 +11,10 @@ from metagrove.effects.routes import Columns, Rows
 from metagrove.measures import MEASURES
 from metagrove.measures.formulas import Values
 from metagrove.plan.effect import Effect
+from metagrove.plan.forms import RESULTS
 from metagrove.sheets.sheet import Mask
 from metagrove.table import CONTROL, COUNTS, LOADING, REVERSED, Floats, Integers
 
-_CONTROL_RESULTS = ("m2i", "median2", "ci", "proportion2", "percent2", "x2i")
 _MOST_SHARED = 0.999  # of a row's variance, so that two rows never correlate perfectly
 
 
@@ -98,7 +98,7 @@ def _same_measurement(control: Integers, read: Mapping[str, Values]) -> Integers
     if (control < 0).all():
         return control
     result = np.full(len(control), np.nan)
-    for role in _CONTROL_RESULTS:
+    for role in RESULTS.values():
         result = np.where(np.isnan(result), read.get(role, np.nan), result)
     # A row that reports a test, and not the control's own result, joins one that does.
     any_known = np.full(control.max() + 2, np.nan)

@@ -143,7 +143,8 @@ def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows]) -> Iterator[
         yield "borrowed SD", way.columns[way.spreads[0]], (high > 16 * low)[rows["scale"]], message
     if rows.effect.split_control and not way.form.splits_control and CONTROL in effects.columns:
         message = "The control group is shared, but this route has no group size to split."
-        yield "shared control", rows.effect.control_columns()[0], effects[CONTROL] >= 0, message
+        column = next(iter(rows.effect.control_columns()), None)
+        yield "shared control", column, effects[CONTROL] >= 0, message
 
 
 def _check_logged(rows: Rows, measure: Measure) -> Iterator[Query]:
@@ -205,7 +206,7 @@ def _check_precision(effects: Rows, name: str, role: str, measure: Measure) -> I
 
 def _check_spreads(rows: Rows, y: Floats, measure: Measure) -> Iterator[Query]:
     m1, sd1, n1, m2, sd2, n2 = rows.arguments()
-    name = rows.way.columns[rows.way.spreads[0]]
+    name = rows.way.columns[rows.way.form.roles[1]]
     message = "One group's spread is over 5 times the other's. Is one an SE, SD or variance?"
     yield "standard error", name, (sd1 > 5 * sd2) | (sd2 > 5 * sd1), message
     root_n = np.sqrt((n1 + n2) / 2)

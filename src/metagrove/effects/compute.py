@@ -19,7 +19,7 @@ from metagrove.errors import InputError, Problem
 from metagrove.measures import MEASURES
 from metagrove.measures.formulas import Values
 from metagrove.plan.effect import Effect
-from metagrove.plan.reading import Reading
+from metagrove.plan.reading import SET, Reading
 from metagrove.plan.sheet import EFFECT_COLUMNS, SheetPlan
 from metagrove.results.data import (
     Accounting,
@@ -64,10 +64,13 @@ def compute_effects(validated: Validated, plan: SheetPlan, checks: bool = True) 
     combine, aggregate = bool(plan.arms and plan.arms.combine), plan.aggregate
     # Rows that are declared independent can carry no covariance.
     split = (effect.split_control or plan.study is None) and not combine
-    parts, found = _effects_of(read, effect, split, read["row"], plan.data)
+    names = read["row"]
+    if SET in read:
+        names = np.array([f"{row} ({one})" for row, one in zip(names, read[SET], strict=True)])
+    parts, found = _effects_of(read, effect, split, names, plan.data)
     study = pd.factorize(read["study"])[0]
     patterns = pattern_faults(parts, read, found.columns, study if plan.study else None)
-    _refuse_certain(patterns, effect, read["row"], plan.data)
+    _refuse_certain(patterns, effect, names, plan.data)
     queries = validated.checks + [
         coding_check(one.kind, one.column, read["row"][one.at], f"{one.message} {one.remedy}")
         for one in patterns
@@ -196,8 +199,8 @@ def _refuse_certain(
 
 
 def _table(parts: Sequence[Rows], read: Columns, found: RowEffects) -> Columns:
-    roles = dict.fromkeys(role for rows in parts for role in rows.way.columns)
-    passed = ("row", "study", "label", CLUSTER, GROUP)
+    roles = dict.fromkeys(role for rows in parts for role in rows.way.numbers)
+    passed = ("row", "study", "label", SET, CLUSTER, GROUP)
     return {
         **{name: read[name] for name in passed if name in read},
         **found.columns,

@@ -10,8 +10,10 @@ from metagrove.effects.pooled import as_table, pooled_table, wild_effects
 from metagrove.effects.routes import Columns, Rows
 from metagrove.measures import MEASURES, Measure
 from metagrove.measures.formulas import Values
+from metagrove.measures.samples import as_one_sample
 from metagrove.plan.effect import Aggregate, Effect
 from metagrove.plan.pooling_rule import LARGEST_SHIFT
+from metagrove.plan.reading import SET
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.sheet import Mask
 from metagrove.table import (
@@ -28,10 +30,6 @@ from metagrove.table import (
 ROWS = "id: rows"  # the sheet's rows that an effect stands for
 MIXED = "mixed"
 
-_SUMMED = ("n1i", "ai", "bi", "x1i", "t1i")
-_AVERAGED = ("m1i", "pre_m1i", "proportion1", "percent1")
-_MEAN_OF = {"sd1i": "m1i", "se1i": "m1i", "pre_sd1i": "pre_m1i"}
-
 
 def combine_arms(parts: Sequence[Rows], read: Columns, arms: Integers) -> tuple[Columns, Mask]:
     """Group 1's numbers for all the arms of a control as one sample, by Cochrane's formulas.
@@ -46,31 +44,13 @@ def combine_arms(parts: Sequence[Rows], read: Columns, arms: Integers) -> tuple[
     combined: Columns = {}
     done = np.zeros(len(arms), dtype=bool)
     for part in parts:
-        way = part.way
-        if way.form.kind in ("means", "pre-post", "counts", "rates") and not way.form.halves:
-            rows = Rows(part.at[alike[arms[part.at]]], way, part.effect, read)
-            done[rows.at] = True
-            for role, values in _as_one_sample(rows, arms[rows.at]).items():
-                combined.setdefault(role, read[role].copy())
-                combined[role][rows.at] = values
+        if part.way.form.summable:
+            at = part.at[alike[arms[part.at]]]
+            done[at] = True
+            numbers = {role: read[role][at] for role in part.way.numbers}
+            for role, values in as_one_sample(numbers, arms[at]).items():
+                combined.setdefault(role, read[role].copy())[at] = values
     return combined, done
-
-
-def _as_one_sample(rows: Rows, arms: Integers) -> Columns:
-    def total(values: Floats) -> Values:
-        return np.bincount(arms, values)[arms]
-
-    found = {role: total(rows[role]) for role in _SUMMED if role in rows.way.columns}
-    if rows.has("n1i"):
-        n, size = rows["n1i"], found["n1i"]
-        found |= {role: total(n * rows[role]) / size for role in _AVERAGED if rows.has(role)}
-        for role, mean in _MEAN_OF.items():
-            if rows.has(role):
-                is_se = role == "se1i"
-                within = (n - 1) * rows[role] ** 2 * (n if is_se else 1)
-                variance = total(within + n * (rows[mean] - found[mean]) ** 2) / (size - 1)
-                found[role] = np.sqrt(variance / (size if is_se else 1))
-    return found
 
 
 def aggregated(
@@ -207,7 +187,7 @@ def _merged_column(name: str, values: Values, group: Integers, first: Integers) 
         return _merged_levels(values, group, first)
     if name.startswith(MODERATOR) or name == "n2":
         return _mean(values, group)
-    if name.startswith(SHEET) or name in (ROWS, "route"):
+    if name.startswith(SHEET) or name in (ROWS, SET, "route"):
         return _joined(values, group, first, ", " if name == ROWS else " + ")
     return values[first]
 

@@ -1,8 +1,9 @@
 """Each row's own result with its interval, as a table or a forest plot shows it."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from metagrove.measures import MEASURES
 from metagrove.table import COUNTS, Floats
@@ -17,7 +18,8 @@ def observed(
     about a ratio has NaN.
     """
     record, alpha = MEASURES[measure], 1 - level / 100
-    y, half = effects["yi"].to_numpy(), ndtri(1 - alpha / 2) * np.sqrt(effects["vi"].to_numpy())
+    y = effects["yi"].to_numpy()
+    half = NormalDist().inv_cdf(1 - alpha / 2) * np.sqrt(effects["vi"].to_numpy())
     if record.scale_at and effects["n1"].notna().any():
         record = record.sized(1 / (1 / effects["n1"]).mean())
     found = record.scale.back(np.array([y, y - half, y + half]))

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from metagrove.measures import MEASURES, formulas
 from metagrove.measures.formulas import Values
@@ -41,7 +41,7 @@ class Rows:
 
     def spread(self, group: str, n: Values) -> Values:
         """The SD of group "1" or "2", or of the one sample ""."""
-        return self[f"sd{group}i"] if self.has(f"sd{group}i") else self[f"se{group}i"] * np.sqrt(n)
+        return self[f"se{group}i"] * np.sqrt(n) if self.has(f"se{group}i") else self[f"sd{group}i"]
 
     def five_numbers(self, group: str) -> list[Values]:
         roles = [*(role + group for role in FIVE_NUMBERS), f"n{group}i"]
@@ -82,7 +82,7 @@ def _reported(rows: Rows, _: Values) -> Arguments:
     effect = scale(rows[rows.way.form.roles[0]])
     if rows.has("ci_low"):
         width = scale(rows["ci_high"]) - scale(rows["ci_low"])
-        return effect, np.square(width / (2 * ndtri(0.5 + rows.effect.level / 200)))
+        return effect, np.square(width / (2 * NormalDist().inv_cdf(0.5 + rows.effect.level / 200)))
     return effect, rows["vi"] if rows.has("vi") else rows["sei"] ** 2
 
 
@@ -125,6 +125,8 @@ def _counts(rows: Rows, sharing: Values) -> Arguments:
 
 def _statistic(rows: Rows, sharing: Values) -> Arguments:
     """d, r, t, F, z, chi-square or p. All go by way of the t that they amount to."""
+    from scipy.special import stdtrit  # slow to import
+
     kind, source = rows.way.form.kind, rows.way.form.source
     n1, n2 = rows.groups()
     n, one_sample = n1 + n2, source == "one d"

@@ -8,15 +8,20 @@ from pandera.pandas import Check, Column
 
 from metagrove.effects.merging import ROWS
 from metagrove.plan.effect import Roles
+from metagrove.plan.reading import SET
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.validate import ARMS, GROUP
 from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, LOADING, REVERSED, SHEET
 
 _FINITE = Check(np.isfinite, error="finite")
-_ROW = Column(int, Check.ge(1), unique=True)
+_PLACE = {"row": Column(int, Check.ge(1)), SET: Column(str, required=False)}
+_ONCE = Check(
+    lambda table: ~table.duplicated([name for name in _PLACE if name in table]),
+    error="each row is listed once",
+)
 
 EXCLUDED = pandera.DataFrameSchema(
-    {"row": _ROW, "reason": Column(str, Check.str_length(min_value=1))}, strict=True
+    {**_PLACE, "reason": Column(str, Check.str_length(min_value=1))}, [_ONCE], strict=True
 )
 
 
@@ -25,7 +30,7 @@ def _optional(dtype: object, *checks: Check, regex: bool = False) -> Column:
 
 
 _NAMES = {
-    "row": _ROW,
+    **_PLACE,
     "study": Column(str),
     "label": Column(str),
     CLUSTER: Column(str, required=False),
@@ -45,6 +50,7 @@ STUDIES = pandera.DataFrameSchema(
         f"^{MODERATOR}": _optional(None, regex=True),
         **{name: Column(int, required=False) for name in (GROUP, ARMS)},
     },
+    [_ONCE],
     strict=True,
 )
 
@@ -69,4 +75,4 @@ def effects_schema(moderators: Iterable[str]) -> pandera.DataFrameSchema:
         lambda table: LOADING not in table or table[LOADING] ** 2 < table["vi"],
         error="a shared control causes only part of a row's variance",
     )
-    return pandera.DataFrameSchema(columns, [shared], strict=True)
+    return pandera.DataFrameSchema(columns, [_ONCE, shared], strict=True)

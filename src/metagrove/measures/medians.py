@@ -5,7 +5,6 @@ al.'s (2020). What a study does not report is None.
 """
 
 import numpy as np
-from scipy.special import ndtri
 
 from metagrove.measures.formulas import Values
 
@@ -13,6 +12,8 @@ from metagrove.measures.formulas import Values
 def mean_and_sd(
     low: Values, lower: Values, median: Values, upper: Values, high: Values, n: Values
 ) -> tuple[Values, Values]:
+    from scipy.special import ndtri  # slow to import
+
     if low is not None:
         midrange, of_range = (low + high) / 2, (high - low) / (2 * ndtri((n - 0.375) / (n + 0.25)))
     if lower is not None:

@@ -6,7 +6,7 @@ from metagrove.methods.pooling import pools_counts_uncorrected
 from metagrove.methods.preparation import group
 from metagrove.methods.settings import ALL, is_number, measure_words, names, quoted
 from metagrove.methods.voice import Told
-from metagrove.plan.forms import BORROWED, CLUSTERED, STATISTICS
+from metagrove.plan.forms import BORROWED, CLUSTERED, RESULTS, STATISTICS
 from metagrove.plan.pooling_rule import LARGEST_SHIFT
 from metagrove.plan.reading import CONTROL_ARM
 from metagrove.plan.ways import Way
@@ -35,8 +35,13 @@ _REPORTED = {
     "chi-square": "chi-square statistics",
     "p": "exact two-sided p-values",
 }
-_FIRST = ("m1i", "ai", "x1i", "proportion1", "percent1", "median1")
-_SECOND = ("m2i", "ci", "x2i", "proportion2", "percent2", "median2")
+_SPREADS = {
+    "SD": "standard deviations",
+    "SE": "standard errors",
+    "variance": "variances",
+    "CI": "confidence intervals",
+    "intervals": "confidence intervals",
+}
 _TABLES = {
     "only0": "each {row} with a zero",
     "all": "every {row}",
@@ -78,6 +83,7 @@ def routes(t: Told) -> Iterator[str]:
         )
     if effect.leave_out:
         yield f"Effects by the routes {names(effect.leave_out)} {t.were} left out."
+    yield from _spreads(t, ways)
     yield from _zero_cells(t, ways)
     for way in ways:
         yield from _conversions(t, way)
@@ -98,7 +104,8 @@ def signs(t: Told) -> Iterator[str]:
 def combining(t: Told) -> Iterator[str]:
     plan, counted = t.plan, t.found.accounting if t.found else None
     combined = plan.arms and plan.arms.combine
-    if plan.effect.shared_control and not combined and (counted is None or counted.sharing):
+    shared = plan.effect.shared_control or plan.sets_share_control
+    if shared and not combined and (counted is None or counted.sharing):
         sharing = t.tally(counted.sharing, "row") if counted else ""
         of_counts = t.pooled is not None and t.pooled.method in ("MH", "GLMM")
         if plan.effect.split_control or plan.study is None or of_counts:
@@ -157,8 +164,7 @@ def _ways(t: Told) -> list[Way]:
 def _reported(way: Way) -> str:
     if way.borrows:
         return "means with a borrowed SD"
-    spreads = {"SD": "standard deviations", "SE": "standard errors"}
-    spread = next((words for key, words in spreads.items() if key in way.form.name), None)
+    spread = next((words for key, words in _SPREADS.items() if key in way.form.name), None)
     if spread and way.form.kind in ("means", "mean"):
         return f"means and {spread}"
     if way.form.kind in ("counts", "proportion") and way.form.name.endswith("and n"):
@@ -172,7 +178,7 @@ def _direction(t: Told, ways: list[Way]) -> str:
     pairs = [
         (way.columns[first], way.columns[second])
         for way in ways
-        for first, second in zip(_FIRST, _SECOND, strict=True)
+        for first, second in RESULTS.items()
         if first in way.form.roles and second in way.form.roles
     ]
     if record.groups == 1 and record.counts is None and not pairs:
@@ -192,6 +198,25 @@ def _direction(t: Told, ways: list[Way]) -> str:
     if record.scale.kind == "correlation":
         return f"A positive correlation {t('will mean', 'meant')} higher values for {first}."
     return f"Differences {t.were} computed as {first} minus {second}."
+
+
+def _spreads(t: Told, ways: list[Way]) -> Iterator[str]:
+    spread, level = t.plan.effect.spread, plain(t.plan.effect.level)
+    if spread and any(way.form.deviations for way in ways):
+        kinds = {
+            "variance": "a variance",
+            "SE": "a standard error",
+            "CI": f"the half-width of a {level}% interval (by the t distribution)",
+        }
+        if spread.always:
+            yield f"Each spread {t.was} converted to an SD from {kinds[spread.always]}."
+        else:
+            yield (
+                f"Where {names(spread.column)} {t('says', 'said')} so, a spread {t.was} converted "
+                f"to an SD from {', '.join([*kinds.values()][:-1])} or {kinds['CI']}."
+            )
+    if any(way.form.has_limits for way in ways):
+        yield f"From a mean’s {level}% interval, the SD {t.was} derived by the t distribution."
 
 
 def _zero_cells(t: Told, ways: list[Way]) -> Iterator[str]:

@@ -23,13 +23,23 @@ def rows(t: Told) -> Iterator[str]:
             f"{names(dict.fromkeys(one.column for one in plan.corrections))}; "
             f"{t('the settings below give', 'the supplement gives')} the old text and the reason."
         )
+    if stack := plan.stack:
+        sets = f" ({listing(stack.sets, ALL)})" if stack.sets else ""
+        yield (
+            f"Each set of columns for {names(stack.columns)}{sets} {t.was} taken as a row of its "
+            f"own, named in {quoted(stack.name)}."
+        )
     if arms := plan.arms:
         control = f"the control ({quoted(arms.column)} {t.is_} {' or '.join(arms.control)})"
-        rows_of = group(t, arms.within)
+        rows_of = group(t, [*arms.within, *([stack.name] if stack else [])])
         if arms.combine:
             yield f"Within {rows_of}, treated arms {t.were} combined and compared with {control}."
         else:
             yield f"Within {rows_of}, every treated arm {t.was} compared with {control}."
+        if arms.several_controls == "prefer":
+            yield f"Of several controls with results, the first in that order {t.was} used."
+        elif arms.several_controls:
+            yield f"Several controls {t.were} combined into one sample."
     if include := {column: one for column, one in plan.include.items() if column not in t.by}:
         yield f"Rows {t.were} included only if {rows_where(include, t.is_)}."
     if plan.exclude:

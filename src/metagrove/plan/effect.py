@@ -19,6 +19,7 @@ from metagrove.plan.forms import (
     STATISTICS,
     UNSIGNED,
 )
+from metagrove.plan.spread import Spread
 from metagrove.plan.tree import DEFAULT_RHO
 from metagrove.plan.ways import Way, forms_of, open_forms
 
@@ -80,10 +81,14 @@ class Roles(Section):
     m1i: Text | None = None
     sd1i: Text | None = None
     se1i: Text | None = None
+    ci_low1: Text | None = None
+    ci_high1: Text | None = None
     n1i: Text | None = None
     m2i: Text | None = None
     sd2i: Text | None = None
     se2i: Text | None = None
+    ci_low2: Text | None = None
+    ci_high2: Text | None = None
     n2i: Text | None = None
     ai: Text | None = None
     bi: Text | None = None
@@ -162,6 +167,7 @@ class Effect(Roles):
     measure: str = Field(description=f"Choose one of {', '.join(MEASURES)}.")
     routes: list[Route] = Field(default=[], max_length=100)
     direct_first: bool = True  # within a route, what needs no conversion goes before what does
+    spread: Spread | None = None
     direction: Direction | None = None
     flip: Flip | None = None
     shared_control: Text | Annotated[list[Text], Field(min_length=1)] | None = None
@@ -210,7 +216,10 @@ class Effect(Roles):
                 roles = (*form.roles, *SIZES, *CLUSTERING)
                 used = {role: columns[role] for role in roles if role in columns}
                 way = Way(route.name or form.name, form, formula, used, route.when, route.flip)
-                ways.append(way)
+                if self.spread and form.deviations:
+                    ways += [way.with_spread(k, route.name) for k in self.spread.kinds(self.level)]
+                else:
+                    ways.append(way)
                 if self.borrow_sd and way.lends:
                     last_resorts.append(way.borrowing(route.name))
         return ways + last_resorts
@@ -251,6 +260,8 @@ class Effect(Roles):
                 yield "`split_control` needs a route from the two groups' sizes or counts"
             elif MEASURES[self.measure].groups == 1:
                 yield "`shared_control` needs a route from the two groups' sizes or counts"
+        if self.spread and not any(way.form.deviations for way in ways):
+            yield "`spread` says what `sd1i` and the other SD roles hold, and no route has one"
         if self.borrow_sd and not any(way.borrows for way in ways):
             yield "`borrow_sd` needs a route from means, their SDs and the sample sizes"
         if any(("icc" in way.columns) != ("cluster_size" in way.columns) for way in ways):

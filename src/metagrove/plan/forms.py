@@ -11,6 +11,7 @@ from metagrove.measures.formulas import Values
 SIZES = ("n1i", "n2i", "ni")
 CLUSTERING = ("cluster_size", "icc", "design_effect")  # these go with any form
 SPREADS = ("sd1i", "sd2i", "sdi", "se1i", "se2i", "sei")
+DEVIATIONS = ("sd1i", "sd2i", "sdi", "pre_sd1i", "pre_sd2i")  # `spread` says what they hold
 FIVE_NUMBERS = ("min", "lower_q", "median", "upper_q", "max")
 UNSIGNED = ("F", "chi-square", "p")
 STATISTICS = ("d", "r", "t", "z", *UNSIGNED)  # a direction column sets their sign
@@ -18,6 +19,16 @@ STATISTICS = ("d", "r", "t", "z", *UNSIGNED)  # a direction column sets their si
 # A route's name is a form's, with any of these after a comma.
 HALVES, BORROWED, CLUSTERED = "equal groups assumed", "SD borrowed", "cluster trial"
 CONVERTED = "converted"
+
+# The role that holds each group's own result.
+RESULTS = {
+    "m1i": "m2i",
+    "ai": "ci",
+    "x1i": "x2i",
+    "proportion1": "proportion2",
+    "percent1": "percent2",
+    "median1": "median2",
+}
 
 _GROUPS = [("ai", "bi", "n1i", "1"), ("ci", "di", "n2i", "2"), ("xi", "mi", "ni", "")]
 
@@ -44,6 +55,20 @@ class Form:
     def splits_control(self) -> bool:
         """Whether the variance follows from the second group's size, so that it can be split."""
         return bool({"n2i", "ci", "t2i"} & set(self.roles))
+
+    @property
+    def deviations(self) -> list[str]:
+        return [role for role in self.roles if role in DEVIATIONS]
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether each group's SD follows from the interval around its mean."""
+        return "ci_low1" in self.roles
+
+    @property
+    def summable(self) -> bool:
+        """Whether several arms' numbers give those of all their participants together."""
+        return self.kind in ("means", "pre-post", "counts", "rates") and not self.halves
 
     @property
     def counted(self) -> bool:
@@ -95,6 +120,8 @@ def _forms() -> list[Form]:
         add("change", f"m1i {spread}1i m2i {spread}2i ni ri", "paired means", name)
         add("change", f"m1i {spread}1i m2i ni ri", "change", name)
         add("mean", f"mi {spread}i ni", "mean", f"mean and {spread.upper()}")
+    limits = "m1i ci_low1 ci_high1 n1i m2i ci_low2 ci_high2 n2i"
+    add("means", limits, "means", "means and intervals")
     for spread in ("sd", "se"):
         name = f"means and {spread.upper()}, {HALVES}"
         add("means", f"m1i {spread}1i m2i {spread}2i ni", "means", name)

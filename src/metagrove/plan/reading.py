@@ -1,6 +1,7 @@
 """How a review's files are read, and laid out as one row for each comparison."""
 
 import io
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,6 +18,8 @@ from metagrove.plan.conditions import Conditions
 EVERY_COLUMN = "*"
 CONTROL_ARM = " (control arm)"  # after a column's name: its cell in the control's row
 CONTROL_ROW = f"row number{CONTROL_ARM}"
+SET = "id: set"  # under `stack`, the column of the effects and the excluded rows that names it
+_NULLS = ("null", "~", "")
 _MARKS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "point": "."}
 
 RowNumbers = Annotated[list[Annotated[int, Field(ge=1)]], BeforeValidator(as_list)]
@@ -122,6 +125,46 @@ class Correction(Section):
     reason: Text = Field(min_length=1, description="Say why; the report lists it.")
 
 
+class Stack(Section):
+    """Sets of columns that stand side by side, such as one for each time, become rows."""
+
+    name: Text = Field(default="set", min_length=1)  # of the column that names each row's set
+    # A new column: its header in each set, or one in which * stands for the set's name.
+    columns: dict[Text, Text | list[Text | None]] = Field(
+        min_length=1, description='Name the new columns, as in {mean: "mean *", SD: "SD *"}.'
+    )
+    sets: Texts | None = Field(default=None, min_length=1)  # None: all that the headers show
+
+    @field_validator("columns")
+    @classmethod
+    def _null_in_lists(cls, columns: dict[str, Any]) -> dict[str, Any]:
+        """The plan's reader keeps the entries of a list as text."""
+        return {
+            name: own if isinstance(own, str) else [None if h in _NULLS else h for h in own]
+            for name, own in columns.items()
+        }
+
+    @model_validator(mode="after")
+    def _sets_line_up(self) -> Self:
+        lists = [one for one in self.columns.values() if isinstance(one, list)]
+        for name, one in self.columns.items():
+            if isinstance(one, str) and one.count("*") != 1:
+                raise ValueError(f"'{name}' needs a list of headers, or one header with one *")
+        if lists and self.sets is None and (len(lists) < len(self.columns) or None in lists[0]):
+            raise ValueError("name the sets in `sets`, in the order of the lists")
+        if len({len(one) for one in [*lists, self.sets] if one is not None}) > 1 or [] in lists:
+            raise ValueError("each list needs one entry for each set; write null for none")
+        for names in ([self.name, *self.columns], self.sets or [], *lists):
+            if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+                raise ValueError(f"'{twice[0]}' is listed twice")
+        return self
+
+    def headers(self) -> list[str]:
+        """Those that it lists."""
+        lists = (one for one in self.columns.values() if isinstance(one, list))
+        return [header for one in lists for header in one if header]
+
+
 class Arms(Section):
     """One row for each arm. A treated arm is compared with its group's control."""
 
@@ -129,6 +172,7 @@ class Arms(Section):
     control: Texts = Field(min_length=1, description="List the values that mark a control.")
     within: Texts = Field(default=[])  # beside the study id
     combine: bool = False
+    several_controls: Literal["prefer", "combine"] | None = None  # None: they are a fault
 
 
 class Select(Section):

@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
+from metagrove.measures import MEASURES
 from metagrove.plan.base import MAX_LEVELS, Section, Text, Texts, as_list
 from metagrove.plan.conditions import Conditions
 from metagrove.plan.effect import Aggregate, Effect, Roles
+from metagrove.plan.forms import RESULTS
 from metagrove.plan.reading import (
     CONTROL_ARM,
     CONTROL_ROW,
@@ -16,9 +18,11 @@ from metagrove.plan.reading import (
     Join,
     Reading,
     Select,
+    Stack,
     one_or_list,
     portable_path,
 )
+from metagrove.text import header_key
 
 EFFECT_COLUMNS = ("row", "study", "label", "yi", "vi", "route", "n1", "n2")
 MAX_JOINS = 10
@@ -123,6 +127,7 @@ class SheetPlan(Reading):
     data: Text = Field(min_length=1, description="Give the sheet's path, as in data/raw/sheet.csv.")
     join: list[Join] = Field(default=[], max_length=MAX_JOINS)
     corrections: list[Correction] = Field(default=[], max_length=MAX_CORRECTIONS)
+    stack: Stack | None = None
     split: dict[Text, Annotated[Texts, Field(min_length=2, max_length=3)]] = Field(default={})
     arms: Arms | None = None
     include: Conditions = Field(default={})
@@ -141,6 +146,22 @@ class SheetPlan(Reading):
     def files(self) -> list[str]:
         """Every file that is read, the main one first."""
         return list(dict.fromkeys([self.data, *(join.data or self.data for join in self.join)]))
+
+    @property
+    def sets_share_control(self) -> bool:
+        """Whether `stack` gives a row several treated groups beside one control."""
+        if self.stack is None or self.arms or MEASURES[self.effect.measure].groups != 2:
+            return False
+        stacked = {*map(header_key, self.stack.columns)}
+        split = (parts for name, parts in self.split.items() if header_key(name) in stacked)
+        stacked |= {header_key(part) for parts in split for part in parts}
+        return any(
+            header_key(way.columns[first]) in stacked
+            and header_key(way.columns[second]) not in stacked
+            for way in self.effect.ways()
+            for first, second in RESULTS.items()
+            if {first, second} <= {*way.form.roles}
+        )
 
     @model_validator(mode="before")
     @classmethod
@@ -189,6 +210,8 @@ class SheetPlan(Reading):
         for key, step in [*steps, ("aggregate", self.aggregate)]:
             if step and not step.within and self.study is None:
                 raise ValueError(f"under `study: null`, `{key}` needs `within`")
+        if self.stack and self.study is None:
+            raise ValueError("the effects that `stack` makes of a row are dependent: name `study`")
         return self
 
 

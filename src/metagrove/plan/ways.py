@@ -46,6 +46,11 @@ class Way:
         ]
 
     @property
+    def numbers(self) -> list[str]:
+        """The roles that its rows have a number for, once limits have given their SDs."""
+        return [*self.columns, *["sd1i", "sd2i"] * self.form.has_limits]
+
+    @property
     def needed(self) -> list[str]:
         """The roles whose cells a row must have."""
         return [role for role in self.form.roles if not (self.borrows and role in SPREADS)]
@@ -53,7 +58,8 @@ class Way:
     @property
     def lends(self) -> bool:
         """Whether its rows have SDs that others can borrow."""
-        return self.form.kind in ("means", "mean") and not (self.borrows or self.form.halves)
+        reports = self.form.kind in ("means", "mean") and bool(self.spreads)
+        return reports and not (self.borrows or self.form.halves)
 
     def is_constant(self, role: str) -> bool:
         """A sample size, or what a reviewer assumes, may be one number for all rows."""
@@ -72,6 +78,12 @@ class Way:
         route = self.route(clustered)
         names = {self.name, route, *route.split(", "), *[CONVERTED] * self.converted}
         return {name.casefold() for name in names} | (set() if self.borrows else self.form.names)
+
+    def with_spread(self, kind: str, name: str | None) -> "Way":
+        """For the rows whose SD cells hold this kind of spread."""
+        own = self.form.name
+        worded = own.replace("SD", kind) if "SD" in own or kind == "SD" else f"{own}, from {kind}"
+        return replace(self, name=name or worded, form=replace(self.form, name=worded))
 
     def borrowing(self, name: str | None) -> "Way":
         stem = name or self.form.kind

@@ -3,25 +3,41 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from metagrove.errors import Problem
 from metagrove.plan.reading import Arms
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
-from metagrove.sheets.selection import Reasons, check_values_occur, exclusion_words, meeting
+from metagrove.sheets.selection import (
+    Reasons,
+    check_values_occur,
+    exclusion_words,
+    meeting,
+    outranked,
+    preference,
+)
 from metagrove.sheets.sheet import Mask
-from metagrove.table import ROWS_NAMED, Integers, name_rows
+from metagrove.table import ROWS_NAMED, Floats, Integers, name_rows
 
 CONTROL_USED = "arms: the control of other rows"
 CONTROL_UNUSED = "arms: a control with no treated arm to compare"
+MOST_CONTROLS = 10  # that are combined
+
+
+def within(plan: SheetPlan) -> list[str]:
+    """The columns that make a group of arms, beside the study id."""
+    return [*(plan.arms.within if plan.arms else []), *([plan.stack.name] if plan.stack else [])]
 
 
 class Pairing:
-    """`groups` are the rows that may be compared with one another."""
+    """`groups` are the rows that may be compared with one another. `reporting` have a result."""
 
-    def __init__(self, cells: Cells, plan: SheetPlan, arms: Arms, groups: Integers) -> None:
-        self.cells, self.arms, self.groups = cells, arms, groups
-        self.names = list(dict.fromkeys([*(plan.study.column if plan.study else []), *arms.within]))
+    def __init__(
+        self, cells: Cells, plan: SheetPlan, arms: Arms, groups: Integers, reporting: Mask
+    ) -> None:
+        self.cells, self.arms, self.groups, self.reporting = cells, arms, groups, reporting
+        self.names = [*dict.fromkeys([*(plan.study.column if plan.study else []), *within(plan)])]
         self.is_control = cells.among(arms.column, arms.control)
         check_values_occur(cells, arms.column, arms.control)
         # Conditions choose comparisons, by the treated row. Only one that names the arm can
@@ -31,11 +47,23 @@ class Pairing:
             if any(cells.column(name) is cells.column(arms.column) for name in entry):
                 self.withdrawn[meeting(cells, entry, self.is_control)] = exclusion_words(entry)
         self.usable = self.is_control & (self.withdrawn == "")
+        if arms.several_controls:
+            self._keep_best(~reporting)
+        if arms.several_controls == "prefer":
+            self._keep_best(preference(cells, arms.column, arms.control))
         self.count = np.bincount(groups[self.usable], minlength=groups.max() + 1)[groups]
-        position = np.full(groups.max() + 1, -1)
-        position[groups[self.usable]] = np.flatnonzero(self.usable)
-        self.controls = np.where(~self.is_control & (self.count == 1), position[groups], -1)
-        cells.pair(self.controls)
+        self.most = MOST_CONTROLS if arms.several_controls == "combine" else 1
+        at = np.flatnonzero(self.usable & (self.count <= self.most))
+        turn = pd.Series(at).groupby(groups[at]).cumcount().to_numpy(np.int64)
+        position = np.full((turn.max(initial=0) + 1, groups.max() + 1), -1)
+        position[turn, groups[at]] = at
+        self.controls = np.where(self.is_control, -1, position[:, groups])  # the first, second, ...
+        cells.pair(self.controls[0], list(self.controls[1:]))
+
+    def _keep_best(self, rank: Floats | Mask) -> None:
+        passed_over = outranked(rank.astype(float), self.groups, self.usable)
+        self.withdrawn[passed_over] = "arms: another control goes first"
+        self.usable &= ~passed_over
 
     def set_controls_aside(self, reasons: Reasons) -> None:
         reasons[self.is_control] = CONTROL_UNUSED
@@ -44,12 +72,12 @@ class Pairing:
         reasons[bereft & (reasons == "")] = "arms: its control is excluded"
 
     def credit_controls(self, reasons: Reasons) -> None:
-        used = self.controls[reasons == ""]
+        used = self.controls[:, reasons == ""]
         reasons[used[used >= 0]] = CONTROL_USED
 
-    def refuse_faults(self, needed: Mask) -> None:
-        """Each `needed` row must name its arm, and have exactly one control."""
-        cells, arms = self.cells, self.arms
+    def refuse_faults(self, kept: Mask) -> None:
+        """Each `kept` row with a result must name its arm, and have a control but not too many."""
+        cells, arms, needed = self.cells, self.arms, kept & self.reporting
         if cells.absent & {arms.column, *self.names}:
             return
         unnamed = needed & cells.missing(arms.column)
@@ -62,11 +90,12 @@ class Pairing:
             "Add its control's name to `control`, check `within`, or exclude the group.",
         )
         self._refuse_groups(
-            needed & (self.count > 1),
+            needed & (self.count > self.most),
             self.usable,
-            "has several controls",
+            f"has over {self.most} controls" if self.most > 1 else "has several controls",
             "Add the column that tells them apart to `within`, "
-            f"or exclude all but one with an entry that names '{arms.column}'.",
+            + "set `several_controls` to prefer or combine, " * (not arms.several_controls)
+            + f"or exclude some with an entry that names '{arms.column}'.",
         )
 
     def _refuse_groups(self, bad: Mask, shown: Mask, message: str, remedy: str) -> None:

@@ -43,6 +43,7 @@ class Cells:
         self.checks = list(sheet.checks)
         self.absent: set[str] = set()
         self.controls: Integers | None = None  # under `arms`: the position of each row's control
+        self.further_controls: Sequence[Integers] = ()  # the second of several, the third, ...
         self.ids: Sequence[str] | None = None  # with a plan: the columns that name a row in it
         self._reading = reading
         self._problems: list[tuple[int, Problem]] = []
@@ -60,9 +61,10 @@ class Cells:
         self._notations: dict[object, Notation] = {}
         self.notation = self.notation_for(None)
 
-    def pair(self, controls: Integers | None) -> None:
+    def pair(self, controls: Integers | None, further: Sequence[Integers] = ()) -> None:
         """From now on, a control's cells can be read beside its treated rows."""
-        self.controls, self._columns, self._missing = controls, {}, {}
+        self.controls, self.further_controls = controls, further
+        self._columns, self._missing = {}, {}
 
     def has(self, name: str) -> bool:
         return len(self.sheet.matching(name)) == 1
@@ -215,12 +217,25 @@ class Cells:
             return
         earlier = self._reported.get(name, np.zeros(self.size, dtype=bool))
         self._reported[name] = earlier | bad
-        column = self.column(name)
+        column, positions = self.column(name), np.flatnonzero(bad & ~earlier)
         origin = self.sheet.origin(column)
-        positions = np.flatnonzero(bad & ~earlier)
+        place = origin.name or (name if self.has(name) else own_name(name))
+        headers = np.full(self.size, place, object) if origin.headers is None else origin.headers
+        for header in pd.unique(headers[positions]):
+            self._refuse_in(column, header, positions[headers[positions] == header], why, mendable)
+
+    def _refuse_in(
+        self,
+        column: Column,
+        place: str,
+        positions: Integers,
+        why: Why | Callable[[str], Why],
+        mendable: bool,
+    ) -> None:
+        """These cells were typed under the header `place`."""
+        origin = self.sheet.origin(column)
         if column.origin:  # one typed cell may serve several rows
             positions = positions[np.sort(np.unique(origin.rows[positions], return_index=True)[1])]
-        place = origin.name or (name if self.has(name) else own_name(name))
         # Many cells with the same text are one fault, such as an unlisted code for missing.
         codes = (origin.whole or column).coded[0][positions]
         is_common = np.bincount(codes)[codes] >= _FEWEST_ALIKE

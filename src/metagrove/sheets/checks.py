@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from metagrove.plan.reading import SET
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells, own_name
 from metagrove.sheets.clusters import likely_cluster
@@ -116,7 +117,7 @@ def _paper(study: str) -> str:
 
 
 def _check_results(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
-    coding = [name for name in studies.columns if name.startswith(MODERATOR)]
+    coding = [name for name in studies.columns if name.startswith((MODERATOR, SET))]
     coding.append("study" if plan.study else "label")
     repeated = pd.Series(False, studies.index)
     coded: dict[str, list[pd.Series]] = defaultdict(list)

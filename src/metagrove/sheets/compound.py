@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from metagrove.errors import InputError, Problem
+from metagrove.errors import InputError
 from metagrove.plan.reading import Reading
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.sheet import Column, Lazy, Mask, Sheet
@@ -70,16 +70,8 @@ def split_columns(
     if not split:
         return sheet, []
     cells = Cells(sheet, reading, [], [])
-    problems = sheet.lacking(split)
-    made = Counter(part for parts in split.values() for part in parts)
-    problems += [
-        Problem(
-            "`split` makes a second column of this name.", "Choose another.", sheet.file, None, name
-        )
-        for name, count in made.items()
-        if count > 1 or name in sheet.names
-    ]
-    if problems:
+    made = [part for parts in split.values() for part in parts]
+    if problems := [*sheet.lacking(split), *sheet.taken(made, "split")]:
         raise InputError(problems)
     added: list[tuple[str, Lazy]] = []
     splits = []

@@ -13,9 +13,11 @@ from metagrove.plan.effect import Direction, Effect, Flip
 from metagrove.plan.forms import CLUSTERING, SIZES, STATISTICS, UNSIGNED
 from metagrove.plan.ways import Way
 from metagrove.sheets.cells import Cells
+from metagrove.sheets.controls import Taken, combine_controls
 from metagrove.sheets.schema import validate_results
 from metagrove.sheets.selection import Reasons, check_values_occur, meeting
 from metagrove.sheets.sheet import Mask
+from metagrove.sheets.spreads import convert_spreads, spread_columns
 from metagrove.table import Floats, Integers
 from metagrove.text import fold
 
@@ -38,7 +40,7 @@ def effect_columns(effect: Effect) -> list[str]:
     names += [name for route in effect.routes for name in route.when]
     names += [setting.column for setting in (effect.direction, effect.flip) if setting]
     names += effect.borrow_sd.within if effect.borrow_sd else []
-    return names + effect.control_columns()
+    return names + spread_columns(effect) + effect.control_columns()
 
 
 def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers) -> pd.DataFrame:
@@ -50,7 +52,20 @@ def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers
     kept, ways = reasons == "", effect.ways()
     sign = _read_direction(cells, effect.direction, kept)
     scale = cells.groups(effect.borrow_sd.within if effect.borrow_sd else [])
-    taken, roles = _take_ways(cells, ways, effect.direction, sign, scale, reasons)
+
+    def read(why_not: Reasons) -> Taken:
+        taken, roles = _take_ways(cells, ways, effect.direction, sign, scale, why_not)
+        return taken, convert_spreads(cells, effect, ways, taken, roles), roles
+
+    def read_and_validate(rows: Mask) -> Taken:
+        taken, kind, roles = read(np.where(rows, "", "not asked for").astype(object))
+        validate_results(cells, effect, ways, taken, roles)
+        return taken, kind, roles
+
+    taken, kind, roles = found = read(reasons)
+    if cells.further_controls:
+        combine_controls(cells, ways, kept, found, read_and_validate)
+    taken += kind
     for name, values_named in _conditions_by_column(effect).items():
         check_values_occur(cells, name, values_named)
     if effect.direction:

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN
 from metagrove.plan.sheet import SheetPlan
-from metagrove.sheets.arms import Pairing
+from metagrove.sheets.arms import Pairing, within
 from metagrove.sheets.cells import Cells, own_name
 from metagrove.sheets.joining import Joined
 from metagrove.sheets.levels import read_ids
 from metagrove.sheets.results import effect_columns, number_columns, read_results
-from metagrove.sheets.selection import check_conditions, exclusion_reasons, select_best
+from metagrove.sheets.selection import Reasons, check_conditions, exclusion_reasons, select_best
 from metagrove.sheets.sheet import Mask
 from metagrove.sheets.source import Source
 from metagrove.table import Integers
@@ -30,7 +31,9 @@ class Rows:
         self.ids = read_ids(cells, plan.study) if plan.study else None
         self.pairing = None
         if plan.arms:
-            self.pairing = Pairing(cells, plan, plan.arms, self.groups(plan.arms.within))
+            results = [way.columns[way.form.roles[0]] for way in plan.effect.ways()]
+            groups = self.groups(within(plan))
+            self.pairing = Pairing(cells, plan, plan.arms, groups, self._filled(results))
         self.reasons = exclusion_reasons(cells, plan.include, plan.exclude)
         if self.pairing:
             self.pairing.set_controls_aside(self.reasons)
@@ -42,7 +45,7 @@ class Rows:
         for joined in self.prepared.joins:
             self._refuse_unmatched(joined)
         if self.pairing:
-            self.pairing.refuse_faults(kept & self.has_results() & self._has_study())
+            self.pairing.refuse_faults(kept & self._has_study())
 
     @property
     def study_codes(self) -> Integers:
@@ -53,7 +56,19 @@ class Rows:
         return self.cells.groups(within, self.study_codes + 1)
 
     def has_results(self) -> Mask:
-        names = number_columns(self.plan.effect)
+        return self._filled(number_columns(self.plan.effect))
+
+    def read_results(self, cells: Cells, reasons: Reasons) -> pd.DataFrame:
+        plan = self.plan
+        # Under `arms` a control is known by its row, which `stack` repeats for each set.
+        scope = self.groups(within(plan)[-1:]) if plan.arms and plan.stack else self.study_codes
+        results = read_results(cells, plan.effect, reasons, scope)
+        if plan.sets_share_control:
+            named = results["control"].to_numpy()
+            results["control"] = pd.factorize(np.where(named < 0, -1 - cells.sheet.rows, named))[0]
+        return results
+
+    def _filled(self, names: Iterable[str]) -> Mask:
         filled = [~self.cells.missing(name) for name in names if name == own_name(name)]
         filled += [split.unclear for split in self.prepared.splits]
         return np.logical_or.reduce([np.zeros(self.cells.size, dtype=bool), *filled])
@@ -64,9 +79,9 @@ class Rows:
             return
         plan, cells = self.plan, self.cells
         trial = Cells(cells.sheet, plan, self.named, self._numeric)  # its faults may never matter
-        trial.pair(cells.controls)
+        trial.pair(cells.controls, cells.further_controls)
         reasons = self.reasons.copy()
-        read_results(trial, plan.effect, reasons, self.study_codes)
+        self.read_results(trial, reasons)
         rivals = (reasons == "") & self._has_study()
         for step in plan.select:
             self.refuse_unreadable([*step.within, *step.ranked()], rivals)

@@ -69,7 +69,7 @@ def _of_one_cell(role: str, x: Floats, way: Way) -> Iterator[Rule]:
         yield role, x > _MOST_COUNTED, "is too large for a count."
     if role in SIZES and role in way.form.roles:
         yield role, x < 1, "is not a sample size of 1 or more."
-        if way.formula.needs == "two in a group" and role != "ni":
+        if (way.formula.needs == "two in a group" or way.form.has_limits) and role != "ni":
             yield role, x <= 1, "is too small a group to have a standard deviation."
         if kind == "median":
             yield role, x < 5, "is too small a sample to estimate an SD from its median and spread."
@@ -109,9 +109,13 @@ def _of_reported_effects(way: Way, measure: Measure, rows: Numbers, strict: bool
         )
         yield roles[0], (rows[roles[0]] < scale.low) | (rows[roles[0]] > scale.high), message
     if "ci_low" in roles:
-        x, low, high = (rows[role] for role in roles)
-        yield "ci_low", low >= high, "is not below the upper limit."
-        yield roles[0], ((x < low) | (x > high)) & (low < high), "is outside its interval."
+        yield from _of_interval(rows, *roles)
+
+
+def _of_interval(rows: Numbers, *roles: str) -> Iterator[Rule]:
+    x, low, high = (rows[role] for role in roles)
+    yield roles[1], low >= high, "is not below the upper limit."
+    yield roles[0], ((x < low) | (x > high)) & (low < high), "is outside its interval."
 
 
 def _across_cells(way: Way, measure: Measure, rows: Numbers) -> Iterator[Rule]:
@@ -127,6 +131,8 @@ def _across_cells(way: Way, measure: Measure, rows: Numbers) -> Iterator[Rule]:
     for spreads in (way.spreads, [role for role in roles if role.startswith("pre_sd")]):
         if spreads:
             yield spreads[0], np.all([rows[role] == 0 for role in spreads], axis=0), no_spread
+    for group in "12" if way.form.has_limits else "":
+        yield from _of_interval(rows, f"m{group}i", f"ci_low{group}", f"ci_high{group}")
     if kind == "median":
         for group in ("1", "2", ""):
             for low, high in pairwise(one + group for one in FIVE_NUMBERS if one + group in roles):

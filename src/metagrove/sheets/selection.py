@@ -27,7 +27,8 @@ def closing_summary(column: Column) -> Mask:
     """Such words at the foot of a column, unless they are ordinary values further up."""
     found = summary_rows(column)
     closing = np.logical_and.accumulate(found[::-1])[::-1]
-    return closing & (not found.all() and not (found & ~closing).any() and closing.sum() <= 3)
+    typed = len(np.unique(column.origin.rows[closing])) if column.origin else closing.sum()
+    return closing & (not found.all() and not (found & ~closing).any() and typed <= 3)
 
 
 def meeting(cells: Cells, conditions: Conditions, needed: Mask) -> Mask:
@@ -88,21 +89,30 @@ def select_best(
     for name in step.ranked():
         rivals = rivals & (reasons == "")
         contested = rivals & (np.bincount(groups[rivals], minlength=cells.size + 1)[groups] > 1)
-        rank = np.nan_to_num(_rank(cells, step, name, contested), nan=np.inf)
-        best = np.full(cells.size + 1, np.inf)
-        np.minimum.at(best, groups[rivals], rank[rivals])
+        worse = outranked(_rank(cells, step, name, contested), groups, rivals)
         better = "a lower" if step.lowest else "a higher" if step.highest else "a preferred"
-        reasons[rivals & (rank > best[groups])] = f"select: another row has {better} {name}"
+        reasons[worse] = f"select: another row has {better} {name}"
+
+
+def outranked(rank: Floats, groups: Integers, rivals: Mask) -> Mask:
+    """The `rivals` whose group has one of a lower rank. NaN comes last."""
+    rank, best = np.nan_to_num(rank, nan=np.inf), np.full(len(rank) + 1, np.inf)
+    np.minimum.at(best, groups[rivals], rank[rivals])
+    return rivals & (rank > best[groups])
+
+
+def preference(cells: Cells, name: str, values: Sequence[str]) -> Floats:
+    """Each cell's place among the values, or NaN."""
+    rank = np.full(cells.size, np.nan)
+    for place, value in reversed(list(enumerate(values))):
+        rank[cells.among(name, [value])] = place
+    return rank
 
 
 def _rank(cells: Cells, step: Select, name: str, needed: Mask) -> Floats:
-    """The lowest is the best, and NaN comes last."""
     if name in step.prefer:
         check_values_occur(cells, name, step.prefer[name])
-        rank = np.full(cells.size, np.nan)
-        for place, value in reversed(list(enumerate(step.prefer[name]))):
-            rank[cells.among(name, [value])] = place
-        return rank
+        return preference(cells, name, step.prefer[name])
     if order := cells.column(name).order:
         codes, distinct = cells.column(name).coded
         places = {level: place for place, level in enumerate(order)}

@@ -29,7 +29,8 @@ _EDGES = " \t\r\n\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u300
 
 def coding_check(kind: str, column: str | None, rows: Iterable[Any], message: str) -> Check:
     """A query about the coding, as results.json stores it. It changes no value."""
-    return {"kind": kind, "column": column, "rows": [int(row) for row in rows], "message": message}
+    numbers = [*dict.fromkeys(map(int, rows))]
+    return {"kind": kind, "column": column, "rows": numbers, "message": message}
 
 
 def as_mask(flags: Any) -> Mask:
@@ -58,6 +59,7 @@ class Origin:
     name: str | None = None  # None: the name that the plan gives it
     whole: "Column | None" = None  # the cells that these are parts of
     notation: tuple[str | None, str | None] | None = None  # a joined table's decimal, separator
+    headers: NDArray[np.object_] | None = None  # in place of `name`: each cell's, under `stack`
 
 
 @dataclass(eq=False)
@@ -166,6 +168,15 @@ class Sheet(Remembering):
     def __getitem__(self, name: str) -> Column:
         """For a name that is not `lacking`."""
         return self.column(self.matching(name)[0])
+
+    def taken(self, names: Sequence[str], setting: str) -> list[Problem]:
+        """A fault for each of a setting's new columns whose name is in use."""
+        message = f"`{setting}` makes a second column of this name."
+        return [
+            Problem(message, "Choose another.", self.file, None, name)
+            for name, count in Counter(names).items()
+            if count > 1 or name in self.names
+        ]
 
     def origin(self, column: Column) -> Origin:
         return column.origin or Origin(self.file, self.rows)

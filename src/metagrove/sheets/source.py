@@ -1,6 +1,7 @@
 """Where a review's tables come from. Each is opened once, however many plans read it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,14 +17,15 @@ from metagrove.sheets.files import open_sheet
 from metagrove.sheets.joining import Joined, join_table
 from metagrove.sheets.limits import check_shape
 from metagrove.sheets.sheet import Remembering, Sheet, cell_text, series_column
+from metagrove.sheets.stacking import stack_columns
 
 FRAME = "DataFrame"  # a plan's `data`, where the source is one
 
-_LAYOUT = {"decimal", "missing", "fill_down", "join", "corrections", "split"}
+_LAYOUT = {"decimal", "missing", "fill_down", "join", "corrections", "stack", "split"}
 
 
 class Prepared:
-    """A review's one table: joined, corrected, and with its compound cells split."""
+    """A review's one table: joined, corrected, stacked, and with its compound cells split."""
 
     def __init__(self, sheet: Sheet, others: list[Sheet], plan: SheetPlan) -> None:
         tables = [
@@ -48,6 +50,9 @@ class Prepared:
             self.joins.append(joined)
         late = [number for number, is_early in enumerate(early) if not is_early]
         (sheet,) = correct([sheet], plan, late, self.corrections)
+        if plan.stack:
+            sheet, row = stack_columns(sheet, plan, plan.stack)
+            self.joins = [replace(j, keys=j.keys[row], copies=j.copies[row]) for j in self.joins]
         self.sheet, self.splits = split_columns(sheet, plan, plan.split)
 
 
@@ -63,6 +68,8 @@ class Source(Remembering):
         """`wanted` are the columns that the plan names, which help to find the table."""
         made = {name for names in plan.split.values() for name in names}
         own = {*wanted, *plan.split, *plan.fill_down} - made
+        if plan.stack:
+            own = own - {plan.stack.name, *plan.stack.columns} | {*plan.stack.headers()}
         others = [self._joined_table(plan, join, own) for join in plan.join]
         own = {name for name in own if not any(other.matching(name) for other in others)}
         own |= {name for join in plan.join[:1] for name in join.by}

@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from metagrove.errors import NoRowsLeft, Problem
+from metagrove.plan.reading import SET
 from metagrove.plan.sheet import SheetPlan, Study
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.checks import check_coding
 from metagrove.sheets.corrections import Mended
 from metagrove.sheets.levels import Ids, read_ids, unify
 from metagrove.sheets.moderators import read_moderator
-from metagrove.sheets.results import read_results
 from metagrove.sheets.rows import Rows
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary, summary_rows
@@ -27,7 +27,7 @@ from metagrove.table import CLUSTER, ROWS_NAMED, SHEET, name_rows
 Texts = NDArray[np.object_]
 
 GROUP = "id: aggregate"  # under `aggregate`, the rows that become one effect
-ARMS = "id: arms"  # under `arms`, the row of the control
+ARMS = "id: arms"  # under `arms`, equal in the rows that have one control
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,16 @@ def validate_sheet(
     rows.select()
     kept = reasons == ""
     rows.refuse_unreadable(rows.named, kept)
-    results = read_results(cells, plan.effect, reasons, rows.study_codes)
+    results = rows.read_results(cells, reasons)
     included = reasons == ""
     if rows.pairing:
         rows.pairing.credit_controls(reasons)
     _refuse_summary_rows(cells, plan, included)
-    columns: dict[str, Any] = {"row": cells.sheet.rows[included]}
+    places: dict[str, Any] = {"row": cells.sheet.rows}
+    if plan.stack:
+        codes, sets = cells.column(plan.stack.name).coded
+        places[SET] = _text(np.array(sets, dtype=object)[codes])
+    columns = {name: values[included] for name, values in places.items()}
     columns |= _name_rows(cells, plan, rows.ids, kept, included)
     # Where a column is lacking, rows have no way to an effect, yet their other faults are due.
     coded = kept if cells.absent else included
@@ -77,10 +81,11 @@ def validate_sheet(
     if plan.aggregate:
         columns[GROUP] = rows.groups(plan.aggregate.within)[included]
     if cells.controls is not None:
-        columns[ARMS] = cells.sheet.rows[cells.controls[included]]
+        columns[ARMS] = cells.controls[included]
     columns |= {SHEET + name: _text(_written(cells, [name])[included]) for name in carry}
     studies = pd.DataFrame(columns, copy=False)
-    excluded = {"row": cells.sheet.rows[~included], "reason": _text(reasons[~included])}
+    excluded = {name: values[~included] for name, values in places.items()}
+    excluded["reason"] = _text(reasons[~included])
     return Validated(
         studies,
         pd.DataFrame(excluded, copy=False),

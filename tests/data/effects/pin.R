@@ -41,11 +41,30 @@ cases <- read.csv("tests/data/effects/prevalence.csv")
 limits <- function(test) t(mapply(function(x, n) test(x, n, conf.level = 0.9)$conf.int, cases$Cases, cases$Total))
 angles <- c(-0.1, 0.05, 0.08, 0.2, 0.7, pi / 4, 1.2, 1.49, 1.55, 1.7)
 
+# Trials of participants, as one row an arm. All but the last have further controls.
+arm <- data.frame(study = rep(1:4, c(3, 4, 3, 2)), n = c(12, 8, 30, 25, 6, 14, 40, 9, 9, 11, 20, 22),
+                  arm = c("drug", "placebo", "waiting", "drug", "waiting", "waiting", "placebo",
+                          "waiting", "drug", "placebo", "waiting", "drug"))
+people <- lapply(seq_len(nrow(arm)), function(i) rnorm(arm$n[i], 10 + i %% 3, 1 + i %% 2))
+arm <- cbind(arm, t(sapply(people, function(x) c(
+  mean = mean(x), SD = sd(x), variance = var(x), SE = t.test(x)$stderr, events = sum(x > 11),
+  low = t.test(x)$conf.int[1], high = t.test(x)$conf.int[2]))))
+against <- function(measure, control) do.call(rbind, lapply(1:4, function(s) {
+  x <- unlist(people[arm$study == s & arm$arm == "drug"])
+  y <- unlist(people[arm$study == s & arm$arm %in% control[[min(s, length(control))]]])
+  if (measure == "RR") escalc(measure, ai = sum(x > 11), n1i = length(x), ci = sum(y > 11), n2i = length(y))
+  else escalc(measure, m1i = mean(x), sd1i = sd(x), n1i = length(x), m2i = mean(y), sd2i = sd(y), n2i = length(y))
+}))
+of_arms <- function(control) lapply(c(SMD = "SMD", MD = "MD", RR = "RR"), function(measure)
+  lapply(against(measure, control), as.vector))
+arms <- list(data = arm, combine = of_arms(list(c("placebo", "waiting"))),
+             prefer = of_arms(list("placebo", "placebo", "placebo", "waiting")))
+
 write_json(list(
   metafor = unbox(as.character(packageVersion("metafor"))), medians = medians,
   aggregate = list(data = rows, merged = merged, averaged = averaged),
   pre_post = list(data = trials, SMD = contrast("SMCR"), MD = contrast("MC")),
-  hazards = list(yi = as.vector(wald$yi), vi = wald$vi),
+  arms = arms, hazards = list(yi = as.vector(wald$yi), vi = wald$vi),
   exact = list(PLO = limits(binom.test), IRLN = limits(poisson.test)),
   inverse = list(angles = angles, p = transf.ipft.hm(angles, targs = list(ni = cases$Total)))
 ), "tests/data/effects/pinned.json", digits = I(14), dataframe = "columns")
