@@ -25,6 +25,8 @@ $defs:
       control: {description: List the values that mark a control.}
       within: {}
       combine: {default: false}
+      several_controls:
+        examples: [prefer, combine]
     additionalProperties: false
   BaselineSettings:
     properties:
@@ -103,10 +105,14 @@ $defs:
       m1i: {}
       sd1i: {}
       se1i: {}
+      ci_low1: {}
+      ci_high1: {}
       n1i: {}
       m2i: {}
       sd2i: {}
       se2i: {}
+      ci_low2: {}
+      ci_high2: {}
       n2i: {}
       ai: {}
       bi: {}
@@ -163,6 +169,7 @@ $defs:
       routes:
         items: {$ref: '#/$defs/Route'}
       direct_first: {default: true}
+      spread: {$ref: '#/$defs/Spread'}
       direction: {$ref: '#/$defs/Direction'}
       flip: {$ref: '#/$defs/Flip'}
       shared_control: {}
@@ -261,6 +268,7 @@ $defs:
         items: {$ref: '#/$defs/Join'}
       corrections:
         items: {$ref: '#/$defs/Correction'}
+      stack: {$ref: '#/$defs/Stack'}
       split: {}
       arms: {$ref: '#/$defs/Arms'}
       include:
@@ -316,10 +324,14 @@ $defs:
       m1i: {}
       sd1i: {}
       se1i: {}
+      ci_low1: {}
+      ci_high1: {}
       n1i: {}
       m2i: {}
       sd2i: {}
       se2i: {}
+      ci_low2: {}
+      ci_high2: {}
       n2i: {}
       ai: {}
       bi: {}
@@ -484,6 +496,27 @@ $defs:
       sd: {}
       min: {}
       max: {}
+    additionalProperties: false
+  Spread:
+    description: A column says in each row which kind it is, or else all are of one kind.
+    properties:
+      column: {}
+      always:
+        examples: [variance, SE, CI]
+      sd:
+        default: [SD, standard deviation]
+      variance:
+        default: [variance, var]
+      se:
+        default: [SE, SEM, standard error]
+      ci: {}
+    additionalProperties: false
+  Stack:
+    description: Sets of columns that stand side by side, such as one for each time, become rows.
+    properties:
+      name: {default: set}
+      columns: {description: 'Name the new columns, as in {mean: "mean *", SD: "SD *"}.'}
+      sets: {}
     additionalProperties: false
   Study:
     description: 'Where an id stands: in one column, in part of one, or in several together.'

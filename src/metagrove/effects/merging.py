@@ -49,7 +49,8 @@ def combine_arms(parts: Sequence[Rows], read: Columns, arms: Integers) -> tuple[
             done[at] = True
             numbers = {role: read[role][at] for role in part.way.numbers}
             for role, values in as_one_sample(numbers, arms[at]).items():
-                combined.setdefault(role, read[role].copy())[at] = values
+                combined.setdefault(role, read[role].copy())
+                combined[role][at] = values
     return combined, done
 
 

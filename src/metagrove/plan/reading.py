@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -154,7 +155,8 @@ class Stack(Section):
             raise ValueError("name the sets in `sets`, in the order of the lists")
         if len({len(one) for one in [*lists, self.sets] if one is not None}) > 1 or [] in lists:
             raise ValueError("each list needs one entry for each set; write null for none")
-        for names in ([self.name, *self.columns], self.sets or [], *lists):
+        listed: list[Sequence[str | None]] = [[self.name, *self.columns], self.sets or [], *lists]
+        for names in listed:
             if twice := [name for name, count in Counter(names).items() if name and count > 1]:
                 raise ValueError(f"'{twice[0]}' is listed twice")
         return self
