@@ -47,7 +47,7 @@ class Candidates:
                 kept.append(position)
                 bins.append(binned)
                 masks.append(sets)
-        return cls(_conditions(len(table.y), bins, masks, list(levels)), kept, levels)
+        return cls(_conditions(units_of(table), bins, masks, list(levels)), kept, levels)
 
 
 def _cuts(moderator: Moderator, shares: Floats) -> tuple[Integers, list[int]]:
@@ -76,9 +76,10 @@ def _single_levels(level: Integers, unit: Integers, min_leaf: int) -> tuple[Inte
 
 
 def _conditions(
-    rows: int, bins: list[Integers], masks: list[list[int]], many_levels: list[int]
+    unit: Integers, bins: list[Integers], masks: list[list[int]], many_levels: list[int]
 ) -> Conditions:
-    moderators, counts = len(bins), np.array([len(sets) for sets in masks], np.int64)
+    rows, moderators = len(unit), len(bins)
+    counts = np.array([len(sets) for sets in masks], np.int64)
     if 2 * counts.sum() > LITERAL:
         raise InputError(
             f"The moderators offer {counts.sum():,} conditions, and a rule tree takes "
@@ -96,6 +97,7 @@ def _conditions(
     return Conditions(
         bin=binned,
         bins=binned.max(axis=1, initial=0).astype(np.int64) + 1,
+        by_unit=((binned[:, 1:] == binned[:, :-1]) | (unit[1:] != unit[:-1])).all(axis=1),
         first=first,
         log_weight=log_weight,
         log_sets=np.log([max(1, math.comb(moderators, size)) for size in (1, 2, 2, 3)]),

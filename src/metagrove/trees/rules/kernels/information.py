@@ -6,11 +6,12 @@ same *parent* are done together, which the compiler turns into vector instructio
 
 import math
 
+import numpy as np
+
 from metagrove.jit import helper, inlined, kernel
 from metagrove.trees.rules.kernels.layout import (
     ALIKE,
     BOTH,
-    ONE,
     THREE,
     Conditions,
     Floats,
@@ -50,15 +51,33 @@ def log_evidence(model: Model, scale: float, explained: float) -> float:
     return -df / 2 * math.log1p(-min(explained, df / (df + 1)))
 
 
+@inlined
+def _bins_of(conditions: Conditions, literal: int) -> tuple[int, int]:
+    """Its moderator, and its bins as bits."""
+    return conditions.owner[literal // 2], conditions.mask[literal // 2] ^ -(literal & 1)
+
+
 @helper
+def _select_bins(
+    conditions: Conditions,
+    model: Model,
+    work: Work,
+    leaf: int,
+    one: tuple[int, int],
+    other: tuple[int, int],
+) -> int:
+    first, second, count = conditions.bin[one[0]], conditions.bin[other[0]], 0
+    for row in model.rows[model.start[leaf] : model.start[leaf + 1]]:
+        work.chosen[count] = row
+        count += one[1] >> int(first[row]) & other[1] >> int(second[row]) & 1
+    return count
+
+
+@inlined
 def select(conditions: Conditions, model: Model, work: Work, leaf: int, a: int, b: int) -> int:
     """List the leaf's rows that meet both literals, and return their number."""
-    count = 0
-    for i in range(model.start[leaf], model.start[leaf + 1]):
-        row = model.rows[i]
-        work.chosen[count], work.flipped[count] = row, 0
-        count += conditions.holds[row, a] & conditions.holds[row, b]
-    return count
+    one, other = _bins_of(conditions, a), _bins_of(conditions, b)
+    return _select_bins(conditions, model, work, leaf, one, other)
 
 
 @helper
@@ -75,16 +94,18 @@ def scales_of(
     if work.parents[place] >= 0:
         place = len(work.parents) - 1
     work.parents[place] = parent
-    if form in (BOTH, THREE):
-        count = select(conditions, model, work, leaf, a, b)
-    else:
-        count = model.start[leaf + 1] - model.start[leaf]
-        for i in range(count):
-            row = work.chosen[i] = model.rows[model.start[leaf] + i]
-            work.flipped[i] = form == ALIKE and not conditions.holds[row, a]
     # Two conditions are joined in the order of their moderators, but a third may be any.
-    first = 0 if form in (ONE, THREE) else 2 * conditions.first[conditions.owner[a // 2] + 1]
-    _add_rows(conditions, model, work, leaf, count, first)
+    moderator, paired = conditions.owner[a // 2], form in (BOTH, ALIKE)
+    first = 2 * conditions.first[moderator + 1] if paired else 0
+    if paired and conditions.by_unit[moderator]:
+        _add_bins(conditions, model, work, leaf, form, a, first)
+    else:
+        everyone = (moderator, -1)
+        if form in (BOTH, THREE):
+            count = select(conditions, model, work, leaf, a, b)
+        else:
+            count = _select_bins(conditions, model, work, leaf, everyone, everyone)
+        _add_rows(conditions, model, work, leaf, count, first, a if form == ALIKE else -1)
     sums, scales = work.sums, work.scales[place, first:]
     for j in range(len(scales)):
         lost = sums[LOST, j]
@@ -97,16 +118,47 @@ def scales_of(
 
 
 @helper
-def _add_rows(
-    conditions: Conditions, model: Model, work: Work, leaf: int, count: int, first: int
+def _add_bins(
+    conditions: Conditions, model: Model, work: Work, leaf: int, form: int, a: int, first: int
 ) -> None:
-    """Fill `Work.sums` for the literals from `first` on, each met or flipped in the chosen rows."""
+    """As `_add_rows`. Sums over whole units add up, so one pass serves all of a moderator's."""
+    (moderator, mask), sums = _bins_of(conditions, a), work.sums
+    width = conditions.holds.shape[1] - first
+    if work.binned[0] != leaf or work.binned[1] != moderator:
+        work.binned[0], work.binned[1] = leaf, moderator
+        for at in range(conditions.bins[moderator]):
+            alone = (moderator, 1 << at)
+            count = _select_bins(conditions, model, work, leaf, alone, alone)
+            _add_rows(conditions, model, work, leaf, count, first, -1)
+            for t in range(len(sums)):
+                for j in range(width):  # as they are, and for the literals' complements
+                    work.by_bin[1, at, t, j], work.by_bin[0, at, t, j] = sums[t, j], sums[t, j ^ 1]
+    for t in range(len(sums)):
+        total = sums[t, :width]
+        for j in range(width):
+            total[j] = 0.0
+        for at in range(conditions.bins[moderator] if t not in (IN_STUDY, IN_UNIT, COUNT) else 0):
+            if mask >> at & 1 or form == ALIKE:
+                part = work.by_bin[mask >> at & 1, at, t]
+                for j in range(width):
+                    total[j] += part[j]
+
+
+@helper
+def _add_rows(
+    conditions: Conditions, model: Model, work: Work, leaf: int, count: int, first: int, like: int
+) -> None:
+    """Fill `Work.sums` from the chosen rows, for the literals from `first` on.
+
+    A row counts where it meets the literal or, given one to be `like`, both or neither.
+    """
     sums, width = work.sums, conditions.holds.shape[1] - first
     for t in range(len(sums)):
         for j in range(width):
             sums[t, j] = 0.0
     for i in range(count):
-        row, flipped = work.chosen[i], work.flipped[i]
+        row = work.chosen[i]
+        flipped = np.uint8(like >= 0 and not conditions.holds[row, like])
         holds, d, study, unit = (
             conditions.holds[row, first:],
             model.d[row],

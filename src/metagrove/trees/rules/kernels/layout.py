@@ -30,6 +30,7 @@ class Conditions(NamedTuple):
 
     bin: Bytes  # moderator by row
     bins: Integers  # by moderator
+    by_unit: NDArray[np.bool_]  # by moderator: each unit lies in one bin
     first: Integers  # each moderator's first condition, and then their number
     log_weight: Floats  # moderator by 2: that of one condition, when joined and when alone
     log_sets: Floats  # by form: the number of sets of moderators
@@ -80,7 +81,10 @@ class Work(NamedTuple):
     near: Floats  # the scales of one moderator's parents
     sums: Floats  # any by literal
     chosen: Integers  # rows, or lanes
-    flipped: Bytes  # by row
+    by_bin: Floats  # 2 by bin by `sums`
+    binned: Integers  # the leaf and the moderator that `by_bin` belongs to
+    u: Floats  # by row: one lane's
+    by_moderator: Floats  # by bin
     cells: Floats  # two bins by lane
     part: Floats  # bin by lane
     alone: Floats  # condition by lane: its score

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from metagrove.jit import helper, inlined, kernel
 from metagrove.trees.rules.kernels.information import log_evidence, scales_of, select
 from metagrove.trees.rules.kernels.layout import (
@@ -41,6 +43,8 @@ def scan(conditions: Conditions, model: Model, lanes: Lanes, work: Work, tally: 
                 _pairs(conditions, model, lanes, work, tally, leaf, one, other, place)
                 place += 1
     for lane in range(lanes.u.shape[1] if moderators > 2 else 0):
+        for row in range(len(work.u)):  # side by side, they stay in the CPU's cache
+            work.u[row] = lanes.u[row, lane]
         for entry in range(BEAM):
             if work.beam[lane, entry] > -math.inf and not work.stop[0]:
                 _triples(conditions, model, lanes, work, tally, lane, entry)
@@ -193,6 +197,25 @@ def _keep_in_beam(work: Work, lane: int, term: float, code: int) -> None:
         work.beam[lane, at], work.beam_code[lane, at] = term, code
 
 
+@inlined
+def _score_thirds(conditions: Conditions, work: Work, count: int, score: Floats) -> None:
+    """For each literal, the sum of `Work.u` over the chosen rows that meet it."""
+    sums, total = work.by_moderator, 0.0
+    for moderator in range(len(sums)):
+        for at in range(conditions.bins[moderator]):
+            sums[moderator, at] = 0.0
+    for row in work.chosen[:count]:
+        u = work.u[np.uint64(row)]
+        total += u
+        for moderator in range(len(sums)):
+            sums[moderator, conditions.bin[moderator, np.uint64(row)]] += u
+    for c in range(len(conditions.mask)):
+        mask, moderator, inside = conditions.mask[c], conditions.owner[c], 0.0
+        for at in range(conditions.bins[moderator]):
+            inside += sums[moderator, at] if mask >> at & 1 else 0.0
+        score[2 * c], score[2 * c + 1] = inside, total - inside
+
+
 @helper
 def _triples(
     conditions: Conditions,
@@ -207,12 +230,7 @@ def _triples(
     a, b, leaf = code & LITERAL, code >> BITS & LITERAL, code >> 3 * BITS + 2
     scales = work.scales[scales_of(conditions, model, work, leaf, THREE, a, b)]
     score = work.sums[0]
-    for c in range(len(score)):
-        score[c] = 0.0
-    for i in range(select(conditions, model, work, leaf, a, b)):
-        u, holds = lanes.u[work.chosen[i], lane], conditions.holds[work.chosen[i]]
-        for c in range(len(score)):
-            score[c] += u * holds[c]
+    _score_thirds(conditions, work, select(conditions, model, work, leaf, a, b), score)
     for earlier in range(entry):  # a question that one of these has reached counts once
         code = work.beam_code[lane, earlier]
         one, other = code & LITERAL, code >> BITS & LITERAL
