@@ -54,15 +54,17 @@ class CrossValidation:
         return np.stack([loss, np.sqrt(np.maximum(variance, 0))], axis=1) / self.scale
 
     def _losses(self, held_out: Mask) -> Floats:
-        forest, held = self.grower.grow(held_out=held_out), held_out.view(np.uint8)
+        held = held_out.view(np.uint8)
         sums = np.empty((2 * self.grower.limits.max_splits + 1, 2))
         if self.grower.limits.random:
             losses = np.zeros((len(held), self.path.sizes, 3))
-            random_losses(forest, held, self.rows, sums, losses)
+            random_losses(self.grower.grow(held_out=held_out), held, self.rows, sums, losses)
             return losses
         cp = self.path.cp
         thresholds = self.scale * np.append(10 * cp[0], np.sqrt(cp[:-1] * cp[1:]))
         training_share = (self.multiplier * ~held_out).sum(axis=1) / self.multiplier.sum()
+        least = thresholds[-1] * training_share.min()
+        forest = self.grower.grow(held_out=held_out, negligible=least)
         scaled = complexities(forest) / training_share[:, None]
         first_size = np.searchsorted(-thresholds, -scaled, side="right")
         changes = np.zeros((len(held), self.path.sizes + 1, 3))

@@ -9,6 +9,7 @@ from metagrove.plan.tree import TreeSettings
 from metagrove.table import EffectTable, Floats
 from metagrove.trees.cart.kernels.growth import Samples, grow
 from metagrove.trees.cart.kernels.layout import (
+    TIE,
     Forest,
     Limits,
     Presorted,
@@ -79,6 +80,7 @@ class Grower:
         v: Floats | None = None,
         held_out: Mask | None = None,
         limits: Limits | None = None,
+        negligible: float = 0.0,
     ) -> Forest:
         """A tree for each row of whichever arguments are two-dimensional, or else one tree."""
         rows, limits = self.design.rows, limits or self.limits
@@ -94,6 +96,7 @@ class Grower:
             rows * (v.ndim - 1),
             held.ravel(),
             rows * (held.ndim - 1),
+            negligible * (1 - TIE),
         )
         forest = new_forest(trees, rows, limits)
         spare = self._spare.setdefault(limits, [])

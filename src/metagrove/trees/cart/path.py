@@ -8,7 +8,7 @@ import numpy as np
 from metagrove.table import Floats, Integers
 from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.kernels import pruning
-from metagrove.trees.cart.kernels.layout import TIE, Forest, Indices
+from metagrove.trees.cart.kernels.layout import TIE, Forest, Indices, Limits
 from metagrove.trees.inputs import Mask
 
 
@@ -72,12 +72,11 @@ class Path:
         return np.array(start)[self.reached].argsort(kind="stable"), start, count
 
 
-def grow_path(grower: Grower, held_out: Mask | None = None) -> Path:
-    return forest_path(grower, grower.grow(held_out=held_out), held_out)
-
-
-def forest_path(grower: Grower, forest: Forest, held_out: Mask | None) -> Path:
-    """The path of a forest's one tree. Held-out rows stay at the root."""
+def grow_path(grower: Grower, held_out: Mask | None = None, limits: Limits | None = None) -> Path:
+    """Held-out rows stay at the root."""
+    risk = 0.0 if grower.limits.random else root_risk(grower, held_out)
+    floor = grower.settings.cp or 0.0
+    forest = grower.grow(held_out=held_out, limits=limits, negligible=floor * risk)
     splits = int(forest.splits[0])
     score = forest.score[0, :splits]
     if grower.limits.random:
@@ -85,8 +84,8 @@ def forest_path(grower: Grower, forest: Forest, held_out: Mask | None) -> Path:
         q_between, tau2 = np.append(0.0, score), forest.tau2[0, : splits + 1]
         cp = np.full(splits + 1, np.nan)
     else:
-        relative = complexities(forest)[0, :splits] / (root_risk(grower, held_out) or 1.0)
-        first_size, cp = _weakest_links(relative, grower.settings.cp or 0.0)
+        relative = complexities(forest)[0, :splits] / (risk or 1.0)
+        first_size, cp = _weakest_links(relative, floor)
         leaves = 1 + np.bincount(first_size, minlength=len(cp))[: len(cp)].cumsum()
         q_between = np.bincount(first_size, score, minlength=len(cp))[: len(cp)].cumsum()
         tau2 = np.zeros(len(cp))

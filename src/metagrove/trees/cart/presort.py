@@ -1,16 +1,21 @@
 """Moderators and studies, coded and presorted for the kernels."""
 
+import math
+
 import numpy as np
 
-from metagrove.table import EffectTable, Moderator
+from metagrove.table import EffectTable, Integers, Moderator
 from metagrove.trees.cart.kernels.layout import (
     MAX_SUBSET_LEVELS,
     NOMINAL,
     NUMERIC,
     ORDINAL,
     WIDE,
+    Indices,
     Presorted,
 )
+
+_MANY_ROWS = 1000
 
 
 def presort(table: EffectTable, rho: float) -> Presorted:
@@ -39,6 +44,7 @@ def presort(table: EffectTable, rho: float) -> Presorted:
     binned = np.flatnonzero(kind == NOMINAL)
     widths = missing[binned] + 1
     slot[binned] = widths.cumsum() - widths
+    pattern, bins = _patterns(code[binned].T, widths)
     rows_in_study = np.bincount(table.study)[table.study]
     return Presorted(
         rows=rows,
@@ -52,11 +58,22 @@ def presort(table: EffectTable, rho: float) -> Presorted:
         order=order.ravel(),
         bins=int(widths.sum()),
         binned=len(binned),
-        bin=(code[binned].T + slot[binned]).ravel(),
+        patterns=len(bins),
+        pattern=pattern.astype(np.int32),
+        bin=(bins + slot[binned]).ravel(),
         dependent=table.dependent,
         study=table.study.astype(np.int32),
         share=1 / (1 + (rows_in_study - 1) * rho),
     )
+
+
+def _patterns(levels: Indices, widths: Indices) -> tuple[Integers, Indices]:
+    """Each row's pattern of levels, and the patterns. Few rows gain nothing by sharing them."""
+    if len(levels) < _MANY_ROWS or math.prod(widths.tolist()) >= 2**63:
+        return np.arange(len(levels)), levels
+    key = levels @ (widths.cumprod() // widths)
+    _, first, pattern = np.unique(key, return_index=True, return_inverse=True)
+    return pattern, levels[first]
 
 
 def _kind(moderator: Moderator) -> int:

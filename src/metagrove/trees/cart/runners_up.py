@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from metagrove.trees.cart.path import Path, forest_path
+from metagrove.trees.cart.path import Path, grow_path
 from metagrove.trees.cart.pruned import PrunedTree
 
 COLUMNS = ["within", "split", "q_between", "runner_up", "runner_up_q_between", "agreement"]
@@ -26,7 +26,7 @@ def _runner_up(pruned: PrunedTree, node: int, step: int) -> dict[str, Any]:
         held_out, at = np.ones(len(path.reached), bool), 0
         held_out[rows] = False
         limits = limits._replace(max_splits=1, rival_step=0, rival_node=0, lookahead=False)
-    rival = forest_path(grower, grower.grow(held_out=held_out, limits=limits), held_out)
+    rival = grow_path(grower, held_out, limits)
 
     def score(of: Path, step: int) -> float:
         scores = of.score[step : step + 1 + paired]

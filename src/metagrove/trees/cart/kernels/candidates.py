@@ -7,8 +7,8 @@ A rule's cut is a bit mask of the levels on the left, or else twice the number o
 on the left, plus 1 if the missing values go there too.
 """
 
-from metagrove.jit import helper
-from metagrove.trees.cart.kernels.lanes import WIDTH, filled, load, store
+from metagrove.jit import helper, inlined
+from metagrove.trees.cart.kernels.lanes import WIDTH, Lanes, filled, load, store
 from metagrove.trees.cart.kernels.layout import (
     BATCH,
     COUNT,
@@ -27,14 +27,35 @@ from metagrove.trees.cart.kernels.pointers import skip
 @helper
 def fill_histogram(design: Presorted, work: Work, node: int) -> None:
     """Sum the node's terms by level, for all NOMINAL moderators in one pass."""
-    rows = skip(work.order, work.start[node])
-    for place in range(design.bins):
-        store(work.histogram, place, filled(0.0))
-    for i in range(work.size[node] if design.binned else 0):
-        terms, bins = load(work.terms, rows[i]), skip(design.bin, rows[i] * design.binned)
-        for j in range(design.binned):
-            place = bins[j]
-            store(work.histogram, place, load(work.histogram, place) + terms)
+    rows, size = skip(work.order, work.start[node]), work.size[node]
+    _clear(work.histogram, 0, design.bins)
+    if size <= design.patterns:
+        for i in range(size if design.binned else 0):
+            _add_to_bins(design, work, design.pattern[rows[i]], load(work.terms, rows[i]))
+        return
+    _clear(work.by_pattern, 0, design.patterns)
+    for i in range(size):
+        _add(work.by_pattern, design.pattern[rows[i]], load(work.terms, rows[i]))
+    for pattern in range(design.patterns):
+        if work.by_pattern[WIDTH * pattern + COUNT]:
+            _add_to_bins(design, work, pattern, load(work.by_pattern, pattern))
+
+
+@inlined
+def _add_to_bins(design: Presorted, work: Work, pattern: int, terms: Lanes) -> None:
+    for j in range(design.binned):
+        _add(work.histogram, design.bin[pattern * design.binned + j], terms)
+
+
+@inlined
+def _add(sums: Floats, place: int, terms: Lanes) -> None:
+    store(sums, place, load(sums, place) + terms)
+
+
+@inlined
+def _clear(sums: Floats, first: int, count: int) -> None:
+    for place in range(first, first + count):
+        store(sums, place, filled(0.0))
 
 
 @helper
@@ -58,7 +79,9 @@ def list_candidates(
             code, sequence, slot = work.recoded, work.sequence, design.bins
             by_subsets = missing <= MAX_SUBSET_LEVELS
             if by_subsets:
-                _fill_spare_bins(work, rows, size, slot)
+                _clear(work.histogram, slot, MAX_SUBSET_LEVELS + 1)
+                for i in range(size):
+                    _add(work.histogram, slot + code[rows[i]], load(work.terms, rows[i]))
         if moderator != banned and by_subsets:
             count = _list_subsets(work, count, rule, slot, missing + 1, code[heaviest])
         elif moderator != banned:
@@ -121,15 +144,6 @@ def _list_subsets(
         work.rule[first] = rule + (mask if mask & lowest else present ^ mask)
         first += 1
     return count
-
-
-@helper
-def _fill_spare_bins(work: Work, rows: Indices, size: int, first_bin: int) -> None:
-    for level in range(MAX_SUBSET_LEVELS + 1):
-        store(work.histogram, first_bin + level, filled(0.0))
-    for i in range(size):
-        place = first_bin + work.recoded[rows[i]]
-        store(work.histogram, place, load(work.histogram, place) + load(work.terms, rows[i]))
 
 
 @helper

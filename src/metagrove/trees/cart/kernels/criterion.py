@@ -142,6 +142,19 @@ def contrast(w: Lanes, wy: Lanes, other_w: Lanes, other_wy: Lanes) -> Lanes:
 
 
 @helper
+def varies_less(work: Work, node: int, limit: float) -> bool:
+    """Whether a node's Q, which no splits of it can exceed together, is below the limit."""
+    q = weight = weighted = 0.0
+    for i in range(work.start[node], work.start[node] + work.size[node]):
+        terms = skip(work.terms, WIDTH * work.order[i])
+        q += contrast(weight, weighted, terms[W], terms[WY])
+        if q >= limit:
+            return False
+        weight, weighted = weight + terms[W], weighted + terms[WY]
+    return True
+
+
+@helper
 def bound_candidates(
     limits: Limits,
     work: Work,

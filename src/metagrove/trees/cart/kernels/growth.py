@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from metagrove.jit import helper, kernel
 from metagrove.trees.cart.kernels.candidates import mark_sides
-from metagrove.trees.cart.kernels.criterion import Reference, fit_of_leaves, residual_tau2, weigh
+from metagrove.trees.cart.kernels.criterion import (
+    Reference,
+    fit_of_leaves,
+    residual_tau2,
+    varies_less,
+    weigh,
+)
 from metagrove.trees.cart.kernels.lanes import WIDTH
 from metagrove.trees.cart.kernels.layout import (
     COUNT,
@@ -24,7 +30,7 @@ from metagrove.trees.cart.kernels.layout import (
     U,
     Work,
 )
-from metagrove.trees.cart.kernels.nodes import divide, keep_unsplit, route, sum_node
+from metagrove.trees.cart.kernels.nodes import can_split, divide, keep_unsplit, route, sum_node
 from metagrove.trees.cart.kernels.pointers import borrow, skip
 from metagrove.trees.cart.kernels.search import best_pair, best_split, rounding
 
@@ -41,6 +47,7 @@ class Samples(NamedTuple):
     v_stride: int
     held_out: NDArray[np.uint8]
     held_stride: int
+    negligible: float  # fixed effect: pruning would undo all splits of a node with a lower Q
 
 
 @kernel
@@ -76,10 +83,13 @@ def grow(design: Presorted, limits: Limits, samples: Samples, work: Work, forest
             elif limits.random or step == limits.rival_step:
                 split, reference = _next_in_tree(design, limits, work, reference, tree, step)
             else:
-                split = _next_by_leaf(design, limits, work, reference, tree, step)
+                split = _next_by_leaf(design, limits, work, reference, samples.negligible, step)
             if split.node == NONE:
                 break
             _apply(design, work, tree, step, split)
+        for node in range(2 * tree.splits[0] + 1):
+            for i in range(work.size[node] if work.is_leaf[node] else 0):
+                tree.reached[work.order[work.start[node] + i]] = node
 
 
 @helper
@@ -140,7 +150,7 @@ def _next_in_tree(
 
 @helper
 def _next_by_leaf(
-    design: Presorted, limits: Limits, work: Work, reference: Reference, tree: Forest, step: int
+    design: Presorted, limits: Limits, work: Work, reference: Reference, least: float, step: int
 ) -> Split:
     """Fixed effect: a leaf's best split never changes, so each leaf is searched once.
 
@@ -150,8 +160,9 @@ def _next_by_leaf(
     node = nodes - 1
     while node >= 0:
         if work.is_leaf[node] and work.best_rule[node] == _UNSEARCHED:
-            floor, leaves = Split(0.0, 0.0, NONE, NONE), (node, node + 1, nodes)
-            found, _ = best_split(design, limits, work, reference, leaves, -1, floor)
+            found, leaves = Split(0.0, 0.0, NONE, NONE), (node, node + 1, nodes)
+            if can_split(design, limits, work, node) and not varies_less(work, node, least):
+                found, _ = best_split(design, limits, work, reference, leaves, -1, found)
             work.best_gain[node], work.best_rule[node] = found.q, found.rule
         splits = work.is_leaf[node] and work.best_rule[node] != NONE
         if splits and work.best_gain[node] >= best.q - rounding(best.q):  # older wins a tie

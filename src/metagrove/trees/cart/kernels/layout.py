@@ -42,7 +42,9 @@ class Presorted(NamedTuple):
     order: Indices  # slot by row: all rows, then all rows sorted by each ordered moderator
     bins: int
     binned: int  # the number of NOMINAL moderators
-    bin: Indices  # row by NOMINAL moderator
+    patterns: int  # rows with the same bins can share one
+    pattern: Indices  # by row
+    bin: Indices  # pattern by NOMINAL moderator
     dependent: bool
     study: Indices
     share: Floats  # below 1 where a study has several rows
@@ -101,6 +103,7 @@ class Work(NamedTuple):
     best_rule: Rules
     # By level
     histogram: Floats
+    by_pattern: Floats
     level_weight: Floats
     level_mean: Floats
     level_mark: Indices  # all 0 between uses
@@ -153,6 +156,7 @@ def new_work(design: Presorted, limits: Limits) -> Work:
         best_gain=np.empty(nodes),
         best_rule=np.empty(nodes, np.int64),
         histogram=_aligned_sums(design.bins + MAX_SUBSET_LEVELS + 1),
+        by_pattern=_aligned_sums(design.patterns),
         level_weight=np.empty(levels),
         level_mean=np.empty(levels),
         level_mark=np.zeros(levels, np.int32),

@@ -97,18 +97,13 @@ def divide(design: Presorted, work: Work, node: int, child: int, left: int) -> N
 def route(
     design: Presorted, work: Work, node: int, child: int, moderator: int, reached: Indices
 ) -> None:
-    """Send the node's rows to its children.
-
-    A held-out row with a level that the node has not seen stays where it is.
-    """
+    """Send the node's held-out rows on. One with a level that the node has not seen stays."""
     code, value = (
         skip(design.code, moderator * design.rows),
         skip(design.value, moderator * design.rows),
     )
     numeric, missing = design.kind[moderator] == NUMERIC, design.missing[moderator]
     rows, size = skip(work.order, work.start[node]), work.size[node]
-    for i in range(size):
-        reached[rows[i]] = child + work.right[rows[i]]
     cut = _cut(design, work, child, moderator) if numeric else math.nan
     work.first_held[child] = work.first_held[child + 1] = -1
     row, marked = work.first_held[node], 0
