@@ -188,9 +188,9 @@ class BruteForce:
         errors *= times
         return errors.sum(axis=1) / total, errors.std(axis=1) * np.sqrt(len(self.y)) / total
 
-    def fixed_cv(self, folds, lookahead, robust):
+    def fixed_cv(self, folds, lookahead, robust, floor=1e-4):
         root = self.grow(lookahead=lookahead, max_splits=np.inf)[0]
-        cp = np.array([cp for cp, _ in self.weakest_links(root, 1e-4)])
+        cp = np.array([cp for cp, _ in self.weakest_links(root, floor)])
         w, total = self.share / self.v, self.risk(root.rows)
         errors = np.empty((len(cp), len(self.y)))
         for fold in np.unique(folds):

@@ -4,6 +4,7 @@ from trees.brute_force import BruteForce
 from trees.made_up import MIXED, as_sets, job_of, mixed_review, quick_fit
 
 from metagrove.plan.tree import TreeSettings
+from metagrove.trees.cart import presort
 from metagrove.trees.cart.permutation import PermutationTest
 
 
@@ -84,6 +85,24 @@ def test_cross_validation_is_a_plain_loop(seed, model):
     cv = quick_fit(data, moderators, study="study", **settings).cv
     assert cv["error"].to_numpy() == pytest.approx(error, rel=1e-6)
     assert cv["se"].to_numpy() == pytest.approx(se, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nodes_that_pruning_would_undo_are_not_grown_and_not_missed(seed):
+    data, moderators, cp = mixed_review(seed, 45, effect=2), ["b1", "n1"], 0.01
+    folds = np.arange(len(data)) % 3
+    error, _ = BruteForce(data, moderators, "fixed").fixed_cv(folds, False, True, cp)
+    tree, whole = (quick_fit(data, moderators, model="fixed", folds=folds, cp=c) for c in (cp, 0))
+    assert tree.cv["error"].to_numpy() == pytest.approx(error, rel=1e-6)
+    assert len(tree._pruned.path.node) < len(whole._pruned.path.node)
+
+
+@pytest.mark.parametrize("model", ["random", "fixed"])
+def test_rows_that_share_a_pattern_of_levels_are_summed_together(model, monkeypatch):
+    monkeypatch.setattr(presort, "_MANY_ROWS", 0)
+    data = mixed_review(4, 60, missing=0.03)
+    assert job_of(data, ["b1", "b2", "c1"], TreeSettings()).grower.design.patterns < 30
+    assert_same_path(data, ["b1", "b2", "c1"], model, False)
 
 
 @pytest.mark.parametrize("model", ["random", "fixed"])

@@ -14,20 +14,36 @@ import pytest
 import metagrove as mg
 from metagrove.trees import warm_up
 
-PLAIN_CASES = [
-    "test_against_brute_force.py::test_greedy_paths[0-random]",
-    "test_against_brute_force.py::test_greedy_paths[1-fixed]",
-    "test_against_brute_force.py::test_lookahead_paths[3-random]",
-    "test_against_brute_force.py::test_many_levels[2-random]",
-    "test_against_brute_force.py::test_cross_validation_is_a_plain_loop[3-random]",
-    "test_against_brute_force.py::test_cross_validation_is_a_plain_loop[3-fixed]",
-    "test_rules_against_dense.py::test_the_statistic_the_shares_and_the_question[1-2]",
-    "test_rules_against_dense.py::test_a_cut_moves_to_the_best_of_all_values[7]",
-]
+PLAIN_CASES = {
+    "trees/test_against_brute_force.py": [
+        "test_greedy_paths[0-random]",
+        "test_greedy_paths[1-fixed]",
+        "test_lookahead_paths[3-random]",
+        "test_many_levels[2-random]",
+        "test_cross_validation_is_a_plain_loop[3-random]",
+        "test_cross_validation_is_a_plain_loop[3-fixed]",
+        "test_rows_that_share_a_pattern_of_levels_are_summed_together[fixed]",
+    ],
+    "trees/test_rules_against_dense.py": [
+        "test_the_statistic_the_shares_and_the_question[1-2]",
+        "test_the_statistic_the_shares_and_the_question[6-0]",
+        "test_a_cut_moves_to_the_best_of_all_values[7]",
+    ],
+    "counts/test_likelihood.py": [
+        "test_the_integral_and_its_derivatives",
+        "test_the_interval_of_tau2_is_the_profile_likelihoods",
+        "test_events_in_one_arm_only_get_firths_estimate",
+    ],
+    "models/test_estimators.py": [
+        "test_the_highest_of_several_peaks_is_found[REML]",
+        "test_the_three_level_maximum_is_global[REML]",
+        "test_cr2_equals_its_definition[1-0]",
+    ],
+}
 
 
 def test_in_plain_python_every_index_is_in_bounds_and_brute_force_still_agrees(repository):
-    cases = [f"tests/trees/{case}" for case in PLAIN_CASES]
+    cases = [f"tests/{file}::{test}" for file, tests in PLAIN_CASES.items() for test in tests]
     finished = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *cases],
         cwd=repository,
@@ -36,7 +52,8 @@ def test_in_plain_python_every_index_is_in_bounds_and_brute_force_still_agrees(r
         text=True,
         check=False,
     )
-    assert f"{len(cases)} passed" in finished.stdout, finished.stdout + finished.stderr
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert "skipped" not in finished.stdout
 
 
 @pytest.mark.parametrize("threads", [1, 2])
