@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from metagrove.measures import GENERIC
 from metagrove.plan.tree import TreeSettings
 from metagrove.records import plain
 from metagrove.results.tree import TreeResult, TreeVerdict
@@ -142,8 +143,8 @@ class Tree(ABC):
         """One row for each of `new`. At a level that a node has not seen, a row stops there."""
         return predict(self._shape, self.subgroups, new)
 
-    def plot(self, measure: str = "GEN", ax: "Axes | None" = None) -> "Figure":
-        from metagrove.report.figures import tree_figure
+    def plot(self, measure: str = GENERIC, ax: "Axes | None" = None) -> "Figure":
+        from metagrove.report.plots import tree_figure
 
         return tree_figure(self.result(), measure, ax)
 
