@@ -96,7 +96,7 @@ def test_a_forest_plot_has_each_trials_data_weight_and_the_pooled_model(reposito
     assert row(figure, "Random effects") == [*totals, "0.49 (0.34 to 0.70)", "100.0%"]
     assert row(figure, "Prediction interval") == ["(0.15 to 1.55)"]
     said = " ".join(cell for line in lines_of(figure) for cell in line)
-    assert "τ² = 0.313, I² = 92%, Q(12) = 152.23" in said and "z = −3.97" in said
+    assert "τ² = 0.313; I² = 92%; Q(12) = 152.23" in said and "z = −3.97" in said
     assert "← Favours BCG" in said and "Favours control →" in said
     (ax,) = figure.axes
     assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "Risk ratio")

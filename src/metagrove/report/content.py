@@ -79,6 +79,7 @@ class Heading:
 
 
 Block = Paragraph | Table | Picture | Heading
+Blocks = list[Block | None]
 
 
 @dataclass

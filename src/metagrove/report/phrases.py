@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any
 
 from metagrove.report import words
 from metagrove.report.scale import PLAIN, RATIO, Scale
 from metagrove.report.tabulation import flat
-from metagrove.results.baseline import Estimate, FitStatistics, Pooled
+from metagrove.results.baseline import Estimate, FitStatistics, Interval, Level, LevelTest, Pooled
+from metagrove.results.bias import Adjusted
 
 ALPHA = 0.05
 _ESTIMATORS = {
@@ -35,20 +36,17 @@ _ON_THE_SCALE = ["estimate"] + [
 ]
 
 
-class Bounded(Protocol):
-    @property
-    def estimate(self) -> float | None: ...
-    @property
-    def ci_low(self) -> float | None: ...
-    @property
-    def ci_high(self) -> float | None: ...
-
-
-def estimate(scale: Scale, row: Bounded | None, named: bool = False) -> str:
+def estimate(scale: Scale, row: Interval | Level | Adjusted | None, named: bool = False) -> str:
     """On the reader's scale. With `named`, the brackets say what kind of interval they hold."""
     if row is None:
         return words.MISSING
     return scale.show_estimate(row.estimate, row.ci_low, row.ci_high, scale.ci * named)
+
+
+def pooled(scale: Scale, fit: Estimate | None, prefix: str = "", named: bool = False) -> str:
+    if fit is None or fit.estimate is None:
+        return "not estimable"
+    return words.sentences(prefix, estimate(scale, fit, named))
 
 
 def header(scale: Scale, interval: str = "") -> str:
@@ -106,13 +104,39 @@ def joint_test(name: str, value: float | None, df: float | None, df2: float | No
     return f"F({words.degrees(df)}, {words.degrees(df2)}) = {words.statistic(value)}"
 
 
+def with_p(test: str, p: float | None) -> str:
+    return "" if p is None else f"{test}, {words.p_equals(p)}"
+
+
+def q_test(fit: FitStatistics | Level, name: str = "Q") -> str:
+    return with_p(joint_test(name, fit.qe, fit.qe_df), fit.qe_p)
+
+
+def level_test(test: LevelTest | None) -> str:
+    return with_p(joint_test("Q", test.statistic, test.df, test.df2), test.p) if test else ""
+
+
+def i_squared(fit: Estimate | Level) -> str:
+    return "" if fit.i2 is None or (fit.k or 0) < 2 else f"{fit.i2:.0f}%"
+
+
+def heterogeneity(fit: Pooled | Level, with_tau2: bool) -> str:
+    parts = [
+        f"τ² = {words.number(fit.tau2)}" * (with_tau2 and fit.tau2 is not None),
+        f"I² = {i_squared(fit)}" * (fit.i2 is not None),
+        q_test(fit) * bool(fit.qe_df),
+    ]
+    known = "; ".join(filter(None, parts))
+    return f"Heterogeneity: {known}" * bool(known and (fit.k or 0) > 1)
+
+
 def t_or_z(statistic: float | None, df: float | None, p: float | None) -> str:
     if p is None:
         return ""
     if statistic is None:
         return words.p_equals(p)
     name = "z" if df is None else f"t({words.degrees(df)})"
-    return f"{name} = {words.statistic(statistic)}, {words.p_equals(p)}"
+    return with_p(f"{name} = {words.statistic(statistic)}", p)
 
 
 def contrast_name(scale: Scale) -> str:

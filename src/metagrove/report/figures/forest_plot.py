@@ -1,5 +1,6 @@
 """The forest plot, with each study's data, its weight and the pooled model."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,7 +14,7 @@ from metagrove.report.figures.axis import evenly
 from metagrove.report.figures.canvas import Page
 from metagrove.report.figures.rows import NOTHING, Column, Part, Row, fitted_axis, table_pages
 from metagrove.report.figures.style import BLUE, MUTED
-from metagrove.report.phrases import is_common, t_or_z
+from metagrove.report.phrases import heterogeneity, is_common, t_or_z
 from metagrove.report.scale import Scale
 from metagrove.results.baseline import Estimate, Interval, Level, Pooled
 from metagrove.table import COUNTS, FROM, REVERSED, SHEET
@@ -87,7 +88,7 @@ def forest_plot(
         if group.fit:
             rows.append(summary("Subtotal", group.fit, members, color=BLUE))
             if text := heterogeneity(group.fit, options.own_tau2):
-                rows.append(Row("note", text))
+                rows.append(Row("note", _in_pieces(text)))
     rows.append(summary(model_name(pooled), pooled, frame))
     rows += [summary(name, fit, None, color=MUTED) for name, fit in options.others.items()]
     if predicts(pooled):
@@ -96,10 +97,12 @@ def forest_plot(
         rows.append(
             Row("prediction", "Prediction interval", [""] * len(data) + [bounds, ""], values)
         )
-    notes = heterogeneity(pooled, not is_common(pooled)), _overall_test(pooled, scale)
+    test = t_or_z(pooled.statistic, pooled.df, pooled.p) * (scale.null is not None)
+    notes = heterogeneity(pooled, not is_common(pooled)), f"Test of no effect: {test}" * bool(test)
     axis = fitted_axis(scale, rows, sides=bool(options.favours))
     dashed = float(scale.shown(pooled.estimate)), *NOTHING[1:]
-    part = Part(rows, axis, dashed, options.favours, [*filter(None, notes), *options.notes])
+    said = [_in_pieces(note) for note in (*notes, *options.notes) if note]
+    part = Part(rows, axis, dashed, options.favours, said)
     return table_pages("Study", columns, [part], paged and labelled)
 
 
@@ -122,28 +125,10 @@ def estimate_text(scale: Scale, shown: np.ndarray) -> str:
     return "Not estimable" if np.isnan(shown[0]) else scale.with_interval(shown)
 
 
-def heterogeneity(fit: Pooled | Level, with_tau2: bool) -> str:
-    if (fit.k or 0) < 2:
-        return ""
-    parts = []
-    if fit.tau2 is not None and with_tau2:
-        parts.append(f"τ² = {words.number(fit.tau2)}")
-    if fit.i2 is not None:
-        parts.append(f"I² = {fit.i2:.0f}%")
-    if fit.qe_df and fit.qe_p is not None:
-        parts.append(f"Q({fit.qe_df:,}) = {words.statistic(fit.qe)}, {words.p_equals(fit.qe_p)}")
-    return f"Heterogeneity: {', '.join(map(in_one_piece, parts))}" * bool(parts)
-
-
-def _overall_test(fit: Estimate, scale: Scale) -> str:
-    if scale.null is None or fit.p is None:
-        return ""
-    parts = t_or_z(fit.statistic, fit.df, fit.p).split(", ")
-    return f"Test of no effect: {', '.join(map(in_one_piece, parts))}"
-
-
-def in_one_piece(text: str) -> str:
-    return text.replace(" ", "\u00a0")
+def _in_pieces(note: str) -> str:
+    """Its line may break between statistics, and not within one."""
+    lead, colon, rest = note.partition(": ")
+    return lead + colon + re.sub(r"(?<![,;]) | (?=\d)", "\u00a0", rest)
 
 
 def _with_values(effects: pd.DataFrame, pooled: Pooled, scale: Scale) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from metagrove.report import words
+from metagrove.report import phrases, words
 from metagrove.report.content import Picture
 from metagrove.report.figures.estimates import Entry, Estimates, estimates_plot
 from metagrove.report.figures.specifications import (
@@ -14,7 +14,7 @@ from metagrove.report.figures.specifications import (
 )
 from metagrove.report.labels import Labels
 from metagrove.report.scale import PLAIN, Scale
-from metagrove.results.baseline import Estimate, Interval, Level
+from metagrove.results.baseline import Interval, LeftOut
 from metagrove.results.review import Findings, Variant
 
 MOST_TERMS = 40
@@ -27,16 +27,12 @@ def sizes(studies: int | None, k: int | None, dependent: bool | None) -> list[st
     return [words.plain(studies), words.plain(k) * bool(dependent)]
 
 
-def i_squared(fit: Estimate | Level) -> str:
-    return "" if fit.i2 is None or (fit.k or 0) < 2 else f"{fit.i2:.0f}%"
-
-
 def outcomes(each: Sequence[Findings]) -> Picture | None:
     """Outcomes that share a measure share an axis."""
     dependent = any(found.k > found.studies for found in each)
     sets: dict[Scale, list[Entry]] = {}
     for found in each:
-        before, after = sizes(found.studies, found.k, dependent), [i_squared(found.pooled)]
+        before, after = sizes(found.studies, found.k, dependent), [phrases.i_squared(found.pooled)]
         entry = Entry(found.title, found.pooled, before, after)
         sets.setdefault(replace(Scale.of(found), as_coded=False), []).append(entry)
     parts = [Estimates(scale, entries) for scale, entries in sets.items()]
@@ -117,20 +113,22 @@ def coefficients(found: Findings) -> Picture | None:
     return Picture("coefficients", caption, note, pages)
 
 
+def by_influence(found: Findings) -> list[LeftOut]:
+    """The most influential first. Distances that differ by rounding alone are ties."""
+    rows = (row for row in found.influence.rows if row.estimate is not None)
+    return sorted(rows, key=lambda row: (-float(f"{row.cooks_distance or 0:.9g}"), row.study))
+
+
 def influence(found: Findings) -> Picture | None:
-    labels = Labels(found)
-    rows = [row for row in found.influence.rows if row.estimate is not None]
+    labels, rows = Labels(found), by_influence(found)
     if not rows:
         return None
-    rows.sort(key=lambda row: (-float(f"{row.cooks_distance or 0:.9g}"), row.study))
     entries = [
         Entry(
             labels.study(row.study),
             row,
-            (),
-            [words.number(row.cooks_distance, 3)],
-            False,
-            row.influential,
+            after=[words.number(row.cooks_distance, 3)],
+            flagged=row.influential,
         )
         for row in rows[:MOST_STUDIES]
     ]

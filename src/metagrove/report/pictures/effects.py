@@ -5,7 +5,7 @@ import pandas as pd
 
 from metagrove.effects.observed import observed
 from metagrove.plan.forms import BORROWED, CLUSTERED
-from metagrove.report import words
+from metagrove.report import phrases, words
 from metagrove.report.content import Picture
 from metagrove.report.figures.forest_plot import (
     EFFECTS,
@@ -20,7 +20,6 @@ from metagrove.report.figures.forest_plot import (
 )
 from metagrove.report.figures.funnel_plot import MOST_POINTS, funnel_plot
 from metagrove.report.labels import Labels
-from metagrove.report.pictures.moderators import difference_test
 from metagrove.report.scale import Scale
 from metagrove.results.baseline import Interval
 from metagrove.results.review import Findings
@@ -36,6 +35,7 @@ def forest(found: Findings, paged: bool = True) -> Picture:
     labelled, groups = len(effects) <= MOST_LABELLED, _groups(found)
     by = report.forest.group if groups else None
     test = next((each for each in found.level_tests if each.moderator == by), None)
+    differ = phrases.level_test(test)
     options = ForestOptions(
         order=report.forest.order,
         columns=report.forest.columns,
@@ -44,7 +44,7 @@ def forest(found: Findings, paged: bool = True) -> Picture:
         groups=groups,
         own_tau2=bool(test and test.subgroup_tau2 == "separate"),
         others=_other_models(found),
-        notes=[f"Test of subgroup differences: {text}" for text in [difference_test(test)] if text],
+        notes=[f"Test of subgroup differences: {differ}"] * bool(differ),
     )
     counted = COUNTS[0] in effects and effects[COUNTS[0]].notna().any()
     exact = "exact " * bool(counted and scale.record.groups == 1)

@@ -9,21 +9,12 @@ from metagrove.report import phrases, words
 from metagrove.report.content import Picture
 from metagrove.report.figures.bubbles import MOST_POINTS, Bubbles, bubble_plot
 from metagrove.report.figures.estimates import Entry, Estimates, estimates_plot
-from metagrove.report.figures.forest_plot import in_one_piece
 from metagrove.report.labels import Labels
-from metagrove.report.pictures.comparisons import SIZES, i_squared, sizes
+from metagrove.report.pictures.comparisons import SIZES, sizes
 from metagrove.report.scale import Scale
-from metagrove.results.baseline import LevelTest
 from metagrove.results.review import Findings
 
 MOST_LEVELS = 20
-
-
-def difference_test(test: LevelTest | None) -> str:
-    if test is None or test.p is None:
-        return ""
-    statistic = phrases.joint_test("Q", test.statistic, test.df, test.df2)
-    return ", ".join(map(in_one_piece, [statistic, words.p_equals(test.p)]))
 
 
 def levels(found: Findings) -> Picture | None:
@@ -43,12 +34,15 @@ def levels(found: Findings) -> Picture | None:
                 labels.level(name, fit.level),
                 fit,
                 sizes(fit.studies, fit.k, dependent),
-                [i_squared(fit)],
+                [phrases.i_squared(fit)],
             )
             for fit in fits
             if fit in commonest
         ]
-    whole = sizes(found.pooled.studies, found.pooled.k, dependent), [i_squared(found.pooled)]
+    whole = (
+        sizes(found.pooled.studies, found.pooled.k, dependent),
+        [phrases.i_squared(found.pooled)],
+    )
     entries.append(Entry("All studies", found.pooled, *whole, main=True))
     note = words.sentences(
         "Squares are the levels’ pooled estimates, and lines their confidence intervals (CI). "

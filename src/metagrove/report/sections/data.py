@@ -8,10 +8,9 @@ from metagrove.effects.observed import observed
 from metagrove.plan.report import Screening
 from metagrove.plan.sheet import EFFECT_COLUMNS
 from metagrove.report import phrases, pictures, words
-from metagrove.report.content import Heading, Paragraph, Table
+from metagrove.report.content import Blocks, Heading, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings
 from metagrove.table import SHEET

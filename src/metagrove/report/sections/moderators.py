@@ -3,10 +3,10 @@
 import re
 
 from metagrove.report import findings, phrases, pictures, words
-from metagrove.report.content import Heading, Paragraph, Table
+from metagrove.report.content import Blocks, Heading, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.pooled import Blocks, fit_facts, tau2_note
+from metagrove.report.sections.pooled import fit_facts, tau2_note
 from metagrove.report.tabulation import Tabulation, facts, flat
 from metagrove.results.baseline import Coefficient, Level, Regression
 from metagrove.results.review import Findings
@@ -80,11 +80,8 @@ def _levels(found: Findings, scale: Scale, labels: Labels) -> Table:
     first = {row.moderator: row for row in reversed(found.levels)}
 
     def difference(row: Level) -> str:
-        test = tests.get(row.moderator)
-        if test is None or test.p is None or row is not first[row.moderator]:
-            return " "
-        statistic = phrases.joint_test("Q", test.statistic, test.df, test.df2)
-        return f"{statistic}, {words.p_equals(test.p)}"
+        test = phrases.level_test(tests.get(row.moderator))
+        return test if test and row is first[row.moderator] else " "
 
     random = not phrases.is_common(found.pooled)
     separate = found.settings.baseline.subgroup_tau2 == "separate"
@@ -145,10 +142,7 @@ def _regression(
     if not fit.coefficients:
         opening = f"The regression{name or ' on all moderators together'} was not fitted."
         return [heading, Paragraph(opening), caution]
-    test = ""
-    if fit.qm_p is not None:
-        joint = phrases.joint_test("QM", fit.qm, fit.qm_df, fit.qm_df2)
-        test = f"{joint}, {words.p_equals(fit.qm_p)}"
+    test = phrases.with_p(phrases.joint_test("QM", fit.qm, fit.qm_df, fit.qm_df2), fit.qm_p)
     coefficients = _coefficients(fit, suffix, scale, labels, name)
     text = words.sentences(
         f"The regression{name} on {words.evidence(fit)} is {phrases.model_and_test(fit)}.",

@@ -1,14 +1,13 @@
 """The pooled effect, and in the supplement its statistics and each study's influence."""
 
 from metagrove.report import findings, phrases, pictures, words
-from metagrove.report.content import Block, Heading, Paragraph, Table
+from metagrove.report.content import Blocks, Heading, Paragraph, Table
 from metagrove.report.labels import Labels
+from metagrove.report.pictures.comparisons import by_influence
 from metagrove.report.scale import Scale
 from metagrove.report.tabulation import Tabulation, facts
 from metagrove.results.baseline import FitStatistics
 from metagrove.results.review import Findings
-
-Blocks = list[Block | None]
 
 
 def pooled_effect(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
@@ -20,11 +19,12 @@ def pooled_effect(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
         text = findings.not_estimable(found)
     else:
         test = phrases.t_or_z(pooled.statistic, pooled.df, pooled.p) * (scale.null is not None)
+        spread = phrases.heterogeneity(pooled, not phrases.is_common(pooled))
         how = f"In {phrases.model_and_test(pooled)}, the" if (pooled.studies or 0) > 1 else "The"
         text = words.sentences(
             f"{how} {scale.reader_name} is {phrases.estimate(scale, pooled, True)}"
             f"{f', {test}' * bool(test)}.",
-            _spread(pooled),
+            f"{spread}." * bool(spread and (pooled.studies or 0) > 1),
         )
     usual = ""
     if pooled.usual and pooled.usual.estimate is not None:
@@ -37,22 +37,6 @@ def pooled_effect(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
     ]
     kept = Paragraph("" if pooled.usual else pooled.reason or "")
     return main, [kept, statistics, by_study and forest, *_influence(found, scale, figures)]
-
-
-def _spread(fit: FitStatistics) -> str:
-    parts = [
-        f"τ² = {words.number(fit.tau2)}" * (fit.tau2 is not None and not phrases.is_common(fit)),
-        "" if fit.i2 is None else f"I² = {fit.i2:.0f}%",
-        _q_test(fit, "Q"),
-    ]
-    known = "; ".join(filter(None, parts))
-    return f"Heterogeneity: {known}." * bool(known and (fit.studies or 0) > 1)
-
-
-def _q_test(fit: FitStatistics, name: str) -> str:
-    if fit.qe_p is None:
-        return ""
-    return f"{phrases.joint_test(name, fit.qe, fit.qe_df)}, {words.p_equals(fit.qe_p)}"
 
 
 def fit_facts(fit: FitStatistics, q: str) -> dict[str, str]:
@@ -75,7 +59,7 @@ def fit_facts(fit: FitStatistics, q: str) -> dict[str, str]:
         "I² between studies": words.percent(fit.i2_between),
         "I² within studies": words.percent(fit.i2_within),
         "H²": words.statistic(fit.h2),
-        f"Test of {'residual ' * (q == 'QE')}heterogeneity": _q_test(fit, q),
+        f"Test of {'residual ' * (q == 'QE')}heterogeneity": phrases.q_test(fit, q),
         "Log-likelihood": words.statistic(fit.log_likelihood),
         "Deviance": words.statistic(fit.deviance),
         "AIC; AICc; BIC": "; ".join(map(words.statistic, criteria)) * any(criteria),
@@ -118,11 +102,9 @@ def _statistics(found: Findings, scale: Scale) -> Table | None:
 
 
 def _influence(found: Findings, scale: Scale, figures: bool) -> Blocks:
-    labels = Labels(found)
-    rows = [row for row in found.influence.rows if row.estimate is not None]
+    labels, rows = Labels(found), by_influence(found)
     if not rows:
         return []
-    rows.sort(key=lambda row: -float(f"{row.cooks_distance or 0:.9g}"))
     estimates = [row.estimate or 0.0 for row in rows]
     flagged = [labels.study(row.study) for row in rows if row.influential]
     text = words.sentences(

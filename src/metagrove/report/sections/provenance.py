@@ -171,14 +171,12 @@ def _under_both(found: Findings, named: bool) -> Iterator[tuple[str, ...]]:
 
 
 def _differs(found: Findings, present: Variant) -> bool:
-    lost = present.pooled is None or present.pooled.estimate is None
-    return present.same_conclusion is False or (lost and found.pooled.estimate is not None)
+    lost = found.pooled.estimate is not None and not present.is_fitted
+    return lost or present.same_conclusion is False
 
 
 def _pooled(fit: Estimate | None, scale: Scale) -> str:
-    if fit is None or fit.estimate is None:
-        return "not estimable"
-    return f"{scale.record.short} " * (not scale.unit) + phrases.estimate(scale, fit, True)
+    return phrases.pooled(scale, fit, scale.record.short * (not scale.unit), named=True)
 
 
 def _tree(finding: TreeFinding, found: Findings) -> str:

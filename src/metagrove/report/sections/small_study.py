@@ -2,9 +2,8 @@
 
 from metagrove.plan.pooling_rule import FEWEST_STUDIES
 from metagrove.report import phrases, pictures, robustness, words
-from metagrove.report.content import Paragraph, Table
+from metagrove.report.content import Blocks, Paragraph, Table
 from metagrove.report.scale import Scale
-from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, facts, flat
 from metagrove.results.bias import Egger
 from metagrove.results.review import Findings

@@ -4,9 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from metagrove.report import pictures, verdicts, words
-from metagrove.report.content import Paragraph, Table
+from metagrove.report.content import Blocks, Paragraph, Table
 from metagrove.report.labels import Labels
-from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings
 from metagrove.results.tree import TreeResult

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from metagrove.report import findings, phrases, pictures, verdicts, words
-from metagrove.report.content import Block, Paragraph, Table
+from metagrove.report.content import Blocks, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
 from metagrove.report.tabulation import Tabulation, flat
@@ -13,8 +13,8 @@ _MOST_IN_WORDS, _SHORT_RULE = 4, 70
 _NO_RISK: Sequence[Absolute | None] = [None]
 
 
-def outcome_summary(found: Findings) -> list[Block | None]:
-    blocks: list[Block | None] = []
+def outcome_summary(found: Findings) -> Blocks:
+    blocks: Blocks = []
     for lead, text in findings.paragraphs(found).items():
         blocks.append(Paragraph(text, lead))
         if lead == findings.SEARCH and found.tree and verdicts.stands(found.tree):
@@ -39,7 +39,7 @@ def _subgroups(found: Findings) -> list[Paragraph]:
     ]
 
 
-def overview(results: SeveralOutcomes) -> list[Block | None]:
+def overview(results: SeveralOutcomes) -> Blocks:
     each = results.each_outcome()
     table, picture = _outcomes(each), pictures.outcomes(each)
     empty = [f"“{name}”" for name in results.without_effects]
@@ -153,9 +153,7 @@ def summary_of_findings(each: list[Findings]) -> Table | None:
 
 
 def _pooled(found: Findings) -> str:
-    if found.pooled.estimate is None:
-        return "not estimable"
-    return phrases.estimate(Scale.of(found), found.pooled)
+    return phrases.pooled(Scale.of(found), found.pooled)
 
 
 def _interval_header(each: list[Findings]) -> str:

@@ -1,11 +1,10 @@
 """The primary tree's splits and subgroups, and in the supplement every tree in full."""
 
 from metagrove.report import phrases, pictures, verdicts, words
-from metagrove.report.content import Heading, Paragraph, Table
+from metagrove.report.content import Blocks, Heading, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
 from metagrove.report.sections import stability
-from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings
 from metagrove.results.tree import Planted, Replay, Split, TreeResult

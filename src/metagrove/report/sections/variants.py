@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from metagrove.report import phrases, pictures, robustness, words
-from metagrove.report.content import Paragraph, Table
+from metagrove.report.content import Blocks, Paragraph, Table
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
-from metagrove.report.sections.pooled import Blocks
 from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings, Multiverse, TreeFinding, Variant
 
@@ -26,11 +25,10 @@ def variants(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
 
 
 def _estimate(found: Findings, variant: Variant) -> str:
-    if not variant.is_fitted:
-        return "not estimable"
     scale = replace(Scale.of(found), measure=variant.measure or found.measure)
-    other = f"{scale.record.short} " * (scale.measure != found.measure)
-    return other + phrases.estimate(scale, variant.pooled)
+    return phrases.pooled(
+        scale, variant.pooled, scale.record.short * (scale.measure != found.measure)
+    )
 
 
 def _record(variant: Variant) -> dict[str, Any]:
