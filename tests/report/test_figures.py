@@ -1,5 +1,6 @@
 """What the figures show, read back from their matplotlib objects."""
 
+import re
 from functools import cache
 from itertools import combinations
 
@@ -16,12 +17,14 @@ from report import made_up
 import metagrove as mg
 from metagrove.measures import MEASURES
 from metagrove.report import pictures, plots
+from metagrove.report.figures.axis import Axis
 from metagrove.report.figures.fonts import families
 from metagrove.report.figures.intervals import BEYOND
 from metagrove.report.figures.style import PAGE_HEIGHT, house_style
 from metagrove.report.figures.text import text_width, wrap
 from metagrove.report.labels import Labels
 from metagrove.report.scale import Scale
+from metagrove.results.review import TreeFinding
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph", "error::RuntimeWarning")
 
@@ -184,7 +187,7 @@ def test_a_rule_tree_shows_each_condition_on_its_own_line_and_each_splits_p():
     (figure,) = drawn(pictures.tree(found, "rules"))
     texts = [text.get_text().replace("\u00a0", " ") for text in figure.axes[0].texts]
     assert max(len(split.conditions) for split in found.tree.splits) == 3
-    assert sum(text.startswith("split: p ") for text in texts) == len(found.tree.splits)
+    assert sum(bool(re.match(r"split \d: p ", text)) for text in texts) == len(found.tree.splits)
     assert sum(text.startswith("and ") for text in texts) >= 2 and "All others" in texts
     assert any("Format of delivery is" in text for text in texts)
     diamonds = [patch for patch in figure.axes[0].patches if hasattr(patch, "get_closed")]
@@ -309,6 +312,40 @@ def test_a_user_can_edit_a_figure_and_keeps_their_style(tmp_path):
         f">{text}<" in (tmp_path / "tree.svg").read_text("utf-8") for text in ("Mine", "$1 to $2")
     )
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_ratio_axis_gets_new_ticks_with_new_limits():
+    (ax,) = plots.forest(review("twelve_trials").outcomes["Death"]).axes
+    ax.set_xlim(1e-5, 1e5)
+    assert {"1", "10,000"} <= {label.get_text() for label in ax.get_xticklabels()}
+
+
+@pytest.mark.parametrize(
+    ("measure", "span", "ticks"),
+    [
+        ("RR", (0.88, 1.12), [0.9, 0.95, 1, 1.05, 1.1]),
+        ("RR", (0.2, 6), [0.25, 0.5, 1, 2, 4]),
+        ("RR", (0.04, 12), [0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10]),
+        ("OR", (1e-5, 1e5), [1e-4, 0.01, 1, 100, 1e4]),
+        ("ROM", (-80, 400), [-75, -50, 0, 100, 300]),
+        ("ZCOR", (-0.8, 0.95), [-0.5, 0, 0.5, 0.9]),
+        ("PLO", (0.02, 99.5), [0.1, 1, 10, 50, 90, 99]),
+    ],
+)
+def test_a_curved_axis_has_round_ticks_along_its_length(measure, span, ticks):
+    ax = Figure().add_subplot()
+    Axis.of(Scale(measure), straight=True).over(span, 0).apply(ax, "x", 220)
+    assert [tick for tick in ax.get_xticks() if span[0] <= tick <= span[1]] == pytest.approx(ticks)
+
+
+def test_a_variants_tree_is_judged_whatever_its_name():
+    found = review("twelve_trials").outcomes["Stroke"]
+    other = {"other": TreeFinding(supported=True, leaves=2, moderators=["dose"], holds=False)}
+    variant = found.sensitivity["common"].model_copy(update={"trees": other})
+    (figure,) = drawn(
+        pictures.sensitivity(found.model_copy(update={"sensitivity": {"v": variant}}))
+    )
+    assert row(figure, "v")[-1] == "no"
 
 
 def test_a_forest_and_a_funnel_keep_to_the_axes_that_they_are_given():

@@ -104,10 +104,9 @@ def test_significant_planned_tests_are_in_the_summary_though_no_tree_stands():
 
 def test_funnel_asymmetry_is_in_the_summary():
     results = noise(40, "GEN", shift=lambda sheet: 8 * np.sqrt(sheet["vi"]))
-    assert "suggests that smaller studies report other effects" in told(results, "summary")
-    assert "their estimates are higher" in told(results, "summary")
+    assert "suggests that smaller studies report higher estimates" in told(results, "summary")
     results = noise(40, "GEN", shift=lambda sheet: -8 * np.sqrt(sheet["vi"]))
-    assert "their estimates are lower" in told(results, "summary")
+    assert "report lower estimates" in told(results, "summary")
 
 
 def test_one_adjustment_does_not_speak_for_the_others():
@@ -122,7 +121,8 @@ def test_one_adjustment_does_not_speak_for_the_others():
         update={"small_study": results.small_study.model_copy(update=fits)}
     )
     text = told(results, "small-study")
-    assert re.search(r"Under 1 of 2 methods, .* significant, .*: the selection model gives", text)
+    assert re.search(r"Of 2 adjustments .* 1 changes the conclusion: the selection model", text)
+    assert "That interval includes both no effect and the main estimate." in text
     assert "PET-PEESE gives no estimate." in text
 
 
@@ -146,6 +146,19 @@ def test_labels_reach_every_condition_of_a_rule():
         rule("(dose < 3 or setting is home) and dose ≥ 1") == "(mg < 3 or Place is Home) and mg ≥ 1"
     )
     assert rule("setting is home or dose or dose ≥ 3") == "Place is Home or dose or mg ≥ 3"
+    assert rule("dose:setting[home]") == "mg:Place[Home]" and rule("dose^2") == "mg^2"
+    said = labels.message("At this dose, “dose” follows from “setting[home]”.")
+    assert said == "At this dose, “mg” follows from “Place[Home]”."
+
+
+def test_splits_are_numbered_so_that_a_long_rule_or_a_remark_is_said_once():
+    results = analysed(*made_up.dependent())
+    (table,) = (one for one in review_document(results).tables() if one.name == "splits_rules")
+    places = {row[1].replace("\u00a0", " "): row[0] for row in table.body}
+    assert places.keys() == {"All studies", "Yes to 1", "No to 1"}
+    assert "weeks ≥" in table.records[int(places["Yes to 1"]) - 1]["within"]
+    summary = told(results, "summary")
+    assert summary.count("add up fit about as well") == summary.count("Splits 2 and 3: ") == 1
 
 
 def test_one_joint_test_does_not_support_each_moderator():

@@ -217,16 +217,20 @@ def primary_tree(found: Findings) -> str:
 
 
 def _plainer_explanations(found: Findings, tree: TreeResult) -> Iterator[str]:
+    """Each once, after the splits that it concerns."""
     labels = Labels(found)
-    for split in tree.splits:
-        # The finding itself says when moderators interact.
-        notes = [note for note in split.notes if not (split.interaction and "interaction" in note)]
-        if notes and len(tree.splits) > 1:
-            yield f"Of the split on {words.listing(map(labels.moderator, split.shares))}:"
-        names = {f" in {name} ": f" in {labels.moderator(name)} " for name in split.straight_line}
-        names[f"“{split.runner_up}”"] = f"“{labels.rule(split.runner_up or '')}”"
-        for note in notes:
-            yield next((note.replace(old, new) for old, new in names.items() if old in note), note)
+    concerned: dict[str, list[str]] = {}
+    for number, split in enumerate(tree.splits, 1):
+        for note in split.notes:
+            for name in split.straight_line:
+                note = note.replace(
+                    f"line in {name} fits", f"line in {labels.moderator(name)} fits"
+                )
+            if not (split.interaction and "interaction" in note):  # the finding itself says so
+                concerned.setdefault(labels.message(note), []).append(str(number))
+    for note, numbers in concerned.items():
+        which = f"Split{'s' * (len(numbers) > 1)} {words.listing(numbers)}: {note[0].lower()}"
+        yield which + note[1:] if len(tree.splits) > 1 else note
 
 
 def power_range(simulation: SimulationResults) -> str:

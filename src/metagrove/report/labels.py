@@ -34,12 +34,16 @@ class Labels:
             return text
         # After "or" may also come a level that is spelt like a moderator.
         after_or = rf"(?<=or )(?=(?:{_any_of(self._moderators)}) (?:is |[<>≤≥]))"
-        start = rf"(?:^|(?<=and )|{after_or}|(?<=not )|(?<=where )|(?<=; )|(?<=\())"
+        start = rf"(?:^|(?<=and )|{after_or}|(?<=not )|(?<=where )|(?<=; )|(?<=[(:]))"
         first, *rest = re.split(rf"{start}({_any_of(self._moderators)})(?!\w)", text)
         named = zip(rest[::2], rest[1::2], strict=True)
         return first + "".join(
             self.moderator(name) + self.levels(name, tail) for name, tail in named
         )
+
+    def message(self, text: str | None) -> str:
+        """A model's or a tree's remark, which has each moderator, term or rule in quotes."""
+        return re.sub("“(.+?)”", lambda quoted: f"“{self.rule(quoted[1])}”", text or "")
 
     def levels(self, name: str, text: str) -> str:
         """Text that lists levels of one moderator."""

@@ -7,10 +7,15 @@ from metagrove.report.labels import Labels
 from metagrove.report.phrases import ALPHA
 from metagrove.report.scale import Scale
 from metagrove.results.bias import Egger
-from metagrove.results.review import Findings, same_conclusion
+from metagrove.results.review import Findings, Variant, same_conclusion
 
 _FEW_FOR_TREES, _HIGH_I2, _DOMINANT_WEIGHT = 20, 75, 50
 _IN_A_SENTENCE = {"Trim-and-fill": "trim-and-fill", "Selection model": "the selection model"}
+
+
+def tree_holds(variant: Variant) -> bool | None:
+    """Of its primary tree, which is the only one that a variant grows."""
+    return next((tree.holds for tree in variant.trees.values()), None)
 
 
 def sensitivity(found: Findings) -> str:
@@ -18,11 +23,7 @@ def sensitivity(found: Findings) -> str:
     judged = {name: one for name, one in variants.items() if one.same_conclusion is not None}
     changing = [f"“{name}”" for name, one in judged.items() if not one.same_conclusion]
     unfitted = [f"“{name}”" for name, one in variants.items() if not one.is_fitted]
-    broken = [
-        f"“{name}”"
-        for name, one in variants.items()
-        if any(tree.holds is False for tree in one.trees.values())
-    ]
+    broken = [f"“{name}”" for name, one in variants.items() if tree_holds(one) is False]
     count = words.count(len(judged), "sensitivity analysis", "sensitivity analyses")
     every = {1: "the sensitivity analysis", 2: "both sensitivity analyses"}.get(len(judged))
     kept = f"The conclusion holds in {every or f'all {count}'}."
@@ -63,11 +64,10 @@ def bias(found: Findings) -> str:
 def _asymmetry(test: Egger) -> str:
     if test.p is None:
         return ""
-    claim = f"that smaller studies report other effects than larger ones ({words.p_equals(test.p)})"
+    p, side = words.p_equals(test.p), "higher" if (test.slope or 0) > 0 else "lower"
     if test.p > ALPHA:
-        return f"{test.name} gives no clear sign {claim}."
-    side = "higher" if (test.slope or 0) > 0 else "lower"
-    return f"{test.name} suggests {claim}: their estimates are {side}."
+        return f"{test.name} finds no clear difference between smaller and larger studies ({p})."
+    return f"{test.name} suggests that smaller studies report {side} estimates ({p})."
 
 
 def _adjustments(found: Findings) -> str:
@@ -81,15 +81,19 @@ def _adjustments(found: Findings) -> str:
     only_wider = signed and all(
         (row.ci_low or 0) <= min(main, 0) and max(main, 0) <= (row.ci_high or 0) for row in changing
     )
-    how = "changes the result"
-    if only_wider:
-        how = "leaves the effect no longer significant, though compatible with the main estimate"
-    some = f"{len(changing)} of {len(rows)} methods" if len(rows) > 1 else "one method"
     gives = words.listing(
         f"{_IN_A_SENTENCE.get(row.name, row.name)} gives {phrases.estimate(scale, row, True)}"
         for row in changing
     )
-    return f"Under {some}, adjusting for publication bias {how}: {gives}."
+    one = len(changing) == 1
+    some = f"Of {len(rows)} adjustments for publication bias, {len(changing)} change{'s' * one}"
+    if len(changing) == len(rows):
+        some = "Adjusting for publication bias changes"
+    wide = "That interval includes" if one else "Those intervals include"
+    return words.sentences(
+        f"{some} the {'conclusion' if signed else 'estimate'}: {gives}.",
+        f"{wide} both no effect and the main estimate." * only_wider,
+    )
 
 
 def limits(found: Findings) -> str:

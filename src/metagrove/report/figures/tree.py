@@ -102,7 +102,10 @@ def _box(node: Node, parent: _Box | None, tree: TreeResult, scale: Scale) -> _Bo
         group = tree.subgroups[node.subgroup]
         values = scale.shown([group.estimate, *shown_interval(group)]).tolist()
     evidence = words.evidence(node)
-    test = "" if node.p is None else "split: " + words.p_equals(node.p).replace(" ", "\u00a0")
+    divided, test = [split.node for split in tree.splits], ""
+    if node.node in divided:
+        number = f"\u00a0{divided.index(node.node) + 1}" * (len(divided) > 1)
+        test = f"split{number}: " + words.p_equals(node.p).replace(" ", "\u00a0")
     return _Box(parent.depth + 1 if parent else 0, label, evidence, test, tuple(values))
 
 

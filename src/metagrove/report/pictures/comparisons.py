@@ -13,9 +13,10 @@ from metagrove.report.figures.specifications import (
     specification_plot,
 )
 from metagrove.report.labels import Labels
+from metagrove.report.robustness import tree_holds
 from metagrove.report.scale import PLAIN, Scale
 from metagrove.results.baseline import Interval, LeftOut
-from metagrove.results.review import Findings, Variant
+from metagrove.results.review import Findings
 
 MOST_TERMS = 40
 MOST_STUDIES = 20
@@ -52,7 +53,7 @@ def sensitivity(found: Findings) -> Picture | None:
     before = sizes(found.studies, found.k, dependent)
     sets = {scale: [Entry("Main analysis", found.pooled, before, ["", ""], main=True)]}
     for name, variant in found.sensitivity.items():
-        after = [_yes_or_no(variant.same_conclusion), _yes_or_no(_tree_holds(found, variant))]
+        after = [_yes_or_no(variant.same_conclusion), _yes_or_no(tree_holds(variant))]
         before = sizes(variant.studies, variant.k, dependent)
         changed = variant.same_conclusion is False
         entry = Entry(
@@ -67,11 +68,6 @@ def sensitivity(found: Findings) -> Picture | None:
     parts = [Estimates(each, entries) for each, entries in sets.items()]
     pages = estimates_plot("Analysis", parts, SIZES, ["Same conclusion", "Tree holds"])
     return Picture("sensitivity", "The pooled effect in each sensitivity analysis.", note, pages)
-
-
-def _tree_holds(found: Findings, variant: Variant) -> bool | None:
-    finding = variant.trees.get(found.primary_tree or "")
-    return finding.holds if finding else None
 
 
 def _yes_or_no(answer: bool | None) -> str:

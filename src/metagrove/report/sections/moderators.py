@@ -33,11 +33,11 @@ def moderators(found: Findings, figures: bool) -> tuple[Blocks, Blocks]:
     return main, rest
 
 
-def _notes(messages: list[tuple[str, str | None]]) -> list[str]:
+def _notes(labels: Labels, messages: list[tuple[str, str | None]]) -> list[str]:
     by_message: dict[str, list[str]] = {}
     for name, message in messages:
         if message:
-            by_message.setdefault(message, []).append(name)
+            by_message.setdefault(labels.message(message), []).append(name)
     return [
         text if all(name in text for name in names) else f"{words.listing(names)}: {text}"
         for text, names in list(by_message.items())[:_MOST_NOTES]
@@ -70,7 +70,7 @@ def _tests(found: Findings, labels: Labels) -> Table:
             "R², the share of τ² that the moderator accounts for."
             * any(row.alone_r2 is not None for row in rows),
             phrases.uncounted(found.pooled),
-            *_notes([(labels.rule(row.moderator), row.message) for row in rows]),
+            *_notes(labels, [(labels.rule(row.moderator), row.message) for row in rows]),
         )
     )
 
@@ -106,7 +106,8 @@ def _levels(found: Findings, scale: Scale, labels: Labels) -> Table:
             "I² is that of the level’s own effects.",
             phrases.uncounted(found.pooled),
             *_notes(
-                [(labels.level(row.moderator, row.level), row.message) for row in found.levels]
+                labels,
+                [(labels.level(row.moderator, row.level), row.message) for row in found.levels],
             ),
             record=lambda row: phrases.record(scale, row),
         )
@@ -138,7 +139,8 @@ def _regression(
     fit: Regression, suffix: str, scale: Scale, labels: Labels, name: str = ""
 ) -> Blocks:
     """A heading, the text, its cautions, the coefficients and the fit."""
-    heading, caution = Heading(f"Meta-regression{name}"), Paragraph(fit.message or "", style="note")
+    heading = Heading(f"Meta-regression{name}")
+    caution = Paragraph(labels.message(fit.message), style="note")
     if not fit.coefficients:
         opening = f"The regression{name or ' on all moderators together'} was not fitted."
         return [heading, Paragraph(opening), caution]
@@ -192,7 +194,7 @@ def _coefficients(fit: Regression, suffix: str, scale: Scale, labels: Labels, na
             f"The t tests have {words.degrees(min(degrees, key=str, default=None))} degrees of "
             "freedom." * (len(degrees) == 1 and degrees != {None}),
             f"Reference levels: {'; '.join(references)}." * bool(references),
-            *_notes([(labels.rule(row.term), row.message) for row in rows]),
+            *_notes(labels, [(labels.rule(row.term), row.message) for row in rows]),
             record=lambda row: phrases.record(scale, row) if ratio else flat(row),
         )
     )

@@ -9,6 +9,8 @@ from metagrove.report.tabulation import Tabulation, flat
 from metagrove.results.review import Findings
 from metagrove.results.tree import Planted, Replay, Split, TreeResult
 
+_SHORT_RULE = 30
+
 
 def primary_tree(found: Findings) -> Blocks:
     """For the main text, where it has subgroups that stand. Its picture is in the Summary."""
@@ -111,9 +113,19 @@ def _splits(found: Findings, name: str) -> Table:
     def shares(split: Split) -> str:
         return "; ".join(f"{labels.moderator(m)} {words.share(s)}" for m, s in split.shares.items())
 
+    numbers = {split.node: number for number, split in enumerate(tree.splits, 1)}
+    wordy = any(len(labels.rule(split.within)) > _SHORT_RULE for split in tree.splits)
+
+    def within(split: Split) -> str:
+        node = tree.nodes[split.node]
+        if not wordy or node.parent is None:
+            return labels.rule(split.within)
+        return f"{'Yes' if node.answer else 'No'} to\u00a0{numbers[node.parent]}"
+
     return (
         Tabulation(tree.splits)
-        .text("Within", lambda split: labels.rule(split.within), len(tree.splits) > 1)
+        .text("Split", lambda split: numbers[split.node], len(numbers) > 1)
+        .text("Within", within, len(numbers) > 1)
         .text("Question", lambda split: labels.rule(split.question))
         .numbers("p", lambda split: words.p_value(split.p))
         .numbers(

@@ -69,7 +69,7 @@ def _sensitivity(found: Findings) -> Table | None:
         .text("Method", lambda row: row[1].pooled and row[1].pooled.method)
         .text("Same conclusion", lambda row: row[1].same_conclusion)
         .text("Primary tree", lambda row: tree(row[1]))
-        .text("It holds", lambda row: next((one.holds for one in row[1].trees.values()), None))
+        .text("It holds", lambda row: robustness.tree_holds(row[1]))
         .table(
             "sensitivity",
             "The sensitivity analyses beside the main one.",
@@ -108,7 +108,7 @@ def _specifications(found: Findings, crossed: Multiverse) -> Table:
         .numbers("Studies", lambda one: one.studies)
         .numbers(phrases.header(scale), lambda one: _estimate(found, one))
         .text("Same conclusion", lambda one: one.same_conclusion)
-        .text("Tree holds", lambda one: next((tree.holds for tree in one.trees.values()), None))
+        .text("Tree holds", robustness.tree_holds)
         .table(
             "specifications",
             "Each specification of the multiverse.",
