@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import lzma
 import unicodedata
 import zipfile
 
@@ -214,6 +215,9 @@ def test_limits(tmp_path, monkeypatch):
             'table:number-columns-repeated="90" office:value-type="float"/></table:table-row>',
         )
     assert "column CL and row 1,000,000" in str(refusal(tmp_path / "far.ods"))
+    with zipfile.ZipFile(tmp_path / "a.xlsb", "w") as archive:
+        archive.writestr("xl/workbook.bin", b"")
+    assert "Save it as .xlsx" in str(refusal(tmp_path / "a.xlsb"))
     monkeypatch.setattr(limits, "MAX_BYTES", 10**6)
     assert "larger than the limit" in str(refusal(path, b"0" * (10**6 + 1)))
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -255,7 +259,7 @@ def test_a_wrong_encoding_gives_the_right_text_or_names_the_cause(saved, stated,
         assert "Set `encoding`" in found
 
 
-def test_a_text_that_a_workbook_repeats_is_limited_before_it_loads(tmp_path):
+def test_a_text_that_a_workbook_repeats_is_limited_before_it_loads(tmp_path, pinned):
     cell = '<row r="{0}"><c r="A{0}" s="1" t="s"><v>1</v></c></row>'
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         texts = f"<sst><si><t>y</t></si><si><r><t>{'a' * 30_000}</t></r></si></sst>"
@@ -274,5 +278,8 @@ def test_a_text_that_a_workbook_repeats_is_limited_before_it_loads(tmp_path):
     for row in range(3, 7_001):
         book.active.cell(row, 2, 1)
     book.save(tmp_path / "merged.xlsx")
-    for name in ("a.xlsx", "a.ods", "merged.xlsx"):
+    # The same 7,000 cells, saved by xlwt.
+    packed = (pinned / "sheets/repeated_text.xls.xz").read_bytes()
+    (tmp_path / "a.xls").write_bytes(lzma.decompress(packed))
+    for name in ("a.xlsx", "a.ods", "a.xls", "merged.xlsx"):
         assert "repeated for each row" in str(refusal(tmp_path / name, study="s"))

@@ -1,11 +1,15 @@
 """Cells whose stored number is not what they show: each reads as in a CSV, or is a fault."""
 
+import struct
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
-from sheet_helpers import places, refusal, run
+from odf import opendocument, table, text
+from sheet_helpers import kinds, places, refusal, run
 
 import metagrove as mg
 
@@ -56,6 +60,71 @@ def test_formulas_that_were_saved_as_zero(cases):
     ]:
         error = refusal(path, **{"effect": effect, "study": study} | use)
         assert "'=B2-C2' is a formula that was saved without being calculated. Open" in str(error)
+
+
+def save_ods(path, results):
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="Data")
+    sheet.addElement(row := table.TableRow())
+    for name in "yv":
+        row.addElement(cell := table.TableCell(valuetype="string"))
+        cell.addElement(text.P(text=name))
+    for result in results:
+        sheet.addElement(row := table.TableRow())
+        saved = {} if result is None else {"valuetype": "float", "value": result}
+        row.addElement(table.TableCell(formula="of:=[.C2]-[.D2]", **saved))
+        row.addElement(table.TableCell(valuetype="float", value=1))
+    book.spreadsheet.addElement(sheet)
+    book.save(path)
+
+
+def save_xlsx(path, results):
+    """With no request to be calculated on opening."""
+    book = openpyxl.Workbook()
+    book.calculation.fullCalcOnLoad = False
+    for row in [["y", "v"], *[[101 + at, 1] for at in range(len(results))]]:
+        book.active.append(row)
+    book.save(path)
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, part in parts.items():
+            for at, result in enumerate(results):
+                saved = "" if result is None else f"<v>{result}</v>"
+                part = part.replace(f"<v>{101 + at}</v>", f"<f>C2-D2</f>{saved}")
+            archive.writestr(name, part)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xlsm", "ods", "xls"])
+@pytest.mark.parametrize("results", [[None] * 3, [0] * 3, [2, 3, 0]])
+def test_uncalculated_formulas_in_every_workbook(suffix, results, cases, tmp_path):
+    path = tmp_path / f"a.{suffix}"
+    if suffix == "xls":  # xlwt saved three formulas on its second worksheet, each as an empty text
+        raw, empty = (cases / "uncalculated_formulas.xls").read_bytes(), b"\3\0\0\0\0\0\xff\xff"
+        for result in results:
+            raw = raw.replace(empty, empty if result is None else struct.pack("<d", result), 1)
+        path.write_bytes(raw)
+    else:
+        (save_ods if suffix == "ods" else save_xlsx)(path, results)
+    if any(results):
+        assert run(path).effects.yi.tolist() == results
+    else:
+        error = refusal(path)
+        assert places(error) == [(2, "y"), (3, "y"), (4, "y")]
+        assert str(error).count("without being calculated") == 3
+
+
+def test_dates_are_years_unless_they_stand_among_numbers(tmp_path):
+    days = pd.to_datetime(["2020-01-01 00:00", "2020-07-02 10:30", None])
+    frame, settings = pd.DataFrame({"y": 1, "v": 1, "m": days}), {"moderators": {"m": "numeric"}}
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    for name in ("a.csv", "a.xlsx"):
+        found = run(tmp_path / name, **settings)
+        np.testing.assert_array_equal(found.effects.m, [2020, 2020.5, np.nan])
+        assert "dates" in kinds(found)
+    for cell, cause in [("12", "'2020-04-03' is a date."), ("2020-13-01", "no day of the")]:
+        content = f"y,v,m\n1,1,2020-04-03\n2,1,{cell}\n"
+        assert cause in str(refusal(tmp_path / "a.csv", content, **settings))
 
 
 def test_an_old_error_cell(cases):

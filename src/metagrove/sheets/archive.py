@@ -8,12 +8,12 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import IO
 from xml.parsers import expat
 
 from metagrove.errors import InputError
 from metagrove.sheets.limits import MAX_CELLS, check_repeated, check_size
+from metagrove.sheets.marks import Area, Marks, is_percent_format
 from metagrove.text import column_letter
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]{1,99} )??r=["']([A-Z]{1,3})(\d+)[^>]*(?<!/)>""")
@@ -21,23 +21,7 @@ _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 _SHARED_CELL = re.compile(rb"""\st=["']s["'][^<>]{0,99}>\s*<(?:\w+:)?v>(\d+)""")
 _ADDRESS = re.compile(r"([A-Z]+)(\d+)")
 
-Area = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as (row, column)
 Attributes = dict[str, str]
-
-
-@dataclass
-class Marks:
-    """Cells of one worksheet whose stored number is not what they show."""
-
-    percentages: list[Area] = field(default_factory=list)
-    errors: list[tuple[Area, str]] = field(default_factory=list)
-    uncalculated: list[tuple[Area, str]] = field(default_factory=list)
-    merges: list[Area] | None = None  # None: the reader reports them
-
-
-def is_percent_format(code: str) -> bool:
-    """A % in quotes or after a backslash is only printed, and scales nothing."""
-    return "%" in re.sub(r'"[^"]*"|[\\_*].|\[[^]]*\]', "", code)
 
 
 class Archive:
@@ -71,7 +55,6 @@ class Archive:
         styles = _percent_styles(self._elements("xl/styles.xml"))
         if not styles and part not in self._with_formulas:
             return Marks()
-        # Scripts write 0 for every formula, and ask Excel to calculate when it opens the file.
         is_stale = any(one.get("fullCalcOnLoad") in ("1", "true") for _, one in book)
         return _read_worksheet(self._zip.open(part), styles, is_stale)
 
@@ -162,7 +145,7 @@ def _percent_styles(elements: list[tuple[str, Attributes]]) -> set[str]:
 
 
 def _read_worksheet(stream: IO[bytes], percent_styles: set[str], is_stale: bool) -> Marks:
-    marks, row, column, inside = Marks(), -1, -1, ""
+    marks, row, column, inside = Marks(is_stale=is_stale), -1, -1, ""
     cell: Attributes = {}
     held: dict[str, str] = {}  # the cell's formula `f` and its value `v`
 
@@ -189,9 +172,9 @@ def _read_worksheet(stream: IO[bytes], percent_styles: set[str], is_stale: bool)
             return
         area, value = ((row, column), (row, column)), held.get("v", held.get("is"))
         is_blank = value is None or (not value and cell.get("t", "n") == "n")
-        if "f" in held and (is_blank or (is_stale and value == "0")):
-            marks.uncalculated.append((area, f"={held['f']}"))
-        elif value and cell.get("s", "0") in percent_styles:
+        if "f" in held:
+            marks.add_formula(area, f"={held['f']}", None if is_blank else value)
+        if value and cell.get("s", "0") in percent_styles:
             marks.percentages.append(area)
 
     _parse(stream, start, end, text)
@@ -223,6 +206,9 @@ def _read_open_document(stream: IO[bytes]) -> dict[str, Marks]:
             area, kind = ((top, left), (row - 1, column - 1)), attributes.get("office:value-type")
             formula = attributes.get("table:formula")
             may_be_error = bool(formula) or attributes.get("calcext:value-type") == "error"
+            if formula:  # an empty result has no kind, or none of its values
+                value = attributes.get("office:value", "0" if kind in (None, "float") else kind)
+                marks.add_formula(area, re.sub(r"^\w+:|\[\.|\]", "", formula), value)
             if kind:
                 width = max(width, column)
                 _check_extent(row, width)

@@ -24,7 +24,8 @@ _LONGEST_PASTED = 500
 _FEWEST_ALIKE = 4
 _UNCALCULATED = (
     "is a formula that was saved without being calculated.",
-    "Open the file in Excel, or recalculate it in LibreOffice, and save it.",
+    "Open the file, recalculate all (Ctrl+Alt+F9 in Excel, Ctrl+Shift+F9 in LibreOffice) and save. "
+    "If the formulas all give 0 or nothing, paste them as values.",
 )
 
 

@@ -11,6 +11,7 @@ from metagrove.sheets.levels import read_levels
 from metagrove.sheets.sheet import Mask
 from metagrove.table import Floats
 
+_DATE = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d|$)"  # as every format's dates read
 _LOGARITHMS = {"e": np.log, "2": np.log2, "10": np.log10}
 
 
@@ -20,7 +21,8 @@ def read_moderator(
     """The values in the `needed` rows, and the centre that was taken from them."""
     if moderator.type != "numeric" and not moderator.bands:
         return read_levels(cells, name, moderator, needed)[needed], None
-    values = cells.numbers(name, needed)
+    values = _years(cells, name, needed)
+    values = cells.numbers(name, needed) if values is None else values
     if moderator.bands:
         band = np.where(np.isnan(values), -1, np.searchsorted(moderator.bands, values, "right"))
         names: Any = pd.Index(moderator.band_names(), dtype=str)
@@ -40,3 +42,19 @@ def read_moderator(
         average = np.mean if centre == "mean" else np.median
         centre = float(average(known)) if len(known) else None
     return (values, None) if centre is None else (values - centre, centre)
+
+
+def _years(cells: Cells, name: str, needed: Mask) -> Floats | None:
+    """A column of nothing but dates, with 2020.5 for the middle of 2020.
+
+    A date among numbers stays a fault, since spreadsheets make one of a typed 3-4.
+    """
+    column, present = cells.column(name), needed & ~cells.missing(name)
+    if not present.any() or not column.matches(_DATE)[present].all():
+        return None
+    codes, distinct = column.coded
+    days = pd.to_datetime([text[:10] for text in distinct], format="%Y-%m-%d", errors="coerce")
+    years = np.array(days.year + (days.day_of_year - 1) / (365 + days.is_leap_year))[codes]
+    cells.refuse(name, present & np.isnan(years), ("is no day of the calendar.", "Correct it."))
+    cells.query("dates", name, None, "These dates were read as years, such as 2020.5 for 2 July.")
+    return np.where(present, years, np.nan)

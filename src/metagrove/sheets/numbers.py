@@ -146,6 +146,8 @@ def why_not_a_number(cell: str, notation: Notation) -> tuple[str, str]:
         return message, f"Correct it, or state the sheet's decimal mark: {', or '.join(choices)}."
     if re.fullmatch(r"\([0-9.,]+\)|[0-9.,]+-", cell):
         return "has an unclear sign.", "Write it plainly, with a leading minus if it is negative."
+    if re.match(r"\d{4}-\d\d-\d\d", cell):
+        return "is a date.", "If a spreadsheet made it of a number such as 3.4, type that again."
     if cell.startswith("#"):
         return "is a spreadsheet's error.", "Mend the formula, or list this under `missing`."
     if re.fullmatch(r"[-\d.,%]*\d%? ?([(\[±/]|\+/?-) ?[-\d.][^a-z]*", cell):

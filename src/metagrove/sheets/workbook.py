@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from metagrove.errors import InputError
 from metagrove.plan.reading import FileSettings
-from metagrove.sheets.archive import Archive, Area, Marks, is_percent_format
+from metagrove.sheets.archive import Archive
 from metagrove.sheets.header import (
     TOP_ROWS,
     best_named,
@@ -20,8 +20,10 @@ from metagrove.sheets.header import (
     find_header,
     header_parts,
 )
-from metagrove.sheets.limits import MAX_CELLS, check_repeated, check_shape
+from metagrove.sheets.limits import MAX_CELLS, check_shape
+from metagrove.sheets.marks import Area, Marks
 from metagrove.sheets.sheet import Column, Sheet, cell_text, typed_column
+from metagrove.sheets.xls import OldWorkbook
 
 Grid = list[list[Any]]
 
@@ -35,11 +37,10 @@ class Uncalculated(str):
 
 
 def read_workbook(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
-    archive = Archive(raw) if raw.startswith(b"PK") else None
-    old = None if archive else _open_xls(raw)
+    extras = Archive(raw) if raw.startswith(b"PK") else OldWorkbook(raw)  # it checks the limits
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     title = _choose(book, reading.sheet, wanted)
-    marks = archive.marks(title) if archive else _marks_of_xls(old, title)
+    marks = extras.marks(title)
     worksheet = book.get_sheet_by_name(title, load_merged_cells=marks.merges is None)
     last_row, last_column = worksheet.end or (0, 0)
     top_rows = max(reading.header_row or [TOP_ROWS])
@@ -100,30 +101,6 @@ def _column(grid: Grid, rows: list[int], at: int) -> Column:
     if Uncalculated in kinds:
         column.uncalculated = np.array([type(cell) is Uncalculated for cell in values])
     return column
-
-
-def _open_xls(raw: bytes) -> Any:
-    """xlrd knows the cells' formats, and holds a repeated text once, so that it can be measured."""
-    import xlrd
-
-    book = xlrd.open_workbook(
-        file_contents=raw, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
-    )
-    rows = (table.row_values(at) for table in book.sheets() for at in range(table.nrows))
-    check_repeated(sum(len(cell) for row in rows for cell in row if isinstance(cell, str)))
-    return book
-
-
-def _marks_of_xls(book: Any, title: str) -> Marks:
-    formats = [book.format_map.get(style.format_key) for style in book.xf_list]
-    styles = {
-        at for at, one in enumerate(formats) if one and is_percent_format(one.format_str or "")
-    }
-    if not styles:
-        return Marks()
-    table = book.sheet_by_name(title)
-    cells = ((row, at) for row in range(table.nrows) for at in range(table.row_len(row)))
-    return Marks([(cell, cell) for cell in cells if table.cell_xf_index(*cell) in styles])
 
 
 def _as_text(rows: Grid) -> list[list[str]]:
