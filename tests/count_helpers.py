@@ -1,5 +1,6 @@
 """Tables of counts for the tests of the count models and of small-study effects."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from metagrove.measures import MEASURES
 from metagrove.table import Counts, EffectTable, Moderator
 
 DATA = Path(__file__).parent / "data/counts"
+CASES = json.loads((DATA / "cases.json").read_text())
+PINNED = json.loads((DATA / "pinned.json").read_text())
 ROLES = ("ai", "n1i", "ci", "n2i", "x1i", "t1i", "x2i", "t2i", "xi", "ni", "ti")
 
 

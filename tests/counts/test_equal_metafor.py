@@ -1,16 +1,12 @@
 """metafor's values, from tests/data/counts/pin.R."""
 
-import json
-
 import numpy as np
 import pytest
-from count_helpers import DATA, read, table_of
+from count_helpers import PINNED, read, table_of
 from scipy import stats
 
 from metagrove.models.choice import choose
 from metagrove.plan.baseline import BaselineSettings
-
-PINNED = json.loads((DATA / "pinned.json").read_text())
 
 
 def name(case):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from count_helpers import analyse, count_table, read, table_of
+from count_helpers import CASES, PINNED, analyse, count_table, read, table_of
 
 import metagrove as mg
 from metagrove.measures import MEASURES
@@ -23,14 +23,15 @@ RULE = BaselineSettings()
 def test_ample_counts_keep_the_usual_analysis():
     pooled = analyse("bcg", "RR").pooled
     assert (pooled.method, pooled.usual) == ("REML", None)
-    assert pooled.estimate == pytest.approx(-0.7145, abs=5e-5)  # Viechtbauer (2010)
+    assert pooled.estimate == pytest.approx(CASES["bcg"])  # Viechtbauer (2010) prints -0.7145
     assert pooled.reason.startswith("The usual analysis was kept")
 
 
 def test_sparse_counts_carry_the_usual_result_beside_ours():
     pooled = analyse("rosiglitazone", "OR").pooled
     assert (pooled.method, pooled.k, pooled.weightless) == ("GLMM", 38, 10)
-    assert np.exp(pooled.estimate) == pytest.approx(1.43, abs=0.005)
+    (case,) = [one for one in PINNED["glmm"] if one["data"] == "rosiglitazone"]
+    assert [pooled.estimate] == pytest.approx(case["estimate"], abs=1e-3)
     named = analyse("rosiglitazone", "OR", baseline={"method": "REML"}).pooled
     assert pooled.usual.estimate == named.estimate and named.reason is None
 

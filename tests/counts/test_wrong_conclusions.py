@@ -1,9 +1,7 @@
 """Small reviews that the usual analysis gets wrong, through `analyse` and its defaults."""
 
-import numpy as np
 import pytest
-from count_helpers import analyse, read
-from scipy import special
+from count_helpers import CASES, PINNED, analyse, read
 
 
 def test_trials_without_events_are_not_estimable():
@@ -17,27 +15,29 @@ def test_trials_without_events_are_not_estimable():
 def test_the_first_release_analysis_can_still_be_asked_for():
     baseline = {"method": "REML", "test": "knha", "double_zero": "corrected"}
     pooled = analyse("no_events", "RR", {"to": "only0"}, baseline=baseline).pooled
-    assert np.exp(pooled.estimate) == pytest.approx(0.506, abs=5e-4)
+    assert pooled.estimate == pytest.approx(CASES["no_events_corrected"])
 
 
 def test_three_trials_are_no_surer_than_the_z_interval():
     pooled = analyse("three_trials", "RR").pooled
     assert pooled.method == "REML" and pooled.usual is None
-    assert pooled.ci_low < -0.562 and pooled.ci_high > 0.215  # 0.57 to 1.24
+    low, high = CASES["three_trials_z"]
+    assert pooled.ci_low < low - 0.002 and pooled.ci_high > high + 0.003
 
 
 def test_peto_takes_no_correction():
     pooled = analyse("peto_zero_cells", "PETO", baseline={"method": "FE"}).pooled
-    assert [pooled.estimate, pooled.se] == pytest.approx([-1.3824, 0.4444], abs=5e-5)
+    assert [pooled.estimate, pooled.se] == pytest.approx(CASES["peto_zero_cells"])
     assert (pooled.k, pooled.weightless) == (4, 1)
 
 
 def test_a_sparse_prevalence_takes_the_binomial_model():
     pooled = analyse("prevalence", "PLO").pooled
     assert pooled.method == "GLMM" and "4 of 10 rows had a zero cell" in pooled.reason
-    assert pooled.estimate == pytest.approx(-3.576, abs=5e-4)
-    assert pooled.tau2 == pytest.approx(12.13, abs=5e-3)
-    assert special.expit(pooled.usual.estimate) == pytest.approx(0.053, abs=5e-4)
+    (case,) = [one for one in PINNED["glmm"] if one["data"] == "prevalence"]
+    assert [pooled.estimate] == pytest.approx(case["estimate"], abs=5e-4)
+    assert pooled.tau2 == pytest.approx(case["values"]["tau2"], abs=5e-3)
+    assert pooled.usual.estimate == pytest.approx(CASES["prevalence_usual"])
 
 
 @pytest.mark.parametrize("baseline", [{}, {"method": "REML"}, {"method": "FE"}])

@@ -207,3 +207,12 @@ def test_results_show_themselves(data):
     assert f"{model.coefficients.estimate['<b>']:.4f}" in repr(model)
     assert "<b>" not in model._repr_html_()
     assert len(mg.meta_regression(data, study="study").influence()) == data.study.nunique()
+
+
+def test_influence_says_why_a_study_has_no_row(monkeypatch):
+    data = pd.DataFrame({"yi": np.sin(np.arange(12)), "vi": 0.1})
+    with pytest.raises(mg.InputError, match="at least 3 studies"):
+        mg.meta_regression(data[:2]).influence()
+    monkeypatch.setattr("metagrove.models.influence.MOST_REFITS", 5)
+    with pytest.warns(UserWarning, match="The 5 of 12 studies"):
+        assert len(mg.meta_regression(data).influence()) == 5

@@ -1,4 +1,4 @@
-"""Published values, and those of metafor and clubSandwich from tests/data/baseline/pin.R."""
+"""In tests/data/baseline, pin.R makes the pinned values, and published.R prints the others."""
 
 import json
 from pathlib import Path
