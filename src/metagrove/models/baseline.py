@@ -83,13 +83,11 @@ def run_baseline(
         pooled = MetaRegression(fitter, RegressionSettings(moderators=[])).pooled_result()
     except NotFitted as error:
         return _nothing(table, settings, error)
-    influence = leave_one_out(fitter)
-    influence["rows"] = [LeftOut(**row | {"study": str(row["study"])}) for row in influence["rows"]]
     by_level = [levels_of(fitter, m) for m in table.moderators if m.kind != "numeric"]
     return Baseline(
         pooled=pooled.model_copy(update=_beside(fitter)),
         regression=_regression(fitter, settings),
-        influence=Influence(**influence),
+        influence=_influence(fitter),
         small_study=small_study(fitter.choice, fitter.pooled),
         models={name: _regression(fitter, terms) for name, terms in settings.models.items()},
         levels=[level for levels, _ in by_level for level in levels],
@@ -125,6 +123,12 @@ def _beside(fitter: Fitter) -> dict[str, Any]:
         "usual": choice.usual and _estimate(table, choice.usual),
         "common": _estimate(table, choice.common()) if few else None,
     }
+
+
+def _influence(fitter: Fitter) -> Influence:
+    found, message = leave_one_out(fitter)
+    rows = [LeftOut(**row | {"study": str(row["study"])}) for row in found]
+    return Influence(studies=fitter.rows.studies, refitted=len(rows), message=message, rows=rows)
 
 
 def _study_means(fitter: Fitter) -> list[StudyMean]:

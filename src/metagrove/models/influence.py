@@ -19,11 +19,11 @@ _ROWS_REFITTED = {"independent": 2_000_000, "dependent": 300_000}
 _ROWS_AT_ONCE = 20_000
 
 
-def leave_one_out(fitter: Fitter) -> dict[str, Any]:
-    fit, rows = fitter.pooled, fitter.rows
-    result: dict[str, Any] = {"studies": rows.studies, "refitted": 0, "message": None, "rows": []}
+def leave_one_out(fitter: Fitter) -> tuple[list[dict[str, Any]], str | None]:
+    """A row for each study that was left out, and why any other was not."""
+    fit, rows, found = fitter.pooled, fitter.rows, []
     if rows.studies < 3:
-        return {**result, "message": "Leaving a study out needs at least 3 studies."}
+        return [], "Leaving a study out needs at least 3 studies."
     means, variances = _study_effects(fitter, fit)
     shares, weights = 1 / variances / (1 / variances).sum(), fit.weights()
     if weights is not None:
@@ -48,9 +48,8 @@ def leave_one_out(fitter: Fitter) -> dict[str, Any]:
                 notes.append(f"Without {names[at]}: {error}")
         prepare_robust(refits.values())
         for at, rest in refits.items():
-            result["rows"].append({"study": names[at], **_without(fitter, rest, at, shares[at])})
-    result["rows"].sort(key=lambda row: natural_key(str(row["study"])))
-    return {**result, "refitted": len(result["rows"]), "message": " ".join(notes) or None}
+            found.append({"study": names[at], **_without(fitter, rest, at, shares[at])})
+    return sorted(found, key=lambda row: natural_key(row["study"])), " ".join(notes) or None
 
 
 def _study_effects(fitter: Fitter, model: Model) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """`meta_regression` and its result."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from html import escape
@@ -179,10 +180,8 @@ class MetaRegression:
             values, index = new_values(new, moderators), new.index
             for name, levels in ((m.name, m.levels) for m in moderators if m.kind != "numeric"):
                 if (unseen := values[name] == UNSEEN).any():
-                    remedy, rows = (
-                        f"Its levels are {listing(levels)}.",
-                        name_rows(new.index[unseen]),
-                    )
+                    remedy = f"Its levels are {listing(levels)}."
+                    rows = name_rows(new.index[unseen])
                     raise InputError(Problem("the level is unknown.", remedy, None, rows, name))
         contrasts = self.matrix.contrasts_at(values, len(index))
         distinct, position = np.unique(
@@ -205,7 +204,12 @@ class MetaRegression:
         """The pooled estimate without each study in turn, and that study's influence on it."""
         if self._terms:
             raise InputError("Influence is computed for the pooled estimate. Give no moderators.")
-        return pd.DataFrame(leave_one_out(self._fitter)["rows"])
+        rows, message = leave_one_out(self._fitter)
+        if not rows:
+            raise InputError(str(message))
+        if message:
+            warnings.warn(message, stacklevel=2)
+        return pd.DataFrame(rows)
 
     def forest(self, ax: "Axes | None" = None, measure: str = GENERIC) -> "Figure":
         """All effects, above their pooled estimate without moderators. `measure` sets the scale."""
