@@ -221,7 +221,10 @@ def test_risk_of_bias_has_a_sign_for_each_judgement_and_their_shares():
         (signs, key) = (line.get_xdata() for line in ax.lines if line.get_label() == sign)
         assert len(signs) + len(key) == (judged == word).sum().sum() + 1  # and one in the key
     (bars,) = drawn(pictures.risk_of_bias_summary(found))
-    assert row(bars, made_up.DOMAINS[0])[0] == f"{(judged.iloc[:, 0] == 'low').mean():.0%}"
+    shares, (ax,) = (judged == "low").mean(), bars.axes
+    assert list(ax.containers[0].datavalues) == pytest.approx(list(100 * shares))
+    assert f"{shares.iloc[0]:.0%}" in [text.get_text() for text in ax.texts]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["Low", "Some concerns", "High"]
 
 
 def test_the_flow_diagram_has_the_counts_that_follow_from_the_plans():

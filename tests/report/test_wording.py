@@ -291,6 +291,15 @@ def test_rows_that_a_tree_drops_are_counted():
     assert "this tree leave out 3 rows" in text and "It leaves out 3 rows" in text
 
 
+def test_stacked_rows_are_told_apart_by_their_set():
+    sheet = pd.DataFrame({"Study": [*"ABC"], "y (pre)": 0.1, "y (post)": [0.2, 0.4, 0.5], "v": 0.1})
+    stack, effect = {"columns": {"y": "y (*)"}}, {"measure": "GEN", "yi": "y", "vi": "v"}
+    results = mg.analyse(sheet, study="Study", stack=stack, effect=effect, exclude={"Study": "C"})
+    text = told(results, "data")
+    assert "Of the stacked sheet’s 6 rows, 4 gave" in text
+    assert "2 (pre)" in text and "2 (post)" in text and "4 and 4" not in text
+
+
 def test_a_replay_says_whether_the_seed_was_lucky():
     text = told(strong(trees={"random": {**QUICK, "r_seed": 2018}}))
     assert "set.seed(2018)" in text and "the usual outcome" in text

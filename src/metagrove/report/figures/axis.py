@@ -22,7 +22,7 @@ TICKS_WIDTH = 40.0  # at most
 _STEPS = [1, 2, 5, 10]
 _BASES = [10, 100, 1e3, 1e4, 1e6, 1e12, 1e24, 1e50]
 # matplotlib has no locator for these scales, where round numbers crowd towards a limit.
-_LANDMARKS = {
+_LANDMARKS: dict[str, list[list[float]]] = {
     "correlation": [[-0.9, -0.5, 0, 0.5, 0.9], [-0.99, -0.9, -0.5, 0, 0.5, 0.9, 0.99]],
     "proportion": [
         [0.001, 0.1, 10, 50, 90, 99.9, 99.999],

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import Any, Literal
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
@@ -80,7 +81,7 @@ class Canvas:
                 line = f"\u200e{line}"
             baseline = y + (index - (len(lines) - 1) / 2) * line_height(size) + 0.35 * size
             font = _font(size * self.zoom, bold, *families(line))
-            self._add(
+            self.add(
                 Text(x, baseline, line, color=color, horizontalalignment=align, fontproperties=font)
             )
 
@@ -88,11 +89,11 @@ class Canvas:
         self, paths: Sequence[Sequence[Point]], color: str = RULE, width: float = 0.6
     ) -> None:
         if paths:
-            self._add(LineCollection(paths, colors=color, linewidths=width, zorder=0.8))
+            self.add(LineCollection(paths, colors=color, linewidths=width, zorder=0.8))
 
     def shapes(self, paths: Sequence[Sequence[Point]], fill: Any, edge: Any = "none") -> None:
         if paths:
-            self._add(PolyCollection(paths, fc=fill, ec=edge, linewidths=0.6, zorder=0.7))
+            self.add(PolyCollection(paths, fc=fill, ec=edge, linewidths=0.6, zorder=0.7))
 
     def box(
         self,
@@ -104,9 +105,9 @@ class Canvas:
         edge: str = RULE,
     ) -> None:
         size, style = (right - left, bottom - top), "round,pad=0,rounding_size=2.5"
-        self._add(FancyBboxPatch((left, top), *size, style, fc=fill, ec=edge, lw=0.7))
+        self.add(FancyBboxPatch((left, top), *size, style, fc=fill, ec=edge, lw=0.7))
 
-    def _add(self, artist: Any) -> None:
+    def add(self, artist: Artist) -> None:
         artist.set_transform(self.points)
         artist.set_clip_on(False)
         self.ax.add_artist(artist)

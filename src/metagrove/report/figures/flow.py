@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from matplotlib.figure import Figure
+from matplotlib.patches import FancyArrowPatch
 
 from metagrove.plan.report import Screening
 from metagrove.report.figures.canvas import Canvas, Page, Point
@@ -125,9 +126,7 @@ def _draw_box(canvas: Canvas, left: float, y: float, lines: Lines, final: bool) 
 
 
 def _arrow(canvas: Canvas, start: Point, end: Point) -> None:
-    """Level or upright."""
-    (x, y), (dx, dy) = end, ((b > a) - (b < a) for a, b in zip(start, end, strict=True))
-    back = x - 5 * dx, y - 5 * dy
-    canvas.lines([[start, back]], INK, 0.7)
-    wings = [(back[0] + 2.3 * side * dy, back[1] + 2.3 * side * dx) for side in (-1, 1)]
-    canvas.shapes([[end, *wings]], INK)
+    head = "-|>,head_length=4.5,head_width=2"
+    canvas.add(
+        FancyArrowPatch(start, end, arrowstyle=head, shrinkA=0, shrinkB=0, color=INK, lw=0.7)
+    )

@@ -27,7 +27,8 @@ def arrowheads(ax: Axes, x: Any, y: Any, color: str = INK) -> Any:
 
 
 def whiskers(ax: Axes, y: ArrayLike, low: Any, high: Any, color: str = INK, **style: Any) -> None:
-    ax.hlines(y, *np.clip([low, high], *ax.get_xlim()), color, **style)
+    left, right = np.clip([low, high], *ax.get_xlim())
+    ax.hlines(y, left, right, color, **style)
     arrowheads(ax, np.append(low, high), np.append(y, y), color)
 
 

@@ -14,7 +14,8 @@ from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 
 from metagrove.report.figures.axis import foot, number_axis
-from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.canvas import Canvas, Page
+from metagrove.report.figures.fonts import families
 from metagrove.report.figures.intervals import POINTS
 from metagrove.report.figures.style import FAINT, INK, MARGIN, MUTED, WHITE, WIDTH
 from metagrove.report.figures.text import line_height, text_width, wrap
@@ -120,21 +121,19 @@ def _draw_bars(domains: list[str], shares: np.ndarray, names: list[str], overall
     labels = [wrap(domain, room, 3, bold=True) for domain in domains]
     edges = 20 + np.cumsum([0, *(max(16, _height(lines)) for lines in labels)])
     canvas = Canvas(edges[-1] + 2 + foot(title, right - left))
-    number_axis(canvas.strip(left, 20, right, edges[-1] + 2), "x", (0, 100), right - left, title)
-    ends = left + (right - left) * np.cumsum(np.insert(shares, 0, 0, axis=1), axis=1)
-    for at, (lines, bounds) in enumerate(zip(labels, ends, strict=True)):
-        y = (edges[at] + edges[at + 1]) / 2
+    ax = canvas.strip(left, 20, right, edges[-1] + 2)
+    number_axis(ax, "x", (0, 100), right - left, title)
+    middles, percents = (edges[:-1] + edges[1:]) / 2, 100 * shares
+    for at, (y, lines) in enumerate(zip(middles, labels, strict=True)):
         canvas.text(MARGIN, y, lines, bold=overall and at == len(labels) - 1)
-        for code in np.flatnonzero(shares[at]):
-            start, end = bounds[code], bounds[code + 1]
-            canvas.shapes([rectangle(start, y - 6, end, y + 6)], _FILLS[code], MUTED)
-            text = f"{shares[at, code]:.0%}" * bool(end - start > 20)
-            canvas.text((start + end) / 2, y, text, "center", color=WHITE if code == 2 else INK)
-    x = right
-    for code in np.flatnonzero(shares.any(axis=0))[::-1]:
-        (name,) = wrap(names[code], 98, 1)
-        canvas.text(x, 9, name, "right")
-        x -= text_width(name) + 4
-        canvas.shapes([rectangle(x - 8, 5, x, 13)], _FILLS[code], MUTED)
-        x -= 18
+    for code in np.flatnonzero(shares.any(axis=0)):
+        widths, starts = percents[:, code], percents[:, :code].sum(axis=1)
+        (name,) = wrap(names[code], 88, 1)
+        style: dict[str, Any] = {"fc": _FILLS[code], "ec": MUTED, "lw": 0.6, "clip_on": False}
+        bars = ax.barh(middles, widths, 12, starts, label=name, **style)
+        texts = [f"{width:.0f}%" * bool(width * (right - left) > 2000) for width in widths]
+        ax.bar_label(bars, texts, label_type="center", color=WHITE if code == 2 else INK)
+    key = {"ncols": 4, "handlelength": 1, "borderpad": 0, "bbox_to_anchor": (1, 1)}
+    font = {"family": families("".join(names))}
+    ax.legend(handles=ax.containers, loc="lower right", prop=font, **key)
     return canvas.figure

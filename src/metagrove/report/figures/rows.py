@@ -318,7 +318,7 @@ def _draw_guides(ax: Axes, part: Part, lines: list[_Line], edges: Any, bottom: f
         )
     for x, style in ((part.axis.null, "solid"), (estimate, DASHED)):
         if part.axis.low <= x <= part.axis.high:
-            ax.vlines([x] * len(ends), starts, ends, MUTED, [style], lw=0.5, zorder=1)
+            ax.vlines([x] * len(ends), starts, ends, MUTED, ls=style, lw=0.5, zorder=1)
 
 
 def _draw_marks(ax: Axes, lines: list[_Line], edges: Any, zoom: float) -> None:
@@ -335,7 +335,8 @@ def _draw_marks(ax: Axes, lines: list[_Line], edges: Any, zoom: float) -> None:
             estimate, low, high = row.values
             down = np.linspace(top + 4, top + line.height - 4, len(estimate) + 2)[1:-1]
             width = min(max(0.5 * row.size / len(down), 0.15), 0.6)
-            ax.hlines(down, *np.clip([low, high], *ax.get_xlim()), "#97a1ad", lw=width)
+            left, right = np.clip([low, high], *ax.get_xlim())
+            ax.hlines(down, left, right, "#97a1ad", lw=width)
             dots(ax, estimate, down, 2.8 * zoom, INK)
     for (color, hollow), members in squares.items():
         y, size, estimate, low, high = np.array(members).T

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metagrove.effects.observed import observed
+from metagrove.plan.reading import SET
 from metagrove.plan.report import Screening
 from metagrove.plan.sheet import EFFECT_COLUMNS
 from metagrove.report import phrases, pictures, words
@@ -68,13 +69,14 @@ def data(found: Findings, other_outcomes: tuple[str, ...]) -> Blocks:
     """Reasons that start with `other_outcomes` are those of rows that belong elsewhere."""
     counts, excluded = found.accounting, found.excluded
     reasons = [one for one in counts.reasons if not one.reason.startswith(other_outcomes)]
-    numbers = excluded.groupby("reason")["row"].apply(list)
+    numbers = excluded.groupby("reason")["row"].unique()
     fates = [_Fate("Included", route.route, route.rows, "") for route in counts.routes]
     for one in reasons:
         fate = "Control" if one.reason.startswith("arms: the control") else "Left out"
-        fates.append(_Fate(fate, one.reason, one.rows, _some(numbers[one.reason])))
+        fates.append(_Fate(fate, one.reason, one.rows, _some(numbers[one.reason].tolist())))
     total, left_out = sum(fate.rows for fate in fates), sum(one.rows for one in reasons)
-    whose = "the sheet’s" if total == counts.raw else "this outcome’s"
+    sheet = "the stacked sheet’s" if SET in found.effects else "the sheet’s"
+    whose = sheet if total == counts.raw else "this outcome’s"
     fate = f"{counts.included:,} gave an effect size and {left_out:,} did not"
     text = words.sentences(
         f"Of {whose} {words.count(total, 'row')}, "
@@ -126,7 +128,7 @@ def _corrections(found: Findings) -> Table:
 
 def _effects(found: Findings) -> Table:
     scale, labels, moderators = Scale.of(found), Labels(found), [*found.settings.moderators]
-    table = found.effects[[*EFFECT_COLUMNS, *moderators]]
+    table = found.effects[[*EFFECT_COLUMNS, *[SET] * (SET in found.effects), *moderators]]
     for name, tree in found.trees.items():
         if tree.leaves > 1:
             rules = np.array([*(group.rule for group in tree.subgroups), None])
@@ -137,6 +139,9 @@ def _effects(found: Findings) -> Table:
     def effect(values: tuple[float, ...]) -> str:
         shown = [scale.record.scale.in_units(value) for value in values]
         return "not estimable" if np.isnan(shown[0]) else scale.with_interval(shown, scale.unit)
+
+    def place(record: dict[str, Any]) -> str:
+        return f"{record['row']} ({record[SET]})" if record.get(SET) else str(record["row"])
 
     def size(n1: float, n2: float) -> str:
         return " / ".join(words.plain(round(n, 1)) for n in (n1, n2) if n == n)
@@ -149,7 +154,7 @@ def _effects(found: Findings) -> Table:
     columns = (
         Tabulation(zip(records, familiar, strict=True))
         .text("Study", lambda row: row[0]["label"])
-        .numbers("Row", lambda row: str(row[0]["row"]))
+        .numbers("Row", lambda row: place(row[0]))
         .numbers("Sample size", lambda row: size(row[0]["n1"], row[0]["n2"]))
     )
     for name in moderators[:_MODERATORS_SHOWN]:
