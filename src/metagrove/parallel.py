@@ -59,14 +59,32 @@ def process_map(
     processes = min(processes, len(items) // 2)
     if processes < 2:
         return thread_map(work, items, 1, label)
-    # A fork inherits the work and the items, so only positions and results are pickled.
-    context, inherited = multiprocessing.get_context("fork"), lambda at: work(items[at])
-    with ProcessPoolExecutor(processes, context, setattr, (_worker, "work", inherited)) as pool:
-        return list(_with_progress(pool.map(_inherited_work, range(len(items))), len(items), label))
+    context = multiprocessing.get_context("fork")
+    taken = context.Value("q", 0)
+
+    def share() -> Iterator[tuple[int, Result]]:
+        try:
+            while True:
+                with taken.get_lock():
+                    at, taken.value = taken.value, taken.value + 1
+                if at >= len(items):
+                    return
+                yield at, work(items[at])
+        finally:
+            taken.value = len(items)  # after a failure, the others stop too
+
+    # A fork inherits the work and the items, so only results are pickled. This process takes a
+    # share too, since a fork has to copy each page of memory that it touches.
+    with ProcessPoolExecutor(processes - 1, context, setattr, (_worker, "share", share)) as pool:
+        forks = [pool.submit(_inherited_share) for _ in range(processes - 1)]
+        done = dict(_with_progress(share(), -(-len(items) // processes), label))
+        for fork in forks:
+            done |= fork.result()
+    return [done[at] for at in range(len(items))]
 
 
-def _inherited_work(at: int) -> Any:
-    return _worker.work(at)
+def _inherited_share() -> dict[int, Any]:
+    return dict(_worker.share())
 
 
 def stop_if_abandoned() -> None:
