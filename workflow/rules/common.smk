@@ -10,6 +10,7 @@ from metagrove import layout
 from metagrove.layout import LOGS, PROCESSED, REPORTS, WORK
 from metagrove.stages import steps, workers
 from metagrove.stages.graph import INDEX, Input, Settings, name_of
+from metagrove.stages.resources import Needs
 from metagrove.stages.running import Run, refusing_bad_input
 
 # Snakemake hands the interpreter's path to the shell unquoted, and "My Documents" has a space.
@@ -18,6 +19,7 @@ sys.executable = shlex.quote(workers.PYTHON)
 with refusing_bad_input():
     this = Run(workflow, config)
 project = this.project
+needs = Needs(project.root)
 
 # Recorded for --report, and never deployed: jobs must run the metagrove that made their keys.
 ENVIRONMENT = None if workflow.deployment_settings.deployment_method else "../../environment.yml"
@@ -93,23 +95,3 @@ def published():
 def publishing(wildcards, input):
     command = [workers.PYTHON, "-P", "-m", "metagrove.stages.publishing", str(project.root)]
     return shlex.join(command)
-
-
-def parts(wildcards):
-    return int(wildcards.get("batches", 1))
-
-
-def threads_for(stage):
-    return lambda wildcards: this.threads(name_of(wildcards), stage, parts(wildcards))
-
-
-def memory_for(stage):
-    return lambda wildcards, threads, attempt: this.mem_mb(
-        name_of(wildcards), stage, threads, attempt
-    )
-
-
-def minutes_for(stage):
-    return lambda wildcards, threads, attempt: this.runtime(
-        name_of(wildcards), stage, parts(wildcards), threads, attempt
-    )

@@ -12,10 +12,10 @@ rule report_review:
         ),
     log:
         f"{LOGS}/{{review}}/report-{{key}}.log",
-    threads: threads_for("report")
+    threads: needs.threads("report")
     resources:
-        mem_mb=memory_for("report"),
-        runtime=minutes_for("report"),
+        mem_mb=needs.megabytes("report"),
+        runtime=needs.minutes("report"),
     params:
         settings=depends_on(project.reporting),
     message:

@@ -39,8 +39,8 @@ rule baseline:
     log:
         f"{LOGS}/{{review}}/baseline-{{key}}.log",
     resources:
-        mem_mb=memory_for("baseline"),
-        runtime=minutes_for("baseline"),
+        mem_mb=needs.megabytes("baseline"),
+        runtime=needs.minutes("baseline"),
     params:
         settings=depends_on(project.fitting),
     message:
@@ -58,8 +58,8 @@ rule multiverse:
     log:
         f"{LOGS}/{{review}}/multiverse-{{key}}-{{batch}}-of-{{batches}}.log",
     resources:
-        mem_mb=memory_for("multiverse"),
-        runtime=minutes_for("multiverse"),
+        mem_mb=needs.megabytes("multiverse"),
+        runtime=needs.minutes("multiverse"),
     params:
         settings=depends_on(lambda name: [project.fitting(name), project.growing(name)]),
     message:

@@ -7,10 +7,10 @@ rule simulate_batch:
         ),
     log:
         f"{LOGS}/simulations/{{simulation}}/simulate_batch-{{key}}-{{batch}}-of-{{batches}}.log",
-    threads: threads_for("simulate")
+    threads: needs.threads("simulate")
     resources:
-        mem_mb=memory_for("simulate"),
-        runtime=minutes_for("simulate"),
+        mem_mb=needs.megabytes("simulate"),
+        runtime=needs.minutes("simulate"),
     params:
         settings=depends_on(project.design),
     message:
@@ -26,10 +26,10 @@ rule simulate:
         directory(f"{WORK}/simulations/{{simulation}}/simulate-{{key}}-of-{{batches}}"),
     log:
         f"{LOGS}/simulations/{{simulation}}/simulate-{{key}}-of-{{batches}}.log",
-    threads: threads_for("simulate")
+    threads: needs.threads("simulate")
     resources:
-        mem_mb=memory_for("simulate"),
-        runtime=minutes_for("simulate"),
+        mem_mb=needs.megabytes("simulate"),
+        runtime=needs.minutes("simulate"),
     params:
         settings=depends_on(project.design),
     message:

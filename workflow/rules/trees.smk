@@ -5,10 +5,10 @@ rule search:
         temp(directory(f"{WORK}/{{review}}/search-{{key}}-{{batch}}-of-{{batches}}")),
     log:
         f"{LOGS}/{{review}}/search-{{key}}-{{batch}}-of-{{batches}}.log",
-    threads: threads_for("trees")
+    threads: needs.threads("trees")
     resources:
-        mem_mb=memory_for("trees"),
-        runtime=minutes_for("trees"),
+        mem_mb=needs.megabytes("trees"),
+        runtime=needs.minutes("trees"),
     params:
         settings=depends_on(project.growing),
     message:
@@ -33,10 +33,10 @@ rule follow_up:
         temp(directory(f"{WORK}/{{review}}/follow_up-{{key}}-{{batch}}-of-{{batches}}")),
     log:
         f"{LOGS}/{{review}}/follow_up-{{key}}-{{batch}}-of-{{batches}}.log",
-    threads: threads_for("trees")
+    threads: needs.threads("trees")
     resources:
-        mem_mb=memory_for("trees"),
-        runtime=minutes_for("trees"),
+        mem_mb=needs.megabytes("trees"),
+        runtime=needs.minutes("trees"),
     params:
         settings=depends_on(project.growing),
     message:
@@ -63,10 +63,10 @@ rule tree:
         directory(f"{WORK}/{{review}}/trees-{{key}}-of-{{batches}}"),
     log:
         f"{LOGS}/{{review}}/trees-{{key}}-of-{{batches}}.log",
-    threads: threads_for("trees")
+    threads: needs.threads("trees")
     resources:
-        mem_mb=memory_for("trees"),
-        runtime=minutes_for("trees"),
+        mem_mb=needs.megabytes("trees"),
+        runtime=needs.minutes("trees"),
     params:
         settings=depends_on(project.growing),
     message:

@@ -27,14 +27,12 @@ _SPECIFICATIONS_A_BATCH = {False: 100, True: 4}  # at least; by whether they gro
 class Project:
     """The rules are asked only once the Snakefile has declared them all."""
 
-    def __init__(
-        self, opened: Opened, prefix: str, rules: Callable[[], Iterable[Any]], printed: Any
-    ) -> None:
-        """`prefix` is a module's. An audit's pages print the audited versions, `printed`."""
+    def __init__(self, opened: Opened, prefix: str, rules: Callable[[], Iterable[Any]]) -> None:
+        """`prefix` is a module's."""
         self.opened, self.prefix, self.root, self._rules = opened, prefix, Path(prefix), rules
         self.works, self.resolved = opened.works(), resolved(opened.plan)
         self.simulations = {SIMULATIONS + name: name for name in opened.plan.simulations}
-        self.printed = printed or versions()
+        self.printed = opened.printed or versions()
         self.batches = self.cores = 1
         self.afresh = False  # whether work that was finished in other batches is done again
         self.key, self.folders = cache(self._key), cache(self._folders)

@@ -1,4 +1,4 @@
-"""Finding the plan among what Snakemake was given, and having our own reader judge it."""
+"""Having our own reader judge a plan, and where its sheets lie."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,13 +9,10 @@ from typing import Any
 from metagrove import layout
 from metagrove.audit import opening
 from metagrove.audit.registration import Registration
-from metagrove.errors import InputError, Problem, did_you_mean
+from metagrove.errors import InputError, Problem
 from metagrove.plan.analyses import Work
 from metagrove.plan.document import read_document
 from metagrove.plan.review import Plan
-
-OPTIONS = ("batches", "lock", "plans", "audit")  # of a run, and no part of its plan
-_MAX_BATCHES = 1000
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,7 @@ class Opened:
     frozen: Registration | None
     sheets: Path  # the folder from which the plan's paths lead
     file: Path | None = None  # where the plan has lines
+    printed: dict[str, str] | None = None  # the versions that an audit's pages name
 
     def works(self) -> dict[str, Work]:
         return opening.works(self.plan, self.frozen)
@@ -77,29 +75,6 @@ def refuse_sheets_among_outputs(works: Mapping[str, Work], root: Path) -> None:
                     break
     if problems:
         raise InputError(problems)
-
-
-def refuse_unknown_options(options: Mapping[str, Any]) -> None:
-    """Of --config. Other names may be meant for a user's own rules."""
-    for name in options:
-        hint = did_you_mean(name, OPTIONS[:2]) if name not in OPTIONS else ""
-        if name in Plan.model_fields or hint:
-            hint = hint or f"Analyses are set in {layout.PLAN}."
-            raise InputError(f"--config takes batches and lock, not {name}. {hint}")
-
-
-def batch_count(options: Mapping[str, Any]) -> int:
-    batches = str(options.get("batches", 1))
-    if not (batches.isdecimal() and 1 <= int(batches) <= _MAX_BATCHES):
-        raise InputError(f"batches is {batches}. Use a whole number from 1 to {_MAX_BATCHES}.")
-    return int(batches)
-
-
-def wants_lock(options: Mapping[str, Any]) -> bool:
-    lock = str(options.get("lock", True)).lower()
-    if lock not in ("true", "yes", "false", "no"):
-        raise InputError(f"lock is {lock}. Use yes or no.")
-    return lock in ("true", "yes")
 
 
 def _merged(files: Sequence[Path]) -> dict[str, Any]:

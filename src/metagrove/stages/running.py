@@ -2,7 +2,6 @@
 
 import errno
 import fcntl
-import math
 import shutil
 import sys
 import threading
@@ -11,41 +10,41 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from metagrove import layout
 from metagrove.audit.registration import load_registration
 from metagrove.errors import InputError
 from metagrove.plan.review import Plan
-from metagrove.records import Record, read_json, write_json
-from metagrove.stages import checking, jobs, publishing, reading, steps, upkeep, workers
+from metagrove.records import read_json, write_json
+from metagrove.stages import checking, invocation, jobs, publishing, reading, steps, upkeep, workers
 from metagrove.stages.graph import INDEX
 from metagrove.stages.progress import progress
 from metagrove.stages.project import Project
+from metagrove.stages.resources import WORKLOAD
 
 _DRAWING = {"report", "manifest"}
-_UNKNOWN = {"seconds": 3600, "cells": 0}  # the load of a job that no check has seen
 
 
 class Run:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         """`workflow` and `config` are the Snakefile's."""
         self.workflow = workflow
-        prefix, given = _prefix(workflow), workflow.config_settings.config
-        root, options = Path(prefix), {**config, **given}
-        if workflow.modifier.is_main_snakefile():
-            reading.refuse_unknown_options(given)
-        if order := "audit" in options and read_json(options["audit"]):  # of another's sheets
+        prefix, options = invocation.module_prefix(workflow), invocation.Options(workflow, config)
+        root = Path(prefix)
+        if options.audit:  # of another folder's sheets
+            order = read_json(options.audit)
             plan, sheets = Plan.checked(order["plan"]), Path(order["folder"])
-            opened = reading.Opened(plan, load_registration(root), sheets)
+            opened = reading.Opened(
+                plan, load_registration(root), sheets, printed=order["versions"]
+            )
         else:
-            opened = reading.read_plan(_source(workflow, config, root), root)
-        self.project = Project(opened, prefix, lambda: workflow.rules, order and order["versions"])
-        self.project.batches = reading.batch_count(options)
+            opened = reading.read_plan(invocation.plan_source(workflow, config, root), root)
+        self.project = Project(opened, prefix, lambda: workflow.rules)
+        self.project.batches = options.batches
         self.project.cores = workflow.resource_settings.cores or 1
         reading.refuse_sheets_among_outputs(self.project.works, root)
         self._refused = False  # whether a job met bad input
-        self._locking = reading.wants_lock(options)
+        self._locking = options.lock
         self._state = root / layout.STATE
         self._started, self._starting, self._held = False, threading.Lock(), ExitStack()
         progress.findings = partial(self._findings, root.absolute())
@@ -150,7 +149,7 @@ class Run:
             raise project.opened.located(error) from None
         except workers.JobError as error:
             raise workers.JobError(f"The check failed. {error}\nIts log is {log}") from None
-        write_json(self._state / "workload.json", checked.workload)  # cluster jobs read it too
+        write_json(project.root / WORKLOAD, checked.workload)
         cores = self.workflow.cores if self.workflow.local_exec else None
         if duration := checked.only(stages).duration(cores):
             progress.say(duration)
@@ -213,24 +212,6 @@ class Run:
                 print(f"\n\n{error}", file=log)
                 raise
 
-    def threads(self, name: str, stage: str, batches: int) -> int:
-        """Snakemake caps this at --cores and --max-threads."""
-        return max(1, min(64, math.ceil(4 * self._load(name, stage)["seconds"] / batches)))
-
-    def mem_mb(self, name: str, stage: str, threads: int, attempt: int) -> int:
-        cells = self._load(name, stage)["cells"]
-        return attempt * (1000 + math.ceil(cells * (500 + 50 * threads) / 1e6))
-
-    def runtime(self, name: str, stage: str, batches: int, threads: int, attempt: int) -> int:
-        """Minutes, with room for a slow node and for compiling."""
-        seconds = self._load(name, stage)["seconds"] / batches
-        return attempt**2 * (10 + math.ceil(4 * seconds / threads / 60))
-
-    def _load(self, name: str, stage: str) -> Record:
-        with suppress(OSError, ValueError, KeyError):
-            return read_json(self._state / "workload.json")[name][stage]
-        return _UNKNOWN
-
     def _findings(self, root: Path) -> list[str]:
         """For after the run, when Snakemake has left its --directory."""
         project, lines = self.project, []
@@ -256,37 +237,3 @@ def _as_paths(argument: Any) -> Any:
     if isinstance(argument, list):
         return [Path(file) for file in argument]
     return Path(argument) if isinstance(argument, str) else argument
-
-
-def _prefix(workflow: Any) -> str:
-    """That of the `module`, under which the whole project then lies."""
-    folders = (layout.RAW, layout.PROCESSED, layout.WORK, layout.REPORTS, layout.LOGS)
-    modify = workflow.modifier.path_modifier.replace_prefix
-    prefix = modify("")
-    if any(modify(f"{folder}/") != f"{prefix}{folder}/" for folder in folders):
-        raise InputError("metagrove keeps its folders together: use `prefix`, not replace_prefix.")
-    return prefix
-
-
-def _source(workflow: Any, config: Mapping[str, Any], root: Path) -> Sequence[Path] | Record:
-    """The plan's files; or its values, where a module was given other than a file's."""
-    from snakemake.common.configfile import load_configfile
-
-    def plan_in(values: Mapping[str, Any]) -> Record:
-        aside = {*reading.OPTIONS, *workflow.config_settings.config} - {*Plan.model_fields}
-        return {key: value for key, value in values.items() if key not in aside}
-
-    if workflow.modifier.skip_configfile:
-        # Snakemake's reading of the file has no lines, and turns a level `no` into False.
-        same = [file for file in workflow.configfiles if load_configfile(file) == plan_in(config)]
-        return [Path(same[0])] if same else plan_in(config)
-    if "plans" in config:
-        return [Path(unquote(file)) for file in config["plans"].split(",")]
-    if workflow.modifier.is_main_snakefile():
-        # Snakemake lists those of the command line first, and lets them win.
-        given = list(workflow.overwrite_configfiles)
-        declared = [Path(file) for file in workflow.configfiles[len(given) :]]
-        plans = [file for file in declared if {"reviews", "simulations"} & {*load_configfile(file)}]
-        if plans or given:
-            return [*plans, *given]
-    return [root / layout.PLAN]

@@ -16,6 +16,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -67,6 +68,7 @@ def _load_fitting() -> None:
         import_module(module)
 
 
+@cache
 def _load_drawing() -> None:
     import_module("metagrove.report.sections.review")
     import_module("metagrove.report.writing").warm_up()
