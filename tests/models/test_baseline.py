@@ -111,10 +111,10 @@ def test_all_faulty_settings_are_listed(pinned):
 @pytest.mark.parametrize(
     ("column", "words"),
     [
-        (lambda data: 3.0, "cannot use extra: all its rows"),
-        (lambda data: np.nan, "cannot use extra: values are missing"),
-        (lambda data: 2 * data.year - 7, "extra follows from intercept, year"),
-        (lambda data: data.species == "rat", r"extra\[True\] follows from species\[rat\]"),
+        (lambda data: 3.0, "cannot use “extra”: all its rows"),
+        (lambda data: np.nan, "cannot use “extra”: values are missing"),
+        (lambda data: 2 * data.year - 7, "“extra” follows from “intercept”, “year”"),
+        (lambda data: data.species == "rat", r"“extra\[True\]” follows from “species\[rat\]”"),
     ],
 )
 def test_a_useless_moderator_costs_only_its_own_term(data, column, words):
@@ -130,7 +130,7 @@ def test_a_useless_moderator_costs_only_its_own_term(data, column, words):
 
 
 def test_too_many_coefficients_leave_the_tests_of_each_moderator(data):
-    data["extra"], words = data.index.astype(str), r"need at least \d+ studies.*extra \(\d+\)"
+    data["extra"], words = data.index.astype(str), r"need at least \d+ studies.*“extra” \(\d+\)"
     with pytest.raises(mg.InputError, match=words):
         mg.meta_regression(data, [*MAIN, "extra"], study="study")
     regression = baseline(data, [*MAIN, "extra"])["regression"]
@@ -143,7 +143,7 @@ def test_a_thousand_levels_are_refused_quickly():
     data = mg.simulate_studies(
         5000, 30, moderators={"lab": {"type": "nominal", "levels": 1000}}, seed=1
     )
-    with pytest.raises(mg.InputError, match=r"limit of 250.*lab \(99\d\)"):
+    with pytest.raises(mg.InputError, match=r"limit of 250.*“lab” \(99\d\)"):
         mg.meta_regression(data, "lab")
 
 

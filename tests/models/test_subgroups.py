@@ -134,7 +134,7 @@ def test_a_collinear_level_costs_its_own_term(data):
     assert_columns(
         model.coefficients.dropna(), {n: PINNED["collinear"][n] for n in ("estimate", "se")}
     )
-    assert "kind[wild] follows from species[vole]" in model.message
+    assert "“kind[wild]” follows from “species[vole]”" in model.message
     # Neither moderator may claim the voles, whichever comes first.
     turned = mg.meta_regression(data, ["kind", "species", "year"], test="knha").tests
     assert model.tests.adjusted_p.to_dict() == pytest.approx(turned.adjusted_p.to_dict())
@@ -147,7 +147,7 @@ def test_a_moderator_that_is_constant_in_the_complete_rows_is_left_out(data):
     data["extra"] = np.where(data.dose.isna(), "b", "a")
     regression = baseline(data, ["dose", "extra"])["regression"]
     assert [row["term"] for row in regression["coefficients"]] == ["intercept", "dose"]
-    assert "cannot use extra" in regression["message"]
+    assert "cannot use “extra”" in regression["message"]
     assert regression["tests"][1]["alone_k"] == 40
 
 
@@ -169,7 +169,7 @@ def test_an_outcome_may_lack_the_reference_level(data):
         check_baseline(table_of(rest, ["species"]), settings)
     check_baseline(table_of(rest, ["species"]), settings, others=[table_of(data, ["species"])])
     regression = baseline(rest, ["species"], reference={"species": "rat"})["regression"]
-    assert "the reference level of species is 'mouse'" in regression["message"]
+    assert "the reference level of “species” is 'mouse'" in regression["message"]
 
 
 @pytest.mark.parametrize("name", ["independent", "nested"])
@@ -226,7 +226,7 @@ def test_a_moderator_that_varies_by_rounding_alone_costs_only_itself(data, per_s
     result = baseline(data, ["dose", "year"])
     dose, year = result["curves"]
     assert (dose["p"], dose["points"]) == (None, [])
-    assert "dose follows from intercept" in dose["message"]
+    assert "“dose” follows from “intercept”" in dose["message"]
     assert result["regression"]["qm_p"] == pytest.approx(year["p"])
 
 

@@ -124,6 +124,11 @@ def level_position(levels: Sequence[str], level: str) -> int | None:
     return folded.index(level.casefold()) if level.casefold() in folded else None
 
 
+def quoted(name: object) -> str:
+    """A moderator or a term in a stored message, where the report puts its label."""
+    return f"“{name}”"
+
+
 def listing(names: Iterable[str]) -> str:
     names = list(names)
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
@@ -156,7 +161,7 @@ def model_matrix(
             if first is None or first not in present:
                 first = present[0]
                 notes.append(
-                    f"No row has '{reference[name]}', so the reference level of {name} is "
+                    f"No row has '{reference[name]}', so the reference level of {quoted(name)} is "
                     f"'{known[first]}'."
                 )
             levels[name] = [first, *(level for level in present if level != first)]
@@ -169,8 +174,8 @@ def model_matrix(
 
     faults = {}
     for at, shares in zip(np.flatnonzero(~kept), aliases.T, strict=True):
-        partners = listing(names[other] for other in np.flatnonzero(kept)[shares != 0])
-        faults[names[at]] = f"{names[at]} " + (
+        partners = listing(quoted(names[other]) for other in np.flatnonzero(kept)[shares != 0])
+        faults[names[at]] = f"{quoted(names[at])} " + (
             f"follows from {partners}" if partners else "has no rows"
         )
     if faults:
@@ -191,9 +196,9 @@ def _usable(values: Mapping[str, Floats]) -> tuple[dict[str, str], NDArray[np.bo
     gaps_of, unusable = {}, {}
     for name, column in values.items():
         if (count := np.count_nonzero(np.isnan(column))) == len(column):
-            unusable[name] = f"The regression cannot use {name}: values are missing in all rows."
+            unusable[name] = _cannot_use(name, "values are missing in all rows")
         elif np.fmin.reduce(column) == np.fmax.reduce(column):
-            unusable[name] = f"The regression cannot use {name}: all its rows have the same value."
+            unusable[name] = _cannot_use(name, "all its rows have the same value")
         elif count:
             gaps_of[name] = count
     while True:
@@ -204,19 +209,21 @@ def _usable(values: Mapping[str, Floats]) -> tuple[dict[str, str], NDArray[np.bo
         worst = sorted(counts, key=lambda name: -counts[name])
         gaps = (
             f" {complete.sum()} of {len(complete)} rows are complete; values are missing in "
-            f"{listing(f'{name} ({counts[name]})' for name in worst)}."
+            f"{listing(f'{quoted(name)} ({counts[name]})' for name in worst)}."
         )
         if complete.sum() < 2:
             raise NotFitted(f"The regression has too few rows to use.{gaps}")
         # One at a time, since the rows that it lacked may make another vary.
         for name in [*worst, *values]:
             if name not in unusable and not np.ptp(values[name][complete]):
-                unusable[name] = (
-                    f"The regression cannot use {name}: it has one value in the complete rows."
-                )
+                unusable[name] = _cannot_use(name, "it has one value in the complete rows")
                 break
         else:
             return unusable, complete, gaps
+
+
+def _cannot_use(name: str, why: str) -> str:
+    return f"The regression cannot use {quoted(name)}: {why}."
 
 
 def _check_size(rows: Rows, p: int, studies: float, widths: dict[str, int], gaps: str) -> None:
@@ -233,7 +240,7 @@ def _check_size(rows: Rows, p: int, studies: float, widths: dict[str, int], gaps
         cause = f"are more than the limit of {limit} for data of this size"
     raise NotFitted(
         f"The regression's {p} coefficients {cause}. They are the intercept and "
-        f"{listing(f'{name} ({widths[name]})' for name in widest)}.{gaps} "
+        f"{listing(f'{quoted(name)} ({widths[name]})' for name in widest)}.{gaps} "
         "Merge levels or use fewer moderators."
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from metagrove.models.design import Term, model_terms, term_name
+from metagrove.models.design import Term, model_terms, quoted, term_name
 from metagrove.models.fitter import Fitted, Fitter, entry
 from metagrove.models.model import JointTest, Model, NotFitted
 from metagrove.plan.baseline import RELIABLE_DF, RegressionSettings
@@ -65,12 +65,13 @@ def moderator_tests(
             notes.append(str(error))
         for kind, (matrix, model) in fits.items():
             if not len(contrasts := matrix.contrasts(name)):
-                notes.append(matrix.left_out.get(name, f"{name} follows from the other terms."))
+                collinear = f"{quoted(name)} follows from the other terms."
+                notes.append(matrix.left_out.get(name, collinear))
                 continue
             statistic, df2, p = found = model.joint_test(contrasts)
             test |= {f"{kind}_statistic": statistic, f"{kind}_df2": df2, f"{kind}_p": p}
             test["df"] = widths[kind] = len(contrasts)
-            notes.append(caveat(model, found, name))
+            notes.append(caveat(model, found, quoted(name)))
         if joint is not None and "adjusted" in widths:
             test["vif"] = _joint_inflation(joint, name)
         if len(set(widths.values())) > 1:
@@ -122,7 +123,7 @@ def _correlations(model: Model) -> Floats:
 def holm(p: Floats) -> Floats:
     """Holm's adjustment over the tests that could be made.
 
-    statsmodels' collects all garbage in each call, which takes longer than a whole baseline.
+    statsmodels' module imports scipy.stats, which takes ten times as long as a whole baseline.
     """
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     adjusted = np.full(len(p), np.nan)

@@ -15,7 +15,7 @@ from metagrove.measures import GENERIC
 from metagrove.models import moderators as tested
 from metagrove.models.checking import check_baseline
 from metagrove.models.choice import choose
-from metagrove.models.design import listing, model_terms
+from metagrove.models.design import listing, model_terms, quoted
 from metagrove.models.fitter import Fitter
 from metagrove.models.influence import leave_one_out
 from metagrove.models.model import JointTest, NotFitted
@@ -120,7 +120,7 @@ class MetaRegression:
         self.r2, self.message = fitter.explained_percent(self.fitted), tested.sentences(notes)
 
     def _robust_caveats(self, df: Any, se: Any) -> list[str]:
-        names, notes = np.array(self.matrix.names)[self.matrix.kept], []
+        names, notes = np.array([*map(quoted, self.matrix.names)])[self.matrix.kept], []
         if (shaky := names[df < RELIABLE_DF]).size:
             notes.append(
                 f"Robust tests with under {RELIABLE_DF} degrees of freedom rest on very few studies"
@@ -213,14 +213,14 @@ class MetaRegression:
 
     def forest(self, ax: "Axes | None" = None, measure: str = GENERIC) -> "Figure":
         """All effects, above their pooled estimate without moderators. `measure` sets the scale."""
-        from metagrove.report.figures import forest_of
+        from metagrove.report.plots import forest_of
 
         pooled = MetaRegression(self._fitter, RegressionSettings(moderators=[])).pooled_result()
         return forest_of(self._effects(), pooled, measure, self._fitter.weights(), ax)
 
     def funnel(self, ax: "Axes | None" = None, measure: str = GENERIC) -> "Figure":
         """All effects against their standard errors, about the same estimate."""
-        from metagrove.report.figures import funnel_of
+        from metagrove.report.plots import funnel_of
 
         return funnel_of(self._effects(), float(self._fitter.pooled.estimate[0]), measure, ax)
 

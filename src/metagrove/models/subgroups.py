@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from metagrove.models.design import MAX_COEFFICIENTS
+from metagrove.models.design import MAX_COEFFICIENTS, quoted
 from metagrove.models.fitter import Fitted, Fitter, entry
 from metagrove.models.model import JointTest, NotFitted
 from metagrove.models.moderators import caveat, coefficients_of, sentences
@@ -24,7 +24,7 @@ def levels_of(fitter: Fitter, moderator: Moderator) -> tuple[list[Level], LevelT
     values = moderator.values[fitter.rows.index]
     present = np.unique(moderator.values[~np.isnan(moderator.values)])
     if len(present) > MAX_COEFFICIENTS:
-        message = f"{name} has more than {MAX_COEFFICIENTS} levels. Merge some to compare them."
+        message = f"{quoted(name)} has over {MAX_COEFFICIENTS} levels. Merge some to compare them."
         return [], LevelTest(moderator=name, message=message)
     common, notes = None, []
     try:
@@ -62,7 +62,9 @@ def levels_of(fitter: Fitter, moderator: Moderator) -> tuple[list[Level], LevelT
         test, df = _welch(usable), len(usable) - 1
     elif common is not None:
         test, df = common.model.joint_test(common.matrix.contrasts(name)), len(common.model.x) - 1
-        notes += filter(None, [caveat(common.model, test, name), _SHARED if separate else None])
+        notes += filter(
+            None, [caveat(common.model, test, quoted(name)), _SHARED if separate else None]
+        )
     elif not notes:
         notes.append("The levels share studies or clusters, so separate fits cannot be compared.")
     return levels, LevelTest(
@@ -124,7 +126,9 @@ def curves_of(fitter: Fitter, moderator: Moderator) -> list[Curve]:
                     CurvePoint(x=x, **entry(means, at, CurvePoint.model_fields))
                     for at, x in enumerate(along.tolist())
                 ],
-                message=sentences([*matrix.notes, model.message, caveat(model, test, name)]),
+                message=sentences(
+                    [*matrix.notes, model.message, caveat(model, test, quoted(name))]
+                ),
             )
         )
     return curves

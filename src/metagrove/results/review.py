@@ -169,14 +169,14 @@ class Findings(Baseline, DataSummary, Named):
 
     def forest(self, ax: "Axes | None" = None) -> "Figure":
         """The report's forest plot, on `ax` or in a new figure."""
-        from metagrove.report import figures
+        from metagrove.report import plots
 
-        return figures.forest(self, ax)
+        return plots.forest(self, ax)
 
     def funnel(self, ax: "Axes | None" = None) -> "Figure":
-        from metagrove.report import figures
+        from metagrove.report import plots
 
-        return figures.funnel(self, ax)
+        return plots.funnel(self, ax)
 
     def _attached(self) -> "tuple[pd.DataFrame, pd.DataFrame]":
         if self._tables is None:

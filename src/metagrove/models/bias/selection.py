@@ -74,8 +74,8 @@ def fit_selection(rows: Rows, sign: int, alpha: float) -> dict[str, Any]:
         **dict(zip(("estimate", "ci_low", "ci_high"), adjusted, strict=True)),
         "se": unit * se,
         "tau2": unit**2 * tau2,
-        "detail": f"A result is {np.exp(log_ratio):.2g} times as likely to be published if it is "
-        f"not significantly {favoured}",
+        "detail": f"Results that are not significantly {favoured} are {np.exp(log_ratio):.2g} "
+        "times as likely to be published as the rest",
     }
 
 
