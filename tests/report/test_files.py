@@ -14,6 +14,7 @@ from PIL import Image
 from report import made_up
 
 import metagrove as mg
+from metagrove.audit.comparing import compare
 from metagrove.report import pictures
 from metagrove.report.content import Document, Heading, Paragraph, Section
 from metagrove.report.figures import cache
@@ -160,6 +161,31 @@ def test_only_changed_figures_are_drawn_again(found, tmp_path, monkeypatch):
         path.write_bytes(path.read_bytes()[:999])
     assert saved(found) == first
     assert counts == [2, 0, 1, 2]
+
+
+def test_the_audit_takes_rounding_in_a_figures_numbers_for_noise():
+    sheet, plan = made_up.noise(12, "OR")
+    nudged, moved = (sheet.assign(yi=sheet["yi"] * (1 + by)) for by in (1e-13, 0.01))
+    first, second, third = (
+        save_all(pictures.forest(analysed(rows, plan)).pages)[0].files()
+        for rows in (sheet, nudged, moved)
+    )
+    for kind in first:
+        assert compare(f"forest.{kind}", first[kind], second[kind]) == []
+        assert compare(f"forest.{kind}", first[kind], third[kind])
+
+
+def test_a_label_changes_only_the_figures_that_show_it():
+    sheet, plan = made_up.noise(12)
+    labelled = plan["moderators"] | {"dose": {"type": "numeric", "label": "Dose (mg)"}}
+    before, after = (
+        {one.name: [*map(cache._digest, one.pages)] for one in made_up.all_pictures(found)}
+        for found in (analysed(sheet, plan), analysed(sheet, plan | {"moderators": labelled}))
+    )
+    assert {name for name in before if before[name] != after[name]} == {
+        "moderators",
+        "coefficients",
+    }
 
 
 def test_sorting_the_sheet_changes_no_figure():

@@ -167,7 +167,7 @@ class _Body:
     def table(self, table: Table) -> None:
         self.paragraph("Caption", _caption(table, table.caption), _KEEP)
         body = [[*map(_kept_together, row, table.numeric)] for row in table.body]
-        self._add(_table(replace(table, body=body)))
+        self._add(_table(replace(table, header=[*map(unbroken, table.header)], body=body)))
         self.paragraph("Table Note", _run(table.note))
 
     def _add(self, xml: str) -> Any:
@@ -232,13 +232,13 @@ def _widths(table: Table) -> list[int]:
     """Each column gets room for its longest word, and the rest goes where the text is longest."""
     least, wanted = [], []
     for header, *cells in zip(table.header, *table.body, strict=True):
-        bold = max((_width(word, bold=True) for word in header.split()), default=0)
+        bold = max(_width(word, bold=True) for word in header.split(" "))
         pieces = {
             word for cell in cells for word in ([cell] if len(cell) <= 10 else cell.split(" "))
         }
         word = max(bold, *(_width(word[:22]) for word in pieces))
         least.append(_PADDING + word)
-        wanted.append(max(least[-1], _PADDING + _width(max(cells, key=len)[:70])))
+        wanted.append(max(least[-1], _PADDING + _width(max(cells, key=len)[:140])))
     if sum(least) < _TEXT_WIDTH < sum(wanted):
         spare = _TEXT_WIDTH - sum(least)
         # Numbers come first, since an interval reads badly over two lines.
