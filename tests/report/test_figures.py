@@ -317,10 +317,12 @@ def test_a_user_can_edit_a_figure_and_keeps_their_style(tmp_path):
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_a_ratio_axis_gets_new_ticks_with_new_limits():
+def test_ticks_and_the_labels_of_values_follow_new_limits():
     (ax,) = plots.forest(review("twelve_trials").outcomes["Death"]).axes
-    ax.set_xlim(1e-5, 1e5)
-    assert {"1", "10,000"} <= {label.get_text() for label in ax.get_xticklabels()}
+    ax.set_xlim(0.4, 1e4)
+    assert {"1", "100"} <= {label.get_text() for label in ax.get_xticklabels()}
+    left, right = (text.get_window_extent() for text in ax.texts if "Favours" in text.get_text())
+    assert left.x1 < ax.transData.transform((1, 0))[0] < right.x0
 
 
 @pytest.mark.parametrize(

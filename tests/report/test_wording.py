@@ -151,6 +151,13 @@ def test_labels_reach_every_condition_of_a_rule():
     assert said == "At this dose, “mg” follows from “Place[Home]”."
 
 
+def test_a_models_message_has_the_labels():
+    sheet, plan = made_up.noise(20)
+    moderators = {name: {"type": "numeric", "label": name.upper()} for name in ("dose", "twice")}
+    text = told(analysed(sheet.assign(twice=2 * sheet["dose"]), plan, moderators=moderators))
+    assert "“TWICE” follows from “DOSE”" in text and "“twice”" not in text
+
+
 def test_splits_are_numbered_so_that_a_long_rule_or_a_remark_is_said_once():
     results = analysed(*made_up.dependent())
     (table,) = (one for one in review_document(results).tables() if one.name == "splits_rules")

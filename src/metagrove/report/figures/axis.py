@@ -1,6 +1,7 @@
 """An axis of effects on the reader's scale: its range, its spacing and its ticks."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -117,29 +118,45 @@ class Axis:
             getattr(ax, f"set_{side}scale")("function", functions=(self.spaced, self.unspaced))
         number_axis(ax, side, (self.low, self.high), length, self.title, zoom)
         if self.straight:
-            set_ticks(
-                ax, side, max(self._locators(), key=lambda one: self._merit(one, side, length))
-            )
+            set_ticks(ax, side, _Roomiest(self, side, length))
 
-    def _locators(self) -> list[Locator]:
-        scale = self.scale.record.scale
-        found: list[Locator] = [MaxNLocator(most, steps=_STEPS) for most in range(2, 9)]
-        found += map(FixedLocator, _LANDMARKS.get("change" if scale.origin else scale.kind, []))
-        if self.low > 0:
-            bases = [2] * (self.low > 1 / 8 and self.high < 16) + _BASES
-            found += [LogLocator(10, subs, numticks=999) for subs in ((1, 2, 5), (1, 3))]
-            found += [LogLocator(base, numticks=999) for base in bases]
-        return found
 
-    def _merit(self, locator: Locator, side: Side, length: float) -> tuple[bool, bool, float]:
-        """Its labels have room, the null is among them, and no long stretch is left bare."""
-        ticks = [v for v in locator.tick_values(self.low, self.high) if self.low <= v <= self.high]
-        at = length * self.fraction(ticks)
-        room = [text_width(plain(tick)) if side == "x" else SMALL for tick in ticks]
+class _Roomiest(Locator):
+    """Of matplotlib's locators, the one that best suits the limits, which a user may change."""
+
+    def __init__(self, axis: Axis, side: Side, length: float) -> None:
+        self._axis, self._side, self._length = axis, side, length
+        self._known: dict[Axis, list[float]] = {}
+
+    def __call__(self) -> list[float]:
+        low, high = sorted(self.axis.get_view_interval().tolist())  # type: ignore[union-attr]
+        if (seen := replace(self._axis, low=low, high=high)) not in self._known:
+            series = [
+                [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+                for locator in _locators(seen)
+            ]
+            self._known[seen] = max(series, key=partial(self._merit, seen))
+        return self._known[seen]
+
+    def _merit(self, axis: Axis, ticks: list[float]) -> tuple[bool, bool, float]:
+        """Their labels have room, the null is among them, and no long stretch is left bare."""
+        at = self._length * axis.fraction(ticks)
+        room = [text_width(plain(tick)) if self._side == "x" else SMALL for tick in ticks]
         pairs = pairwise(zip(at, room, strict=True))
         roomy = all(b - a > (one + two) / 2 + 7 for (a, one), (b, two) in pairs)
-        has_null = plain(self.null) in map(plain, ticks) or not self.low <= self.null <= self.high
-        return roomy and len(ticks) > 1, has_null, -round(np.diff([0, *at, length]).max())
+        has_null = plain(axis.null) in map(plain, ticks) or not axis.low <= axis.null <= axis.high
+        return roomy and len(ticks) > 1, has_null, -np.diff([0, *at, self._length]).max().round()
+
+
+def _locators(axis: Axis) -> list[Locator]:
+    scale = axis.scale.record.scale
+    found: list[Locator] = [MaxNLocator(most, steps=_STEPS) for most in range(2, 9)]
+    found += map(FixedLocator, _LANDMARKS.get("change" if scale.origin else scale.kind, []))
+    if axis.low > 0:
+        bases = [2] * (axis.low > 1 / 8 and axis.high < 16) + _BASES
+        found += [LogLocator(10, subs, numticks=999) for subs in ((1, 2, 5), (1, 3))]
+        found += [LogLocator(base, numticks=999) for base in bases]
+    return found
 
 
 def number_axis(

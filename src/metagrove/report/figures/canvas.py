@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Text
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Transform, blended_transform_factory
 
 from metagrove.report.figures.fonts import families
-from metagrove.report.figures.style import INK, RULE, SMALL, WHITE, WIDTH
+from metagrove.report.figures.style import RULE, SMALL, WHITE, WIDTH
 from metagrove.report.figures.text import line_height
 from metagrove.report.words import RIGHT_TO_LEFT
 
@@ -70,10 +70,14 @@ class Canvas:
         *,
         size: float = SMALL,
         bold: bool = False,
-        color: str = INK,
+        along: Axes | None = None,
+        **style: Any,
     ) -> None:
-        """One line or several, with `y` at their middle."""
-        lines = [lines] if isinstance(lines, str) else lines
+        """One line or several, with `y` at their middle. `along` a panel, they follow its axis."""
+        lines, transform = [lines] if isinstance(lines, str) else lines, self.points
+        if along:
+            x = along.transData.inverted().transform(self.points.transform((x, y)))[0]
+            transform = blended_transform_factory(along.transData, self.points)
         for index, line in enumerate(lines):
             if not line:
                 continue
@@ -81,9 +85,8 @@ class Canvas:
                 line = f"\u200e{line}"
             baseline = y + (index - (len(lines) - 1) / 2) * line_height(size) + 0.35 * size
             font = _font(size * self.zoom, bold, *families(line))
-            self.add(
-                Text(x, baseline, line, color=color, horizontalalignment=align, fontproperties=font)
-            )
+            text = Text(x, baseline, line, horizontalalignment=align, fontproperties=font, **style)
+            self.add(text, transform)
 
     def lines(
         self, paths: Sequence[Sequence[Point]], color: str = RULE, width: float = 0.6
@@ -107,8 +110,8 @@ class Canvas:
         size, style = (right - left, bottom - top), "round,pad=0,rounding_size=2.5"
         self.add(FancyBboxPatch((left, top), *size, style, fc=fill, ec=edge, lw=0.7))
 
-    def add(self, artist: Artist) -> None:
-        artist.set_transform(self.points)
+    def add(self, artist: Artist, transform: Transform | None = None) -> None:
+        artist.set_transform(transform or self.points)
         artist.set_clip_on(False)
         self.ax.add_artist(artist)
 

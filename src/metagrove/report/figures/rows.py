@@ -264,7 +264,7 @@ def _draw(layout: _Layout, pieces: Pieces, ax: Axes | None = None) -> Figure:
         y = bottom + foot(part.axis.title, np.ptp(layout.plot)) - 2
         for text, side in zip(_favours(part, layout), (-1, 1), strict=False):
             middle, x = y + len(text) * line_height() / 2, _null(part, layout) + 5 * side
-            canvas.text(x, middle, text, "right" if side < 0 else "left", color=MUTED)
+            canvas.text(x, middle, text, "right" if side < 0 else "left", along=panel, color=MUTED)
         notes = _notes(part, layout)
         canvas.text(MARGIN, bottom + len(notes) * line_height() / 2, notes, color=MUTED)
         top += height + below

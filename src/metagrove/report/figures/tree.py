@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from metagrove.report import words
 from metagrove.report.figures.axis import Axis, foot
-from metagrove.report.figures.canvas import Canvas, Page, rectangle
+from metagrove.report.figures.canvas import Canvas, Page, Point
 from metagrove.report.figures.intervals import diamond
 from metagrove.report.figures.style import (
     BLUE,
@@ -54,6 +54,10 @@ class _Box:
         return (
             len(self.lines) * line_height(SIZE) + len(self.counts + self.tests) * line_height() + 6
         )
+
+    @property
+    def bottom(self) -> float:
+        return self.middle + self.height / 2
 
     @property
     def wanted(self) -> float:
@@ -193,35 +197,37 @@ def _draw(
     canvas.text((left + right) / 2, 13, heading, "center", size=SIZE, bold=True)
     canvas.lines([[(MARGIN, _TOP - 6), (WIDTH - MARGIN, _TOP - 6)]], MUTED)
     panel.plot([axis.null] * 2, [_TOP - 6, bottom], color=MUTED, lw=0.5, zorder=0.6)
+    links = [_link(box, child, branching) for box in boxes for child in box.children]
+    canvas.lines(links, MUTED, 0.8)
+    guides = []
     for box in boxes:
-        _draw_box(canvas, box, branching)
+        _draw_box(canvas, box)
         if not box.values:
             continue
         y, estimate = box.middle + 5, box.values[0]
-        canvas.lines([[(box.right, y), (right, y)]], FAINT)
+        guides.append([(box.right, y), (right, y)])
         text = "Not estimable" if np.isnan(estimate) else axis.scale.with_interval(box.values)
         size = min(7, round(7 * (right - left) / text_width(text), 1))
         half = text_width(text, size) / 2
         x = left + (right - left) * np.nan_to_num(axis.fraction(estimate), nan=0.5)
         x = min(max(x, left + half), right - half)
-        canvas.shapes([rectangle(x - half - 1, y - 14.5, x + half + 1, y - 5.5)], WHITE)
-        canvas.text(x, y - 10, text, "center", size=size)
+        behind = {"fc": WHITE, "lw": 0, "pad": 0.8}  # hides the line of no effect
+        canvas.text(x, y - 10, text, "center", size=size, along=panel, bbox=behind)
         diamond(panel, y, box.values, hollow=hollow)
+    canvas.lines(guides, FAINT)
     canvas.text(MARGIN, bottom + 8, note, color=MUTED)
     return canvas.figure
 
 
-def _draw_box(canvas: Canvas, box: _Box, branching: bool) -> None:
-    top, bottom = box.middle - box.height / 2, box.middle + box.height / 2
-    for child in box.children:
-        if branching:
-            x = box.right + _LINK / 2
-            start = [(box.right, box.middle), (x, box.middle)]
-        else:
-            x = (box.left + child.left) / 2
-            start = [(x, bottom)]
-        canvas.lines([[*start, (x, child.middle), (child.left, child.middle)]], MUTED, 0.8)
-    canvas.box(box.left, top, box.right, bottom, *((TINT, BLUE) if box.values else ()))
+def _link(box: _Box, child: _Box, branching: bool) -> list[Point]:
+    x = box.right + _LINK / 2 if branching else (box.left + child.left) / 2
+    start = [(box.right, box.middle), (x, box.middle)] if branching else [(x, box.bottom)]
+    return [*start, (x, child.middle), (child.left, child.middle)]
+
+
+def _draw_box(canvas: Canvas, box: _Box) -> None:
+    top = box.bottom - box.height
+    canvas.box(box.left, top, box.right, box.bottom, *((TINT, BLUE) if box.values else ()))
     y = top + 3
     for lines, size, color in (
         (box.lines, SIZE, INK),
