@@ -109,7 +109,7 @@ class RuleJudge(Judge):
     def supports(self, y: Floats) -> bool:
         growth = Growth(replace(self.table, y=y), self.job.settings, self._candidates)
         tests = Tests(growth)
-        if self._shortcut and growth[0].question and tests.lead(0) > self._CLEAR_LEAD:
+        if self._shortcut and growth[0].question and tests.leads(0, self._CLEAR_LEAD):
             return True
         return tests.splits() > 0
 

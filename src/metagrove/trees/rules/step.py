@@ -191,7 +191,7 @@ class Step:
             parents=np.full(parents, -1),
             near=np.empty((3 * np.diff(conditions.first).max(initial=0), literals)),
             sums=np.empty((PROJECTED + leaves, literals)),
-            chosen=np.empty(max(rows, LANES), np.int64),
+            chosen=np.empty(rows, np.int64),
             by_bin=np.empty((2, bins, PROJECTED + leaves, literals)),
             binned=np.full(2, -1),
             u=np.empty(rows),
@@ -209,8 +209,9 @@ class Step:
 def _log_sum(peak: Floats, total: Floats) -> Floats:
     """Down each column, the log of the sum of `total * exp(peak)`."""
     top = peak.max(axis=0, initial=-1e300)
+    below = np.maximum(peak - top, -700)  # numpy's exp is slow where it underflows
     with np.errstate(divide="ignore"):
-        return top + np.log((total * np.exp(peak - top)).sum(axis=0))
+        return top + np.log((total * np.exp(below)).sum(axis=0))
 
 
 def _first_highest(values: Floats) -> int:

@@ -41,11 +41,16 @@ class Tests:
                 return step
         return self.settings.max_splits
 
-    def lead(self, step: int) -> float:
-        """How far the statistic exceeds all draws in the first block of each scheme."""
-        self._draw(step, first := self._blocks[: len(SCHEMES)], 1)
-        highest = max(float(self._null(step, scheme, first).max()) for scheme in SCHEMES)
-        return self.growth[step].evidence.statistic - highest
+    def leads(self, step: int, margin: float) -> bool:
+        """Whether the statistic is this far above all draws in the first block of each scheme."""
+        for block in self._blocks[: len(SCHEMES)]:
+            self._draw(step, [block], 1)
+            if (
+                self.growth[step].evidence.statistic - self.drawn[_name(step, block)].max()
+                <= margin
+            ):
+                return False
+        return True
 
     def p(self, step: int, threads: int | None = 1, batch: int = 0, batches: int = 1) -> float:
         blocks = self._blocks[batch::batches]

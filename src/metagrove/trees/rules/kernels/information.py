@@ -22,33 +22,26 @@ from metagrove.trees.rules.kernels.layout import (
 )
 
 # The rows of `Work.sums`. Those of `Model.basis` follow.
-WEIGHT, LOST, TOUCHED, FILLED, PARTED, IN_STUDY, IN_UNIT, COUNT, PROJECTED = range(9)
+WEIGHT, LOST, LONE, TOUCHED, FILLED, PARTED, IN_STUDY, IN_UNIT, COUNT, PROJECTED = range(10)
 _NO_INFORMATION = 1e-11  # of the weight: what rounding could leave
 
 
 @inlined
 def _scale(
-    model: Model,
-    leaf: int,
-    weight: float,
-    lost: float,
-    touched: float,
-    filled: float,
-    parted: float,
+    model: Model, leaf: int, weight: float, lost: float, units: tuple[float, float, float]
 ) -> float:
-    """From the numbers of units that z touches, fills within the leaf, and parts."""
-    if min(touched, model.units[leaf] - filled) < model.min_leaf:
-        return 0.0
-    if not weight - lost > _NO_INFORMATION * weight:
-        return 0.0
-    return (1.0 if parted + model.shared[leaf] > 0 else -1.0) / (weight - lost)
+    """`units` counts those that z touches, fills within the leaf, and parts."""
+    touched, filled, parted = units
+    sign = 1.0 if parted + model.shared[leaf] > 0 else -1.0
+    large = min(touched, model.units[leaf] - filled) >= model.min_leaf
+    return sign / (weight - lost) if large & (weight - lost > _NO_INFORMATION * weight) else 0.0
 
 
 @inlined
 def log_evidence(model: Model, scale: float, explained: float) -> float:
     """`explained` is R2 df / (df + 1)."""
     df = model.df[int(scale < 0)]
-    return -df / 2 * math.log1p(-min(explained, df / (df + 1)))
+    return -df / 2 * math.log(max(1 - explained, 1 / (df + 1)))
 
 
 @inlined
@@ -107,13 +100,12 @@ def scales_of(
             count = _select_bins(conditions, model, work, leaf, everyone, everyone)
         _add_rows(conditions, model, work, leaf, count, first, a if form == ALIKE else -1)
     sums, scales = work.sums, work.scales[place, first:]
+    for t in range(PROJECTED, len(sums)):
+        for j in range(len(scales)):
+            sums[LOST, j] += sums[t, j] * sums[t, j]
     for j in range(len(scales)):
-        lost = sums[LOST, j]
-        for t in range(PROJECTED, len(sums)):
-            lost += sums[t, j] * sums[t, j]
-        scales[j] = _scale(
-            model, leaf, sums[WEIGHT, j], lost, sums[TOUCHED, j], sums[FILLED, j], sums[PARTED, j]
-        )
+        units = sums[TOUCHED, j] + sums[LONE, j], sums[FILLED, j] + sums[LONE, j], sums[PARTED, j]
+        scales[j] = _scale(model, leaf, sums[WEIGHT, j], sums[LOST, j], units)
     return place
 
 
@@ -173,8 +165,7 @@ def _add_rows(
             for j in range(width):
                 z = float(holds[j] ^ flipped)
                 sums[WEIGHT, j] += d * z
-                sums[TOUCHED, j] += z
-                sums[FILLED, j] += z
+                sums[LONE, j] += z
             continue
         for j in range(width):
             z = float(holds[j] ^ flipped)
@@ -239,6 +230,6 @@ def sweep(
             for t in range(len(model.basis)):
                 projected[t] += sign * model.basis[t, row]
                 fitted += projected[t] * projected[t]
-            scale = _scale(model, leaf, weight, lost + fitted, touched, filled, parted)
+            scale = _scale(model, leaf, weight, lost + fitted, (touched, filled, parted))
             explained = score * score * abs(scale) * lanes.factor[int(scale < 0), lane]
             evidence[lane, i] = log_evidence(model, scale, explained) if scale else -math.inf

@@ -80,7 +80,7 @@ class Work(NamedTuple):
     parents: Integers  # the one that each row belongs to
     near: Floats  # the scales of one moderator's parents
     sums: Floats  # any by literal
-    chosen: Integers  # rows, or lanes
+    chosen: Integers  # rows
     by_bin: Floats  # 2 by bin by `sums`
     binned: Integers  # the leaf and the moderator that `by_bin` belongs to
     u: Floats  # by row: one lane's

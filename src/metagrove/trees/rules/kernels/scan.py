@@ -1,10 +1,12 @@
 """Adding up prior times evidence over all questions, for many lanes at once."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.core.cgutils import false_bit
 
-from metagrove.jit import helper, inlined, kernel
+from metagrove.jit import helper, inlined, instruction, kernel
 from metagrove.trees.rules.kernels.information import log_evidence, scales_of, select
 from metagrove.trees.rules.kernels.layout import (
     ALIKE,
@@ -50,6 +52,11 @@ def scan(conditions: Conditions, model: Model, lanes: Lanes, work: Work, tally: 
                 _triples(conditions, model, lanes, work, tally, lane, entry)
 
 
+@instruction(lambda bits: int(bits & -bits).bit_length() - 1)
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda c, builder, s, args: builder.cttz(args[0], false_bit)
+
+
 @inlined
 def _code(leaf: int, form: int, a: int, b: int, c: int) -> int:
     return ((((leaf << 2 | form) << BITS | c) << BITS | b) << BITS) | a
@@ -81,11 +88,9 @@ def _sum_bins(sums: Floats, first: int, stride: int, mask: int, total: Floats) -
     for lane in range(len(total)):
         total[lane] = 0.0
     while mask:
-        if mask & 1:
-            part = sums[first]
-            for lane in range(len(total)):
-                total[lane] += part[lane]
-        mask, first = mask >> 1, first + stride
+        part, mask = sums[first + stride * _lowest_bit(mask)], mask & mask - 1
+        for lane in range(len(total)):
+            total[lane] += part[lane]
 
 
 @inlined
@@ -170,15 +175,13 @@ def _pairs(
                 least, factor = _least(model, form, scale), lanes.factor[int(scale < 0)]
                 less_a, less_b = not_b + alike / 2, not_a + alike / 2
                 size = abs(scale) * (1 + 3 * alike)
+                hits = 0  # as bits, since a branch would be hard to predict
                 for lane in range(width):
                     score = both[lane] - less_a * of_a[lane] - less_b * of_b[lane]
                     explained[lane] = score * score * size * factor[lane]
-                hits = 0
-                for lane in range(width):  # without a branch, which would be hard to predict
-                    work.chosen[hits] = lane
-                    hits += explained[lane] >= least
-                for hit in range(hits):
-                    lane = work.chosen[hit]
+                    hits |= int(explained[lane] >= least) << lane
+                while hits:
+                    lane, hits = _lowest_bit(hits), hits & hits - 1
                     term = prior + log_evidence(model, scale, explained[lane])
                     _add(tally, place, lane, term, code)
                     if not alike:
@@ -210,9 +213,9 @@ def _score_thirds(conditions: Conditions, work: Work, count: int, score: Floats)
         for moderator in range(len(sums)):
             sums[moderator, conditions.bin[moderator, np.uint64(row)]] += u
     for c in range(len(conditions.mask)):
-        mask, moderator, inside = conditions.mask[c], conditions.owner[c], 0.0
-        for at in range(conditions.bins[moderator]):
-            inside += sums[moderator, at] if mask >> at & 1 else 0.0
+        mask, own, inside = int(conditions.mask[c]), sums[conditions.owner[c]], 0.0
+        while mask:
+            inside, mask = inside + own[_lowest_bit(mask)], mask & mask - 1
         score[2 * c], score[2 * c + 1] = inside, total - inside
 
 
