@@ -5,6 +5,7 @@ threshold above which its tree is supported. The answer is a quantile of those t
 """
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import special
@@ -21,11 +22,13 @@ from metagrove.simulation.planting import KINDS, Planter
 from metagrove.streams import stream
 from metagrove.table import EffectTable, Floats
 from metagrove.trees import tree_job
+from metagrove.trees.inputs import Mask
 
 _LARGEST = 8.0  # in standard deviations of a typical effect
 _TOP_STEP = 300
 _FIRST_STRIDE = 2
 _PILOT = 5
+_KEPT_REVIEWS = 64  # each is tried at several steps
 
 
 class Thresholds:
@@ -125,10 +128,15 @@ def _planted(planter: Planter, judge: Judge, power: float, threads: int | None) 
     differences = largest * 2 ** (np.arange(-_TOP_STEP, 1) / steps_to_double)
     start = min(int(np.searchsorted(differences, _guess(planter))), _TOP_STEP)
 
-    def review(kind: str, at: int, step: int) -> Floats | None:
+    @lru_cache(_KEPT_REVIEWS)
+    def parts(kind: str, at: int) -> tuple[Floats, Mask] | None:
         random = stream(seed, f"detectable {kind}", at)
         inside = planter.subgroup(KINDS[kind], random)
-        return None if inside is None else planter.noise(random) + differences[step] * inside
+        return None if inside is None else (planter.noise(random), inside)
+
+    def review(kind: str, at: int, step: int) -> Floats | None:
+        drawn = parts(kind, at)
+        return None if drawn is None else drawn[0] + differences[step] * drawn[1]
 
     def detected(kind: str, at: int, step: int) -> bool:
         y = review(kind, at, step)
@@ -143,7 +151,7 @@ def _planted(planter: Planter, judge: Judge, power: float, threads: int | None) 
     ranks = {"low": low, "effect": min(max(round(power * (count + 1)), 1), count), "high": high}
     planted = []
     for kind in kinds:
-        search = Thresholds(lambda at, step, kind=kind: detected(kind, at, step), count, threads)  # type: ignore[misc]
+        search = Thresholds(partial(detected, kind), count, threads)
         pilot = min(_PILOT, count)
         step = search.step(max(1, low * pilot // count), pilot, start)
         found: dict[str, float | None] = {}

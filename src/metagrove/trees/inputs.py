@@ -22,6 +22,11 @@ class Inputs:
     rows: Integers  # the position there of each of the table's rows
     weightless: Mask  # the caller's rows that say nothing about a ratio, and take no part
 
+    def useful_threads(self, threads: int | None) -> int | None:
+        """Small refits spend their time in Python, where threads only get in each other's way."""
+        small = len(self.rows) * len(self.table.moderators) ** 2 < 50_000
+        return 1 if small and not self.settings.lookahead else threads
+
 
 def prepare(
     table: EffectTable,

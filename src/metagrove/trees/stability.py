@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from metagrove.models.rows import run_starts
 from metagrove.parallel import thread_map
 from metagrove.streams import stream
 from metagrove.table import EffectTable, Integers
@@ -59,8 +60,7 @@ class Refits(ABC):
         self.table, self.seed, self.tree = inputs.table, inputs.settings.seed or 0, tree
         self.resamples, self.count = resamples, len(self.table.moderators)
         self.studies = self._most_influential(leave_out)
-        ends = np.bincount(units_of(self.table)).cumsum()[:-1]
-        self.rows_of = np.split(np.arange(len(self.table.y)), ends)
+        self.starts, self.useful_threads = run_starts(units_of(self.table)), inputs.useful_threads
 
     @abstractmethod
     def regrow(self, table: EffectTable) -> Regrown: ...
@@ -70,6 +70,7 @@ class Refits(ABC):
 
     def run(self, batch: int, batches: int, threads: int | None) -> dict[str, NDArray[Any]]:
         resamples, studies = range(self.resamples)[batch::batches], self.studies[batch::batches]
+        threads = self.useful_threads(threads)
         resampled = thread_map(self._resample, resamples, threads, "resamples")
         left_out = thread_map(self._leave_out, studies.tolist(), threads, "leaving out studies")
         shape = (len(resampled), self.count, self.count)
@@ -119,22 +120,25 @@ class Refits(ABC):
         return np.argsort(-influence, kind="stable")[: count if len(influence) > 1 else 0]
 
     def _resample(self, index: int) -> tuple[Mask, bool]:
-        units = len(self.rows_of)
+        units = len(self.starts) - 1
         drawn = np.sort(stream(self.seed, "resamples", index).integers(units, size=units))
-        parts = [self.rows_of[unit] for unit in drawn.tolist()]
-        rows, unit = np.concatenate(parts), np.repeat(np.arange(units), list(map(len, parts)))
+        sizes = self.starts[drawn + 1] - self.starts[drawn]
+        unit = np.arange(units).repeat(sizes)
+        rows = np.arange(len(unit)) + (self.starts[drawn + 1] - sizes.cumsum())[unit]
         table = self.table.take(rows)
         # What is drawn twice counts as two.
-        study = np.append(0, np.cumsum((np.diff(unit) != 0) | (np.diff(table.study) != 0)))
+        study = np.zeros(len(rows), np.int64)
+        study[1:] = ((unit[1:] != unit[:-1]) | (table.study[1:] != table.study[:-1])).cumsum()
         cluster = None if table.cluster is None else unit
         names = range(study[-1] + 1)
         regrown = self.regrow(replace(table, study=study, study_names=names, cluster=cluster))
-        return self._on_one_branch(regrown), _moved(self.tree.group[rows], regrown.group) == 0
+        return self._on_one_branch(regrown), _alike(self.tree.group[rows], regrown.group)
 
     def _leave_out(self, study: int) -> tuple[Mask, float]:
         held_out = self.table.study == study
         regrown = self.without(held_out)
-        moved = _moved(self.tree.group[~held_out], regrown.group)
+        groups = self.tree.group[~held_out], regrown.group
+        moved = 0.0 if _alike(*groups) else _moved(*groups)
         return self._on_one_branch(regrown).diagonal(), moved
 
     def _on_one_branch(self, regrown: Regrown) -> Mask:
@@ -146,6 +150,13 @@ class Refits(ABC):
             for moderator in moderators:
                 together[moderator, branch] = True
         return together | together.T
+
+
+def _alike(before: Integers, after: Integers) -> bool:
+    """Whether the groups are the same, but for their numbers."""
+    forth, back = (np.empty(group.max() + 1, np.int64) for group in (before, after))
+    forth[before], back[after] = after, before
+    return bool(((forth[before] == after) & (back[after] == before)).all())
 
 
 def _moved(before: Integers, after: Integers) -> float:

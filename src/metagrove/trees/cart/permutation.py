@@ -103,7 +103,9 @@ class PermutationTest:
 
 def p_value(observed: Floats, null: Floats) -> float:
     """Rank all sets at each size, and compare them by their best rank."""
-    q = np.vstack([observed, null])
-    smaller = [np.searchsorted(np.sort(at), at - TIE * (1 + at)) for at in q.T]
-    best = np.max(smaller, axis=0)
-    return float((best >= best[0]).mean())
+    q = np.vstack([observed, null]).T
+    lowered = q - TIE * (1 + q)
+    rank = int((q < lowered[:, :1]).sum(axis=1).max())  # the data's best: the sets that they beat
+    if rank == 0:
+        return 1.0
+    return float((lowered > np.sort(q)[:, rank - 1 : rank]).any(axis=0).mean())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -9,13 +10,15 @@ import numpy as np
 from metagrove.errors import InputError
 from metagrove.table import EffectTable, Floats, Integers, Moderator
 from metagrove.trees.inputs import units_of
-from metagrove.trees.rules.kernels.layout import LITERAL, Conditions
+from metagrove.trees.rules.kernels.layout import LITERAL, Bytes, Conditions
 
 # Where a moderator has more values than they make bins, it is cut at the octiles, and at those
 # shares of either tail that hold some units.
 OCTILES, TAILS, TAIL_UNITS = np.arange(1, 8) / 8, np.array([1 / 16, 1 / 32, 1 / 64]), 4
 SUBSET_LEVELS = 4
 LEVELS_ALONE = 30  # the commonest, which bounds the work for a moderator such as a country
+
+Sets = tuple[int, ...]  # of a moderator's bins, as bits
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,10 @@ class Candidates:
             if moderator.kind != "nominal":
                 binned, sets = _cuts(moderator, shares)
             else:
-                level = np.unique(moderator.values, return_inverse=True)[1]  # NaN is one more
-                binned, sets = (
-                    level,
-                    list(range(2, min(2 << int(level.max()), 2**SUBSET_LEVELS), 2)),
-                )
-                if level.max() >= SUBSET_LEVELS:
+                binned = level = _levels_present(moderator)
+                if (highest := int(level.max())) < SUBSET_LEVELS:
+                    sets = tuple(range(2, 2 << highest, 2))
+                else:
                     levels[len(kept)] = level
                     binned, sets = _single_levels(level, units_of(table), min_leaf)
             if sets:
@@ -50,7 +51,13 @@ class Candidates:
         return cls(_conditions(units_of(table), bins, masks, list(levels)), kept, levels)
 
 
-def _cuts(moderator: Moderator, shares: Floats) -> tuple[Integers, list[int]]:
+def _levels_present(moderator: Moderator) -> Integers:
+    """Each row's level, numbered without gaps. Missing is one more."""
+    level = np.fmin(moderator.values, len(moderator.levels)).astype(np.int64)
+    return ((np.bincount(level) > 0).cumsum() - 1)[level]
+
+
+def _cuts(moderator: Moderator, shares: Floats) -> tuple[Integers, Sets]:
     """The values above each cut. Missing ones go to either side, or stand alone."""
     missing = np.isnan(moderator.values)
     known = np.sort(moderator.values[~missing])
@@ -63,20 +70,27 @@ def _cuts(moderator: Moderator, shares: Floats) -> tuple[Integers, list[int]]:
     above = [(1 << gap) - (2 << cut) for cut in range(len(tops))]
     if missing.any() and len(known):
         above += [bins | 1 << gap for bins in [*above, 0]]
-    return binned, above
+    return binned, tuple(above)
 
 
-def _single_levels(level: Integers, unit: Integers, min_leaf: int) -> tuple[Integers, list[int]]:
+def _single_levels(level: Integers, unit: Integers, min_leaf: int) -> tuple[Integers, Sets]:
     """A bin for each level that could fill a subgroup, and one for all the others."""
     levels = int(level.max()) + 1
     units = np.bincount(np.unique(unit * levels + level) % levels)
     count = min(max(1, int((units >= min_leaf).sum())), LEVELS_ALONE)
     rank = np.argsort(-units, kind="stable").argsort()
-    return np.minimum(rank, count)[level], [1 << place for place in range(count)]
+    return np.minimum(rank, count)[level], tuple(1 << place for place in range(count))
+
+
+@cache
+def _literals(sets: Sets) -> Bytes:
+    """Bin by literal: whether it holds there."""
+    inside = np.array(sets) >> np.arange(LEVELS_ALONE + 1)[:, None] & 1
+    return np.dstack([inside, 1 - inside]).reshape(len(inside), -1).astype(np.uint8)
 
 
 def _conditions(
-    unit: Integers, bins: list[Integers], masks: list[list[int]], many_levels: list[int]
+    unit: Integers, bins: list[Integers], masks: list[Sets], many_levels: list[int]
 ) -> Conditions:
     rows, moderators = len(unit), len(bins)
     counts = np.array([len(sets) for sets in masks], np.int64)
@@ -89,9 +103,7 @@ def _conditions(
     first = np.append(0, counts.cumsum())
     holds = np.empty((rows, 2 * first[-1]), np.uint8)
     for at, sets in enumerate(masks):
-        inside = np.array(sets) >> np.arange(bins[at].max() + 1)[:, None] & 1
-        holds[:, 2 * first[at] : 2 * first[at + 1] : 2] = inside[bins[at]]
-    holds[:, 1::2] = 1 - holds[:, ::2]
+        holds[:, 2 * first[at] : 2 * first[at + 1]] = _literals(sets).take(bins[at], axis=0)
     log_weight = np.repeat(-np.log(counts)[:, None], 2, axis=1)
     log_weight[many_levels, 1] -= math.log(2)  # the other half goes to its subsets
     return Conditions(

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from metagrove.plan.baseline import BaselineSettings
 from metagrove.plan.tree import TreeSettings
 from metagrove.table import EffectTable, Integers
 from metagrove.trees.rules.candidates import Candidates
@@ -58,7 +57,6 @@ class Growth:
     ) -> None:
         self.table, self.settings = table, settings
         self.candidates = candidates or Candidates.of(table, settings.min_leaf)
-        self._reml = BaselineSettings(method="REML", rho=settings.rho)
         self._stages: list[Stage] = []
 
     def __getitem__(self, splits: int) -> Stage:
@@ -68,7 +66,7 @@ class Growth:
                 last = self._stages[-1]
                 group, nodes = last.next_group, [*last.nodes, 2 * step - 1]
                 nodes[last.asked.leaf] = 2 * step
-            working = Working(self.table, group, self._reml)
+            working = Working(self.table, group, self.settings.rho)
             made = Step(self.table, self.candidates, working, self.settings.min_leaf)
             self._stages.append(Stage(made, tuple(nodes)))
         return self._stages[splits]

@@ -41,12 +41,12 @@ class RuleJob(Job):
             found = thread_map(
                 lambda contrast: adjusted(tree, self.tests, *contrast),
                 contrasts[batch::batches],
-                self._useful(threads),
+                self.inputs.useful_threads(threads),
                 "adjusted intervals",
             )
             part["adjusted"] = np.reshape(found, (-1, 3))
         if self.refits:
-            part |= self._refits(tree).run(batch, batches, self._useful(threads))
+            part |= self._refits(tree).run(batch, batches, threads)
         return part
 
     def finish(self, searches: Sequence[Part], follow_ups: Sequence[Part]) -> RuleTree:
@@ -74,7 +74,3 @@ class RuleJob(Job):
 
     def _refits(self, tree: GrownTree) -> RuleRefits:
         return RuleRefits(self.inputs, tree, self.settings.resamples, self.settings.leave_out)
-
-    def _useful(self, threads: int | None) -> int | None:
-        """Small searches spend their time in Python, where threads only get in each other's way."""
-        return threads if self.growth.candidates.conditions.holds.size > 50_000 else 1

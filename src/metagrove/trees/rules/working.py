@@ -4,6 +4,8 @@ Within a study V is diag(1 / d) + kappa 11', and a cluster adds its variance to 
 Arrays of effects have a row for each effect and a column for each lane.
 """
 
+from functools import cache
+
 import numpy as np
 
 from metagrove.effects.pooled import at_pooled_effect
@@ -21,17 +23,17 @@ _NO_RESIDUALS = 1e-12  # added to their squares, so that rounding errors explain
 
 
 class Working:
-    def __init__(self, table: EffectTable, group: Integers, reml: BaselineSettings) -> None:
+    def __init__(self, table: EffectTable, group: Integers, rho: float) -> None:
         self.group, self.study, self.unit = group, table.study, units_of(table)
         self.y, self.v = _values(table, group)
         self.x = (group == np.arange(group.max() + 1)[:, None]).astype(np.float64)
         self.starts, self.unit_starts = run_starts(self.study)[:-1], run_starts(self.unit)[:-1]
         self.rows, self.studies, self.units = len(group), len(self.starts), len(self.unit_starts)
-        cluster, between, within = self.variances = self._variances(table, reml)
+        cluster, between, within = self.variances = self._variances(table, rho)
         self.tau2 = cluster + between + within
 
         # What a row does not share with another needs no term of its own, which could cancel.
-        rho, lone = reml.rho, np.bincount(self.study)[self.study] == 1
+        lone = np.bincount(self.study)[self.study] == 1
         self._size = np.bincount(self.unit)
         shared = np.where(self._size > 1, cluster, 0.0)
         own = np.where(lone, self.v + between + cluster - shared[self.unit], (1 - rho) * self.v)
@@ -50,10 +52,10 @@ class Working:
         self.basis = np.einsum("st,sr->tr", self.axes, weighted, order="C")
         self.df = np.maximum(1.0, np.array([self.rows, self.units]) - len(self.x))
 
-    def _variances(self, table: EffectTable, reml: BaselineSettings) -> tuple[float, float, float]:
+    def _variances(self, table: EffectTable, rho: float) -> tuple[float, float, float]:
         rows = Rows(self.y, self.v, self.study, np.arange(self.rows), table.cluster)
         try:
-            fit = Fit(rows, np.vstack([np.ones(self.rows), self.x[1:]]), reml)
+            fit = Fit(rows, np.vstack([np.ones(self.rows), self.x[1:]]), _reml(rho))
         except NotFitted:  # the test holds under any covariance
             return 0.0, dersimonian_laird(self.y, self.v, self.group), 0.0
         return fit.cluster, fit.between, fit.within
@@ -108,6 +110,11 @@ class Working:
             min_leaf=min_leaf,
             df=self.df,
         )
+
+
+@cache
+def _reml(rho: float) -> BaselineSettings:
+    return BaselineSettings(method="REML", rho=rho)
 
 
 def _values(table: EffectTable, group: Integers) -> tuple[Floats, Floats]:
