@@ -181,4 +181,4 @@ def _pooled(fit: Estimate | None, scale: Scale) -> str:
 
 def _tree(finding: TreeFinding, found: Findings) -> str:
     by = words.listing(map(Labels(found).moderator, finding.moderators))
-    return f"subgroups by {by}" if finding.supported else "no supported subgroups"
+    return f"subgroups by {by}" if finding.moderators else "no supported subgroups"
