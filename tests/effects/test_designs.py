@@ -34,6 +34,54 @@ def test_pre_post_equals_the_difference_of_metafors_changes(measure):
     assert_allclose(found[["yi", "vi"]], pd.DataFrame(case[measure]), rtol=1e-9)
 
 
+def test_the_smd_of_change_scores_equals_metafors():
+    case = pinned("pre_post")
+    found = review(case["data"], "SMD", named(case["data"]) | {"pre_post": "change"}).effects
+    assert_allclose(found[["yi", "vi"]], pd.DataFrame(case["change"]), rtol=1e-9)
+
+
+def test_paired_rows_beside_independent_ones():
+    case = pinned("pre_post")
+    paired = case["paired"]
+    sheet = pd.DataFrame(case["data"]).assign(ti=paired["ti"], design=["within"] * 2 + ["between"])
+    means = {"m1i": "m1i", "sd1i": "sd1i", "m2i": "pre_m1i", "sd2i": "pre_sd1i"}
+    pairs = {"pairs": "n1i", "ri": "ri"}
+    routes = [{"when": {"design": "within"}, **pairs}, {"n1i": "n1i", "n2i": "n2i"}]
+    for measure in ("SMD", "MD", "ROM"):
+        found = review(sheet, measure, means | {"routes": routes})
+        assert found.effects.route.tolist() == ["means and SD, paired"] * 2 + ["means and SD"]
+        assert_allclose(found.effects[["yi", "vi"]][:2], pd.DataFrame(paired[measure])[:2], 1e-9)
+    assert found.summary.participants == 20 + 50 + 18
+    of_t, factor = review(sheet, "SMD", pairs | {"ti": "ti"}).effects, 2 * (1 - sheet.ri)
+    assert_allclose(of_t.yi, paired["SMCC"]["yi"] * factor**0.5, rtol=1e-9)
+    assert_allclose(of_t.vi, paired["SMCC"]["vi"] * factor, rtol=1e-9)
+    assert "name `pairs`" in str(faults(sheet, "SMD", {"ti": "ti", "ni": "n1i", "ri": 0.5})[0])
+
+
+@pytest.mark.parametrize(("written", "borrows"), [("true", True), ("yes", True), ("false", False)])
+def test_borrowing_as_a_plans_file_writes_it(written, borrows):
+    sheet = {"mi": [1, 2], "sdi": [3, nan], "ni": 9}
+    assert len(review(sheet, "MN", named(sheet) | {"borrow_sd": written}).effects) == 1 + borrows
+
+
+def test_an_assumed_correlation_fills_in_for_a_missing_one():
+    sheet = pd.DataFrame(pinned("pre_post")["data"]).assign(ri=[0.47, nan, nan])
+    roles = named([name for name in sheet if name != "ri" and not name.startswith("sd")])
+    found = review(sheet, "SMD", roles | {"routes": [{"ri": "ri"}, {"ri": 0.5}]}).effects
+    assert found["from: ri"].tolist() == [0.47, 0.5, 0.5]
+
+
+def test_a_direction_may_decide_every_sign():
+    sheet = {"a": [5, 20, 5, 5], "c": 10, "n": 50, "way": ["pos", "pos", "neg", "NA"]}
+    effect = {"ai": "a", "ci": "c", "n1i": "n", "n2i": "n"}
+    effect["direction"] = {"column": "way", "always": True}
+    found = review(sheet, "RR", effect)
+    assert_allclose(np.exp(found.effects.yi), [2, 2, 0.5, 0.5])
+    assert found.effects["count: reversed"].tolist() == [True, False, False, False]
+    assert not found.summary.checks
+    assert faults(sheet | {"way": "up"}, "RR", effect)[0].column == "way"
+
+
 def test_morris_worked_example():
     """Morris (2008), as worked on metafor-project.org: d_ppc2 of Table 5, and its variance."""
     sheet = {
@@ -71,6 +119,19 @@ def test_a_row_without_a_pretest_takes_its_posttest_or_says_what_it_lacks():
     found = review(sheet, "SMD", named(sheet.columns.tolist()))
     assert found.effects.route.tolist() == ["pre-post", "means and SD"]
     assert found.excluded.reason.tolist() == ["no effect size from pre-post: pre_sd2i is missing"]
+
+
+@pytest.mark.parametrize("measure", ["COR", "ZCOR"])
+@pytest.mark.parametrize("roles", [["ri"], ["ti"], ["beta", "se_beta"], ["pi"]])
+def test_partial_correlations_equal_metafors(measure, roles):
+    case = pinned("partial")
+    sheet = pd.DataFrame(case["data"]).assign(sign=lambda sheet: np.sign(sheet.ti))
+    effect = named([*roles, "ni", "predictors"]) | {"direction": "sign"}
+    found = review(sheet, measure, effect).effects
+    assert_allclose(found[["yi", "vi"]], pd.DataFrame(case[measure]), rtol=1e-8)
+    assert found.route.str.endswith(", partial").all()
+    wrong = faults(sheet.assign(predictors=[24, 0, 3, 4]), measure, effect)
+    assert [(one.row, one.column) for one in wrong] == [(2, "predictors"), (3, "predictors")]
 
 
 def test_one_sample_against_a_constant():

@@ -70,6 +70,17 @@ def test_conditions_choose_treated_arms_and_leave_their_controls(path):
     ]
 
 
+def test_an_unused_control_says_why(path):
+    text = TRIALS.replace("8,2,10", ",,10") + "C,placebo,0,9,1,10\nD,placebo,0,9,1,10\n"
+    found = run(path, text, exclude={"s": "D"}, **ARMS)
+    assert found.excluded.reason.tolist()[1:] == [
+        "arms: no comparison with this control gives an effect",
+        "no effect size from means and SD: mean is missing, sd is missing",
+        "arms: a control with no treated arm to compare",
+        "exclude: s is D",
+    ]
+
+
 def test_a_group_with_no_control_or_two_is_named(path):
     error = refusal(path, TRIALS.replace("B,placebo", "B,sham") + "A,placebo,0,11,3,30\n", **ARMS)
     assert [(problem.row, problem.message) for problem in error.problems] == [
@@ -101,6 +112,59 @@ def test_a_plan_with_arms_survives_being_stored_and_changed():
     assert SheetPlan.checked(stored).effect.m2i == "change (control arm)"
     with pytest.raises(mg.InputError, match="control's row supplies group 2"):
         SheetPlan.checked({"data": "a.csv", **ARMS, "effect": ONE_ARM | {"m2i": "other"}})
+
+
+TIMES = """s,arm,when,both,n
+A,drug,pre,10 (2),20
+A,drug,post,7 (3),20
+A,placebo,post,9 (2),30
+A,placebo,Pre,11 (4),30
+A,drug,later,8 (3),18
+A,placebo,later,9 (1),25
+B,drug,post,5 (1),10
+B,placebo,post,6 (1),10
+"""
+CHANGES = ONE_ARM | {"ri": 0.5, "pre_m1i": "mean (pretest row)", "pre_sd1i": "sd (pretest row)"}
+BY_TIME = {
+    "study": "s",
+    "split": {"both": ["mean", "sd"]},
+    "pretest": {"column": "when", "values": "pre"},
+    "arms": ARMS["arms"] | {"within": "when"},
+    "effect": CHANGES,
+}
+
+
+def test_pretests_in_rows_of_their_own(path):
+    found = run(path, TIMES, **BY_TIME)
+    assert found.effects.route.tolist() == ["pre-post", "pre-post", "means and SD"]
+    assert found.effects.yi.tolist() == [-1, 0, -1]
+    # The variances of the changes are 4 + 9 - 6 and 16 + 4 - 8.
+    assert found.effects.vi[0] == pytest.approx(7 / 20 + 12 / 30)
+    assert found.excluded.row[found.excluded.reason.str.startswith("pretest")].tolist() == [2, 5]
+    for choice in [{"include": {"when": "later"}}, {"exclude": {"when": ["pre", "post"]}}]:
+        assert run(path, **BY_TIME, **choice).effects.yi.tolist() == [0]
+    last = run(path, **BY_TIME, select={"prefer": {"when": "later"}})
+    assert last.effects.yi.tolist() == [0, -1]
+    assert run(path, **BY_TIME, missing={"mean": 11}).effects.yi.tolist() == [-2, -1, -1]
+    within = {"measure": "SMCR", "m1i": "mean", "m2i": "mean (pretest row)", "ni": "n", "ri": 0}
+    alone = BY_TIME | {"arms": None, "effect": within | {"sd1i": "sd (pretest row)"}}
+    alone["pretest"] = alone["pretest"] | {"within": "arm"}
+    assert run(path, **alone).effects["from: m2i"].tolist() == [10, 11, 10, 11]
+
+
+def test_a_pretests_standard_error_is_of_its_own_sample(path):
+    found = run(path, TIMES, **BY_TIME | {"effect": CHANGES | {"spread": {"always": "SE"}}}).effects
+    assert found["from: pre_sd2i"][:2].tolist() == pytest.approx([4 * 30**0.5] * 2)
+
+
+def test_faults_of_a_pretest_name_its_own_row(path):
+    for cell in ("11 (-4)", "11 or so"):
+        assert places(refusal(path, TIMES.replace("11 (4)", cell), **BY_TIME)) == [(5, "both")]
+    twice = TIMES + "A,placebo,pre,12 (4),31\n"
+    assert places(refusal(path, twice, **BY_TIME)) == [("5, 10", "when")]
+    assert run(path, exclude=[{"when": "pre", "n": 30}], **BY_TIME).effects.yi[0] == 0
+    assert "needs a role in its row" in str(refusal(path, **BY_TIME | {"effect": ONE_ARM}))
+    assert "no such column" in str(refusal(path, **BY_TIME | {"pretest": None}))
 
 
 RESULTS = "s,y,v\nLee 01,1,1\nkim  04,2,1\nLee 01,3,1\n"

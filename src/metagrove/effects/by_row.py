@@ -59,13 +59,16 @@ def row_effects(
                 cells[1::2] = [n1[at], n2[at]][: len(cells) // 2]
             for column, cell in zip(counts, cells, strict=False):
                 column[at] = cell / rows["inflation"]
-    sign, control = np.where(read["flip"], -1, 1), _same_measurement(declared, read)
+    flip = read["flip"]
+    if effect.direction and effect.direction.always:
+        flip = flip ^ (y * read["sign"] < 0)
+    sign, control = np.where(flip, -1, 1), _same_measurement(declared, read)
     columns = {"yi": sign * y + 0.0, "vi": v * read["inflation"], "route": route}  # not -0.0
     columns |= {"n1": n1, "n2": n2 / divisor}
     if not np.isnan(counts[0]).all():
         columns |= dict(zip(COUNTS, counts, strict=True))
-    if COUNTS[0] in columns or read["flip"].any():
-        columns[REVERSED] = read["flip"]
+    if COUNTS[0] in columns or flip.any():
+        columns[REVERSED] = flip
     if (control >= 0).any():
         # Without a formula of its own, each group adds to the variance in proportion to 1 / n.
         share = np.where(

@@ -106,7 +106,10 @@ def _check_way(rows: Rows, effects: Rows, measure: Measure) -> Iterator[Query]:
         yield "direction", direction.column, unsigned, message
     elif direction:
         own = np.where(rows["flip"], -effects["yi"], effects["yi"])
-        message = "The direction disagrees with the row's own numbers, which were used."
+        message = (
+            "The direction disagrees with the row's own numbers, which were used. To let it "
+            "decide, write `direction: {column: ..., always: true}`."
+        )
         yield "direction", direction.column, own * rows["sign"] < 0, message
 
 

@@ -36,8 +36,13 @@ class Rows:
     def groups(self) -> tuple[Values, Values]:
         if self.has("n1i"):
             return self["n1i"], self["n2i"]
-        half = (self["ni"] if self.has("ni") else self["dfi"] + 2) / 2
-        return half, half
+        return self.total() / 2, self.total() / 2
+
+    def total(self) -> Values:
+        """The participants of a form that has no group sizes."""
+        if self.has("pairs"):
+            return self["pairs"]
+        return self["ni"] if self.has("ni") else self["dfi"] + 2
 
     def spread(self, group: str, n: Values) -> Values:
         """The SD of group "1" or "2", or of the one sample ""."""
@@ -56,6 +61,8 @@ class Rows:
         if form.source in ("table", "proportion"):
             a, b, *control = self.counts()
             return a + b, sum(control) if control else np.nan
+        if self.has("pairs"):
+            return self["pairs"], np.nan
         total = self["ni"] if "ni" in named else np.nan
         if not self.has("ni") and "n1i" in named and "n2i" in named:
             known = np.isfinite(self["n1i"] + self["n2i"])
@@ -102,7 +109,7 @@ def _means(rows: Rows, sharing: Values) -> Arguments:
 
 
 def _change(rows: Rows, _: Values) -> Arguments:
-    n, r = rows["ni"], rows["ri"]
+    n, r = rows.total(), rows["ri"]
     if rows.way.form.source == "change":
         return rows["m1i"] - rows["m2i"], rows.spread("1", n), n, r
     return rows["m1i"], rows.spread("1", n), rows["m2i"], rows.spread("2", n), n, r
@@ -129,10 +136,13 @@ def _statistic(rows: Rows, sharing: Values) -> Arguments:
 
     kind, source = rows.way.form.kind, rows.way.form.source
     n1, n2 = rows.groups()
-    n, one_sample = n1 + n2, source == "one d"
+    n, one_sample = n1 + n2, source in ("one d", "paired d")
     df = rows["dfi"] if rows.has("dfi") else n - (1 if one_sample else 2)
+    if rows.has("predictors"):  # each but the first costs a partial correlation one participant
+        n1 = n2 = (n - rows["predictors"] + 1) / 2
+        df = n - rows["predictors"] - 1
     d_per_t = 1 / np.sqrt(n) if one_sample else formulas.d_per_t(n1, n2)
-    value = rows[rows.way.form.roles[0]]
+    value = rows[rows.way.form.roles[0]] / (rows["se_beta"] if rows.has("se_beta") else 1)
     if kind in ("r", "z", "chi-square"):
         r = value if kind == "r" else (value if kind == "z" else np.sqrt(value)) / np.sqrt(n)
         t = formulas.t_from_r(r, df)
@@ -142,7 +152,7 @@ def _statistic(rows: Rows, sharing: Values) -> Arguments:
         r = formulas.r_from_t(t, df)
     turn = np.where(np.isnan(rows["sign"]), 1, rows["sign"] * np.sign(t))
     if one_sample:
-        return turn * t * d_per_t, n
+        return turn * t * d_per_t, n, *([rows["ri"]] if rows.has("pairs") else [])
     if source == "r":
         return turn * r, n1 + n2 / sharing
     return turn * t * d_per_t, n1, n2 / sharing

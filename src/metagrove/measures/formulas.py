@@ -89,6 +89,29 @@ def change_over_raw_sd(change: Values, sd: Values, n: Values, r: Values) -> Effe
     return standardised_change(change / sd, n, 2 * (1 - r))
 
 
+def paired_smd(m1: Values, sd1: Values, m2: Values, sd2: Values, n: Values, r: Values) -> Effects:
+    """Over the root mean square of the two SDs (Cousineau 2020)."""
+    g = hedges_correction(2 * (n - 1) / (1 + r**2)) * (m1 - m2) / np.sqrt((sd1**2 + sd2**2) / 2)
+    return g, 2 * (1 - r) / n + g**2 * (1 + r**2) / (4 * n)
+
+
+def paired_difference(
+    m1: Values, sd1: Values, m2: Values, sd2: Values, n: Values, r: Values
+) -> Effects:
+    return mean(m1 - m2, change_sd(sd1, sd2, r), n)
+
+
+def paired_log_ratio(
+    m1: Values, sd1: Values, m2: Values, sd2: Values, n: Values, r: Values
+) -> Effects:
+    return mean(np.log(m1 / m2), change_sd(sd1 / m1, sd2 / m2, r), n)
+
+
+def smd_from_paired_d(d: Values, n: Values, r: Values) -> Effects:
+    """From the changes' SD to that of one occasion (Dunlap et al. 1996)."""
+    return rescaled(standardised_change(d, n), np.sqrt(2 * (1 - r)))
+
+
 def pre_post_smd(
     change1: Values,
     sd1: Values,
@@ -128,7 +151,7 @@ def log_odds_ratio_from_d(d: Values, n1: Values, n2: Values) -> Effects:
     return rescaled((d, smd_variance(d, n1, n2)), LOGISTIC_SD)
 
 
-def rescaled(effects: Effects, factor: float) -> Effects:
+def rescaled(effects: Effects, factor: Values) -> Effects:
     return effects[0] * factor, effects[1] * factor**2
 
 

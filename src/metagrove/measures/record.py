@@ -21,6 +21,8 @@ Source = Literal[
     "pre-post",  # of each group the mean change, the SD of the changes and n
     "pretest SD",  # the same with the pretest's SD; r, and whether to pool the SDs
     "paired means",  # m1, sd1, m2, sd2, n, r
+    "pairs",  # the same, for a measure of two groups
+    "paired d",  # the mean change over the changes' SD, n, r
     "change",  # m1 - m2, sd1, n, r
     "mean",  # the mean less the constant, sd, n
     "one d",  # a mean over its own SD, n
@@ -81,6 +83,7 @@ class Measure:
     variance_at: Callable[[Values, Values, Values], Values] | None = None  # of effect, n1, n2
     risk_at: Callable[[Values, Values], Values] | None = None  # group 1's: of effect, group 2's
     bias_at: Callable[..., Values] | None = None  # in small samples; of effect, variance, n1, n2
+    has_pretest: bool = False  # a correlation may lower the constant part of every variance
     noisy_variance: bool = False  # it has an estimated factor that errs together with the effect
     plausible: float | None = None  # the coding checks query larger absolute values
     too_few: int = 1  # a sample must be larger than this
@@ -100,11 +103,6 @@ class Measure:
     def weights_can_mislead(self) -> bool:
         """Whether the default rule may ever depart from the rows' own effects and variances."""
         return bool(self.counts or self.variance_at or self.bias_at)
-
-    @property
-    def has_pretest(self) -> bool:
-        """Whether a pre-post correlation may have lowered a part of a row's variance."""
-        return "pre-post" in self.formulas or self.noisy_variance
 
     @property
     def null(self) -> float | None:

@@ -42,6 +42,12 @@ _SPREADS = {
     "CI": "confidence intervals",
     "intervals": "confidence intervals",
 }
+_FROM_T = {
+    "r": "r = t/√(t² + df)",
+    "d": "d = t√(1/n₁ + 1/n₂)",
+    "one d": "d = t/√n",
+    "paired d": "d = t√(2(1 − r)/n) for a paired test",
+}
 _TABLES = {
     "only0": "each {row} with a zero",
     "all": "every {row}",
@@ -92,7 +98,9 @@ def routes(t: Told) -> Iterator[str]:
 
 def signs(t: Told) -> Iterator[str]:
     effect, ways = t.plan.effect, _ways(t)
-    if effect.direction and any(way.form.kind in STATISTICS for way in ways):
+    if effect.direction and effect.direction.always:
+        yield f"Every effect {t.was} given the sign coded in {quoted(effect.direction.column)}."
+    elif effect.direction and any(way.form.kind in STATISTICS for way in ways):
         yield f"Test statistics {t.were} given the sign coded in {quoted(effect.direction.column)}."
     if effect.flip and (t.found is None or t.found.accounting.flipped):
         where = f"{quoted(effect.flip.column)} {t.is_} {' or '.join(effect.flip.reverse)}"
@@ -272,9 +280,15 @@ def _conversions(t: Told, way: Way) -> Iterator[str]:
             "(Chinn, 2000)."
         )
     if form.kind in ("t", "F", "p"):
-        target = {"r": "r = t/√(t² + df)", "d": "d = t√(1/n₁ + 1/n₂)"}.get(form.source, "d = t/√n")
+        target = _FROM_T[form.source]
         route = {"t": "t", "F": "F, by way of t = √F", "p": "p, by way of t"}[form.kind]
         yield f"From {route}, the conversion {t.was} {target}."
+    if "predictors" in form.roles:
+        ratio = ", and t as a coefficient over its standard error" * ("beta" in form.roles)
+        yield (
+            f"From regressions with m predictors, partial correlations {t.were} used, with "
+            f"n − m − 1 degrees of freedom{ratio}."
+        )
     if form.kind in ("z", "chi-square"):
         yield f"From z or √χ², the conversion {t.was} r = z/√N."
     if (form.kind, form.source) in (("d", "r"), ("r", "d"), ("z", "d"), ("chi-square", "d")):
@@ -296,7 +310,11 @@ def _designs(t: Told, ways: list[Way]) -> Iterator[str]:
                 f"The difference in mean change {t.was} divided by the pooled pretest SD "
                 "(Morris, 2008)."
             )
-        if way.form.kind in ("pre-post", "change"):
+        elif way.form.source == "pre-post" and t.measure.formula("pretest SD"):
+            yield f"The difference in mean change {t.was} divided by the pooled SD of the changes."
+        elif way.form.source == "pairs" and t.measure.formula("paired d"):
+            yield f"Paired means {t.were} divided by the root mean square of their two SDs."
+        if way.form.correlates:
             given = "assumed to be" if way.is_constant("ri") else "taken from"
             r = _number_or_column(way.columns["ri"])
             yield f"The correlation between the two occasions {t.was} {given} {r}."

@@ -29,9 +29,15 @@ def rows(t: Told) -> Iterator[str]:
             f"Each set of columns for {names(stack.columns)}{sets} {t.was} taken as a row of its "
             f"own, named in {quoted(stack.name)}."
         )
+    if pretest := plan.pretest:
+        sample = [*pretest.within, *([plan.arms.column] if plan.arms else [])]
+        yield (
+            f"Within {group(t, sample)}, the row in which {quoted(pretest.column)} {t.is_} "
+            f"{' or '.join(pretest.values)} {t('will give', 'gave')} the others’ pretest."
+        )
     if arms := plan.arms:
         control = f"the control ({quoted(arms.column)} {t.is_} {' or '.join(arms.control)})"
-        rows_of = group(t, [*arms.within, *([stack.name] if stack else [])])
+        rows_of = group(t, [*arms.within, *plan.set_column])
         if arms.combine:
             yield f"Within {rows_of}, treated arms {t.were} combined and compared with {control}."
         else:

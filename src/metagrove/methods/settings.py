@@ -47,6 +47,7 @@ _NOUNS = {
     "join": "the list of joined sheets",
     "arms": "the rule for pairing arms",
     "stack": "the rule for stacking columns",
+    "pretest": "the rule for pairing pretests",
     "several_controls": "the rule for several controls",
     "spread": "the rule for converting spreads",
     "multiverse_trees": "the growing of trees in the multiverse",

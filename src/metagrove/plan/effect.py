@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_serializer, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_serializer, model_validator
 
 from metagrove.errors import did_you_mean
 from metagrove.measures import MEASURES
@@ -21,7 +21,7 @@ from metagrove.plan.forms import (
 )
 from metagrove.plan.spread import Spread
 from metagrove.plan.tree import DEFAULT_RHO
-from metagrove.plan.ways import Way, forms_of, open_forms
+from metagrove.plan.ways import NUMBER, Way, forms_of, open_forms
 
 
 class ColumnSetting(Section):
@@ -40,6 +40,7 @@ class Direction(ColumnSetting):
 
     positive: Texts = Field(default=["positive", "pos", "+", "1"])
     negative: Texts = Field(default=["negative", "neg", "-", "-1"])
+    always: bool = False  # true: also for means, counts and computed effects
 
 
 class Flip(ColumnSetting):
@@ -101,6 +102,7 @@ class Roles(Section):
     xi: Text | None = None
     mi: Text | None = None
     ni: Text | None = None
+    pairs: Text | None = None
     ri: Text | None = None
     ti: Text | None = None
     fi: Text | None = None
@@ -108,6 +110,9 @@ class Roles(Section):
     chi2i: Text | None = None
     pi: Text | None = None
     dfi: Text | None = None
+    beta: Text | None = None
+    se_beta: Text | None = None
+    predictors: Text | None = None
     pre_m1i: Text | None = None
     pre_sd1i: Text | None = None
     pre_m2i: Text | None = None
@@ -177,7 +182,7 @@ class Effect(Roles):
     drop00: bool = False
     level: float = Field(default=95, ge=50, lt=100)
     variance: Literal["own", "pooled"] | None = None  # None: as suits the data
-    pre_post: Literal["morris", "becker"] = "morris"
+    pre_post: Literal["morris", "becker", "change"] = "morris"
     borrow_sd: Borrowing | None = None
     leave_out: Texts = Field(default=[])  # routes, by name
     strict: bool = True  # false lets pass the faults that are told from a pattern or a range
@@ -185,7 +190,9 @@ class Effect(Roles):
     @field_validator("borrow_sd", mode="before")
     @classmethod
     def _yes_or_no(cls, given: Any) -> Any:
-        return ({} if given else None) if isinstance(given, bool) else given
+        if isinstance(given, bool | str):  # a plan's file has text
+            return {} if TypeAdapter(bool).validate_python(given) else None
+        return given
 
     @field_validator("pre_post", mode="before")
     @classmethod
@@ -206,10 +213,14 @@ class Effect(Roles):
 
     def ways(self) -> list[Way]:
         ways, last_resorts, inherited = [], [], self.columns()
+        unwanted = None
+        if MEASURES[self.measure].formula("pretest SD"):
+            unwanted = "pretest SD" if self.pre_post == "change" else "pre-post"
         for route in self.routes or [_ANY_ROUTE]:
             own = route.columns()
             columns = inherited | own
             forms = open_forms(self.measure, frozenset(columns), frozenset(own))
+            forms = [pair for pair in forms if pair[0].source != unwanted]
             if self.direct_first:
                 forms = sorted(forms, key=lambda pair: pair[0].converted or pair[1].converted)
             for form, formula in forms:
@@ -241,12 +252,15 @@ class Effect(Roles):
             faults.append(self._advice([], set()))
         if self.direction is None and (unsigned := sorted(kinds & set(UNSIGNED))):
             faults.append(f"{', '.join(unsigned)} has no sign, so name a column in `direction`")
-        if self.direction and ways and not kinds & set(STATISTICS):
+        always = bool(self.direction and self.direction.always)
+        if self.direction and not always and ways and not kinds & set(STATISTICS):
             faults.append(
                 "`direction` gives reported statistics (t, F, p, ...) their sign, and no route "
                 "has one; to reverse some effects, use `flip`"
             )
-        if (self.flip or any(way.flip for way in ways)) and not MEASURES[self.measure].signed:
+        if (always or self.flip or any(way.flip for way in ways)) and not MEASURES[
+            self.measure
+        ].signed:
             faults.append(f"{self.measure} has no sign to flip")
         if ways:
             faults += self._design_faults(ways)
@@ -260,6 +274,8 @@ class Effect(Roles):
                 yield "`split_control` needs a route from the two groups' sizes or counts"
             elif MEASURES[self.measure].groups == 1:
                 yield "`shared_control` needs a route from the two groups' sizes or counts"
+        if any(way.form.kind == "r" and NUMBER.fullmatch(way.columns["ri"]) for way in ways):
+            yield "a number as `ri` is the correlation of two occasions; name `pairs` or a pretest"
         if self.spread and not any(way.form.deviations for way in ways):
             yield "`spread` says what `sd1i` and the other SD roles hold, and no route has one"
         if self.borrow_sd and not any(way.borrows for way in ways):

@@ -61,6 +61,11 @@ class Form:
         return [role for role in self.roles if role in DEVIATIONS]
 
     @property
+    def correlates(self) -> bool:
+        """Whether its `ri` is the correlation of two occasions, and not a result."""
+        return "ri" in self.roles and self.kind != "r"
+
+    @property
     def has_limits(self) -> bool:
         """Whether each group's SD follows from the interval around its mean."""
         return "ci_low1" in self.roles
@@ -114,6 +119,9 @@ def _forms() -> list[Form]:
     pre_post = "pre_m1i pre_sd1i m1i n1i pre_m2i pre_sd2i m2i n2i ri"
     add("pre-post", pre_post, "pretest SD")
     add("pre-post", f"{pre_post} sd1i sd2i", "pre-post")
+    add("change", "m1i sd1i m2i sd2i pairs ri", "pairs", "means and SD, paired")
+    for kind, role in [("t", "ti"), ("F", "fi"), ("p", "pi")]:
+        add(kind, f"{role} pairs ri", "paired d", f"{kind}, paired")
     for spread in ("sd", "se"):
         name = f"means and {spread.upper()}"
         add("means", f"m1i {spread}1i n1i m2i {spread}2i n2i", "means", name)
@@ -142,6 +150,8 @@ def _forms() -> list[Form]:
         first, second = (f"median {others} n".replace(" ", f"{at} ") + f"{at}i" for at in "12")
         add("median", f"{first} {second}", "means", name)
         add("median", f"median {others} ni", "mean", name)
+    for kind, roles in [("r", "ri"), ("t", "ti"), ("t", "beta se_beta"), ("p", "pi")]:
+        add(kind, f"{roles} ni predictors", "r", f"{'beta' if 'beta' in roles else kind}, partial")
     statistics = {"d": "di", "r": "ri", "t": "ti", "F": "fi", "z": "zi", "chi-square": "chi2i"}
     for kind, role in {**statistics, "p": "pi"}.items():
         tested = kind in ("t", "F", "p")

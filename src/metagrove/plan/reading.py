@@ -18,6 +18,7 @@ from metagrove.plan.conditions import Conditions
 
 EVERY_COLUMN = "*"
 CONTROL_ARM = " (control arm)"  # after a column's name: its cell in the control's row
+PRETEST_ROW = " (pretest row)"  # the same, in the row of its pretest
 CONTROL_ROW = f"row number{CONTROL_ARM}"
 SET = "id: set"  # under `stack`, the column of the effects and the excluded rows that names it
 _NULLS = ("null", "~", "")
@@ -175,6 +176,14 @@ class Arms(Section):
     within: Texts = Field(default=[])  # beside the study id
     combine: bool = False
     several_controls: Literal["prefer", "combine"] | None = None  # None: they are a fault
+
+
+class Pretest(Section):
+    """One row for each time. The others can name the cells of their pretest's row."""
+
+    column: Text = Field(description="Name the column that says when a row was measured.")
+    values: Texts = Field(min_length=1, description="List the values that mark a pretest.")
+    within: Texts = Field(default=[])  # beside the study id and the arm
 
 
 class Select(Section):

@@ -13,9 +13,11 @@ from metagrove.plan.forms import RESULTS
 from metagrove.plan.reading import (
     CONTROL_ARM,
     CONTROL_ROW,
+    PRETEST_ROW,
     Arms,
     Correction,
     Join,
+    Pretest,
     Reading,
     Select,
     Stack,
@@ -129,6 +131,7 @@ class SheetPlan(Reading):
     corrections: list[Correction] = Field(default=[], max_length=MAX_CORRECTIONS)
     stack: Stack | None = None
     split: dict[Text, Annotated[Texts, Field(min_length=2, max_length=3)]] = Field(default={})
+    pretest: Pretest | None = None
     arms: Arms | None = None
     include: Conditions = Field(default={})
     exclude: list[Conditions] = Field(default=[])  # a row that meets any entry is left out
@@ -146,6 +149,11 @@ class SheetPlan(Reading):
     def files(self) -> list[str]:
         """Every file that is read, the main one first."""
         return list(dict.fromkeys([self.data, *(join.data or self.data for join in self.join)]))
+
+    @property
+    def set_column(self) -> list[str]:
+        """Under `stack`, arms and pretests are paired within it."""
+        return [self.stack.name] if self.stack else []
 
     @property
     def sets_share_control(self) -> bool:
@@ -206,10 +214,18 @@ class SheetPlan(Reading):
 
     @model_validator(mode="after")
     def _groups_are_named(self) -> Self:
-        steps = [("arms", self.arms), *(("select", step) for step in self.select)]
-        for key, step in [*steps, ("aggregate", self.aggregate)]:
+        steps = [("select", step) for step in self.select]
+        for key, step in [
+            ("pretest", self.pretest),
+            ("arms", self.arms),
+            *steps,
+            ("aggregate", self.aggregate),
+        ]:
             if step and not step.within and self.study is None:
                 raise ValueError(f"under `study: null`, `{key}` needs `within`")
+        named = (name for way in self.effect.ways() for name in way.columns.values())
+        if self.pretest and not any(PRETEST_ROW in name for name in named):
+            raise ValueError(f"`pretest` needs a role in its row, as `pre_m1i: mean{PRETEST_ROW}`")
         if self.stack and self.study is None:
             raise ValueError("the effects that `stack` makes of a row are dependent: name `study`")
         return self

@@ -18,7 +18,7 @@ from metagrove.plan.forms import (
     Form,
 )
 
-_NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
+NUMBER = re.compile(r"-?[0-9]*\.?[0-9]+")
 _COUNTS = ("ai", "bi", "ci", "di", "xi", "mi", "x1i", "x2i")
 
 
@@ -63,12 +63,12 @@ class Way:
 
     def is_constant(self, role: str) -> bool:
         """A sample size, or what a reviewer assumes, may be one number for all rows."""
-        assumed = role == "ri" and self.form.kind in ("change", "pre-post")
-        may_be = assumed or role == "mu" or role in SIZES or role in CLUSTERING
-        return may_be and _NUMBER.fullmatch(self.columns[role]) is not None
+        assumed = role == "ri" and self.form.correlates
+        may_be = assumed or role in ("mu", "pairs") or role in SIZES or role in CLUSTERING
+        return may_be and NUMBER.fullmatch(self.columns[role]) is not None
 
     def is_count(self, role: str) -> bool:
-        return role in SIZES or (self.form.counted and role in _COUNTS)
+        return role in (*SIZES, "pairs") or (self.form.counted and role in _COUNTS)
 
     def route(self, clustered: bool) -> str:
         return f"{self.name}, {CLUSTERED}" if clustered else self.name
@@ -119,7 +119,7 @@ def open_forms(
 
 def _unmeant(named: Collection[str]) -> set[str]:
     """Beside other counts, `di` is a cell and not Cohen's d. Beside a variance, group sizes
-    describe the study, and do not replace one that is missing. Beside a pretest, `ri` is the
-    correlation of the two occasions."""
-    signs = {"d": ("ai", "bi", "ci"), "g": ("vi", "sei", "ci_low"), "r": ("pre_m1i", "pre_m2i")}
+    describe the study, and do not replace one that is missing. Beside a pretest or pairs, `ri` is
+    the correlation of the two occasions."""
+    signs = {"d": ("ai", "bi", "ci"), "g": ("vi", "sei", "ci_low"), "r": ("pre_m1i", "pairs")}
     return {kind for kind, roles in signs.items() if any(role in named for role in roles)}

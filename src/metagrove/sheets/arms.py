@@ -12,22 +12,14 @@ from metagrove.sheets.cells import Cells
 from metagrove.sheets.selection import (
     Reasons,
     check_values_occur,
-    exclusion_words,
-    meeting,
     outranked,
     preference,
+    withdrawals,
 )
 from metagrove.sheets.sheet import Mask
 from metagrove.table import ROWS_NAMED, Floats, Integers, name_rows
 
-CONTROL_USED = "arms: the control of other rows"
-CONTROL_UNUSED = "arms: a control with no treated arm to compare"
 MOST_CONTROLS = 10  # that are combined
-
-
-def within(plan: SheetPlan) -> list[str]:
-    """The columns that make a group of arms, beside the study id."""
-    return [*(plan.arms.within if plan.arms else []), *([plan.stack.name] if plan.stack else [])]
 
 
 class Pairing:
@@ -37,15 +29,11 @@ class Pairing:
         self, cells: Cells, plan: SheetPlan, arms: Arms, groups: Integers, reporting: Mask
     ) -> None:
         self.cells, self.arms, self.groups, self.reporting = cells, arms, groups, reporting
-        self.names = [*dict.fromkeys([*(plan.study.column if plan.study else []), *within(plan)])]
+        ids = plan.study.column if plan.study else []
+        self.names = [*dict.fromkeys([*ids, *arms.within, *plan.set_column])]
         self.is_control = cells.among(arms.column, arms.control)
         check_values_occur(cells, arms.column, arms.control)
-        # Conditions choose comparisons, by the treated row. Only one that names the arm can
-        # mean a control: a range of doses, say, would otherwise take every control away.
-        self.withdrawn = np.full(cells.size, "", dtype=object)
-        for entry in plan.exclude:
-            if any(cells.column(name) is cells.column(arms.column) for name in entry):
-                self.withdrawn[meeting(cells, entry, self.is_control)] = exclusion_words(entry)
+        self.withdrawn = withdrawals(cells, plan.exclude, arms.column, self.is_control)
         self.usable = self.is_control & (self.withdrawn == "")
         if arms.several_controls:
             self._keep_best(~reporting)
@@ -66,14 +54,19 @@ class Pairing:
         self.usable &= ~passed_over
 
     def set_controls_aside(self, reasons: Reasons) -> None:
-        reasons[self.is_control] = CONTROL_UNUSED
-        reasons[self.withdrawn != ""] = self.withdrawn[self.withdrawn != ""]
-        bereft = (self.count == 0) & np.isin(self.groups, self.groups[self.withdrawn != ""])
-        reasons[bereft & (reasons == "")] = "arms: its control is excluded"
-
-    def credit_controls(self, reasons: Reasons) -> None:
-        used = self.controls[:, reasons == ""]
-        reasons[used[used >= 0]] = CONTROL_USED
+        """An unused control keeps its own reason, such as being of another outcome."""
+        groups, withdrawn = self.groups, self.withdrawn != ""
+        alone = ~np.isin(groups, groups[~self.is_control])
+        np.copyto(reasons, self.withdrawn, where=reasons == "")
+        for rows, reason in [
+            (self.is_control & alone, "arms: a control with no treated arm to compare"),
+            (self.is_control, "arms: no comparison with this control gives an effect"),
+            (
+                (self.count == 0) & np.isin(groups, groups[withdrawn]),
+                "arms: its control is excluded",
+            ),
+        ]:
+            reasons[rows & (reasons == "")] = reason
 
     def refuse_faults(self, kept: Mask) -> None:
         """Each `kept` row with a result must name its arm, and have a control but not too many."""

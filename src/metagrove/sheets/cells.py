@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from metagrove.errors import InputError, Problem
 from metagrove.plan.document import FILL_IN
-from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN, Reading
+from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN, PRETEST_ROW, Reading
 from metagrove.sheets.numbers import Notation, Numerals, notation_of, why_not_a_number
 from metagrove.sheets.sheet import Column, Mask, Sheet, as_mask, coding_check
 from metagrove.table import ROWS_NAMED, Floats, Integers, name_rows
@@ -30,7 +30,8 @@ _UNCALCULATED = (
 
 
 def own_name(name: str) -> str:
-    return name.removesuffix(CONTROL_ARM)
+    """Without what points to another row."""
+    return name.removesuffix(CONTROL_ARM).removesuffix(PRETEST_ROW)
 
 
 class Cells:
@@ -44,6 +45,7 @@ class Cells:
         self.checks = list(sheet.checks)
         self.absent: set[str] = set()
         self.controls: Integers | None = None  # under `arms`: the position of each row's control
+        self.pretests: Integers | None = None  # the same for `pretest`
         self.further_controls: Sequence[Integers] = ()  # the second of several, the third, ...
         self.ids: Sequence[str] | None = None  # with a plan: the columns that name a row in it
         self._reading = reading
@@ -51,10 +53,12 @@ class Cells:
         self._reported: dict[str, Mask] = {}
         self._columns: dict[str, Column] = {}
         self._missing: dict[str, Mask] = {}
-        paired = getattr(reading, "arms", None)
+        suffixes = {CONTROL_ARM: "arms", PRETEST_ROW: "pretest"}
         for name in dict.fromkeys([*named, *reading.missing, *reading.percentages]):
-            if name != EVERY_COLUMN and not (paired and name == CONTROL_ROW):
-                own = own_name(name) if paired else name
+            own = name
+            for suffix, setting in suffixes.items():
+                own = own.removesuffix(suffix) if getattr(reading, setting, None) else own
+            if name != EVERY_COLUMN and (name != CONTROL_ROW or own == name):
                 for problem in sheet.lacking([own]):
                     self.absent |= {name, own}
                     self.report(problem)
@@ -67,6 +71,19 @@ class Cells:
         self.controls, self.further_controls = controls, further
         self._columns, self._missing = {}, {}
 
+    def controls_of(self, rows: Mask) -> Mask:
+        found = np.zeros(self.size + 1, dtype=bool)  # the last place takes the -1s
+        for controls in [] if self.controls is None else [self.controls, *self.further_controls]:
+            found[controls[rows]] = True
+        return found[:-1]
+
+    def beside(self, name: str, own: Mask) -> Mask:
+        """What holds of each row, for the row in which `name` has its cell."""
+        for suffix, others in [(PRETEST_ROW, self.pretests), (CONTROL_ARM, self.controls)]:
+            if suffix in name and others is not None:
+                own = own[others] & (others >= 0)
+        return own
+
     def has(self, name: str) -> bool:
         return len(self.sheet.matching(name)) == 1
 
@@ -76,16 +93,17 @@ class Cells:
         return self._columns[name]
 
     def _find(self, name: str) -> Column:
-        sheet, controls = self.sheet, self.controls
+        sheet, suffix = self.sheet, CONTROL_ARM if name.endswith(CONTROL_ARM) else PRETEST_ROW
+        others = self.controls if suffix == CONTROL_ARM else self.pretests
         if self.has(name):
             return sheet[name]
-        if controls is None or name in self.absent or not name.endswith(CONTROL_ARM):
+        if others is None or name in self.absent or not name.endswith(suffix):
             return sheet.remember("empty", lambda: Column(pa.repeat("", self.size)))
         if name == CONTROL_ROW:
             own = sheet.remember("rows", lambda: Column(pa.array(sheet.rows).cast(pa.string())))
         else:
-            own = self.column(own_name(name))
-        return own.remember(controls.tobytes(), lambda: own.take(controls, sheet.origin(own)))
+            own = self.column(name.removesuffix(suffix))
+        return own.remember(others.tobytes(), lambda: own.take(others, sheet.origin(own)))
 
     def numerals(self, name: str) -> Numerals:
         return _numerals(self.column(name))

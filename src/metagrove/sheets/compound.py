@@ -58,9 +58,7 @@ class Split:
     def refuse_faults(self, cells: Cells, needed: Mask, suffix: str = "") -> None:
         message = f"is not {len(self.parts)} numbers ({', '.join(self.parts)}) {self.example}."
         remedy = "Write it so, with NR for a number that is lacking."
-        unclear = self.unclear
-        if suffix and cells.controls is not None:
-            unclear = unclear[cells.controls] & (cells.controls >= 0)
+        unclear = cells.beside(suffix, self.unclear)
         cells.refuse(self.column + suffix, needed & unclear, (message, remedy))
 
 

@@ -72,6 +72,7 @@ def read_results(cells: Cells, effect: Effect, reasons: Reasons, study: Integers
         known = ~np.isnan(sign) | cells.missing(effect.direction.column)
         remedy = "List it under the direction's `positive` or `negative`, or under `missing`."
         signed = np.array([*(way.form.kind in STATISTICS for way in ways), True])[taken]
+        signed |= effect.direction.always
         cells.refuse(
             effect.direction.column, kept & signed & ~known, ("is not a direction.", remedy)
         )
@@ -168,7 +169,10 @@ def _share_found(cells: Cells, way: Way) -> Floats:
     """Zero for a row that has nothing but sample sizes."""
     roles = [role for role in way.needed if not way.is_constant(role)]
     found = {role: ~cells.missing(way.columns[role]) for role in roles}
-    has_result = np.any([found[role] for role in roles if role not in (*SIZES, "dfi")], axis=0)
+    has_result = np.any(
+        [found[role] for role in roles if role not in (*SIZES, "pairs", "dfi", "predictors")],
+        axis=0,
+    )
     return np.asarray(has_result * np.mean(list(found.values()), axis=0))
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN
+from metagrove.plan.reading import CONTROL_ROW, EVERY_COLUMN
 from metagrove.plan.sheet import SheetPlan
-from metagrove.sheets.arms import Pairing, within
+from metagrove.sheets.arms import Pairing
 from metagrove.sheets.cells import Cells, own_name
 from metagrove.sheets.joining import Joined
 from metagrove.sheets.levels import read_ids
+from metagrove.sheets.pretests import Pretests
 from metagrove.sheets.results import effect_columns, number_columns, read_results
 from metagrove.sheets.selection import Reasons, check_conditions, exclusion_reasons, select_best
 from metagrove.sheets.sheet import Mask
@@ -29,14 +30,22 @@ class Rows:
         self.cells = cells = Cells(self.prepared.sheet, plan, self.named, self._numeric)
         cells.ids = plan.study.column if plan.study else plan.label or []
         self.ids = read_ids(cells, plan.study) if plan.study else None
-        self.pairing = None
+        self.pairing: Pairing | None = None
+        self.pretests: Pretests | None = None
+        if plan.pretest:
+            arm, sets = [plan.arms.column] if plan.arms else [], plan.set_column
+            groups = self.groups([*plan.pretest.within, *arm, *sets])
+            self.pretests = Pretests(cells, plan, plan.pretest, groups)
         if plan.arms:
             results = [way.columns[way.form.roles[0]] for way in plan.effect.ways()]
-            groups = self.groups(within(plan))
+            groups = self.groups([*plan.arms.within, *plan.set_column])
             self.pairing = Pairing(cells, plan, plan.arms, groups, self._filled(results))
         self.reasons = exclusion_reasons(cells, plan.include, plan.exclude)
         if self.pairing:
             self.pairing.set_controls_aside(self.reasons)
+        if self.pretests:
+            self.pretests.set_aside(self.reasons)
+            self.pretests.refuse_faults(self.reasons == "")
         kept = self.reasons == ""
         check_conditions(cells, [plan.include, *plan.exclude], kept)
         # A cell that cannot be read must not decide that its row is left out.
@@ -61,12 +70,18 @@ class Rows:
     def read_results(self, cells: Cells, reasons: Reasons) -> pd.DataFrame:
         plan = self.plan
         # Under `arms` a control is known by its row, which `stack` repeats for each set.
-        scope = self.groups(within(plan)[-1:]) if plan.arms and plan.stack else self.study_codes
+        scope = self.groups(plan.set_column) if plan.arms and plan.stack else self.study_codes
         results = read_results(cells, plan.effect, reasons, scope)
         if plan.sets_share_control:
             named = results["control"].to_numpy()
             results["control"] = pd.factorize(np.where(named < 0, -1 - cells.sheet.rows, named))[0]
         return results
+
+    def credit(self, included: Mask) -> None:
+        """Says of each row that the `included` ones read what it was for."""
+        self.reasons[self.cells.controls_of(included)] = "arms: the control of other rows"
+        if self.pretests:
+            self.reasons[self.pretests.of(included)] = "pretest: the pretest of other rows"
 
     def _filled(self, names: Iterable[str]) -> Mask:
         filled = [~self.cells.missing(name) for name in names if name == own_name(name)]
@@ -79,6 +94,7 @@ class Rows:
             return
         plan, cells = self.plan, self.cells
         trial = Cells(cells.sheet, plan, self.named, self._numeric)  # its faults may never matter
+        trial.pretests = cells.pretests
         trial.pair(cells.controls, cells.further_controls)
         reasons = self.reasons.copy()
         self.read_results(trial, reasons)
@@ -95,7 +111,7 @@ class Rows:
             own = own_name(name)
             for split in self.prepared.splits:
                 if any(cells.column(own) is cells.column(part) for part in split.parts):
-                    split.refuse_faults(cells, needed, CONTROL_ARM if own != name else "")
+                    split.refuse_faults(cells, needed, name.removeprefix(own))
 
     def _has_study(self) -> Mask:
         return self.study_codes >= 0
@@ -116,18 +132,17 @@ class Rows:
             self.pairing.set_controls_aside(reasons)
         needed = (reasons == "") & self.has_results()
         twins = [name for name in self.named if name != own_name(name)]
-        if cells.controls is not None and not is_own(twins):
-            controls = cells.controls[needed]
-            needed[controls[controls >= 0]] = True
+        if not is_own(twins):
+            needed |= cells.controls_of(needed)
         joined.refuse_faults(cells, needed)
 
 
 def _named_columns(plan: SheetPlan) -> list[str]:
-    groupings = [plan.arms, *plan.select, plan.aggregate]
+    groupings = [plan.pretest, plan.arms, *plan.select, plan.aggregate]
     return [
         *(name for ids in (plan.study, plan.cluster) if ids for name in ids.column),
         *(plan.label or []),
-        *([plan.arms.column] if plan.arms else []),
+        *(marked.column for marked in (plan.pretest, plan.arms) if marked),
         *(name for grouping in groupings if grouping for name in grouping.within),
         *(name for step in plan.select for name in step.ranked()),
         *(name for entry in [plan.include, *plan.exclude] for name in entry),

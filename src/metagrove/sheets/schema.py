@@ -27,7 +27,7 @@ _CORRECT = "Correct it, list it under `missing`, or exclude the row in the plan.
 _POSITIVE = {
     **dict.fromkeys(["vi", "oe_var"], "variance"),
     **dict.fromkeys(["t1i", "t2i"], "time"),
-    "sei": "standard error",
+    **dict.fromkeys(["sei", "se_beta"], "standard error"),
     "dfi": "df",
 }
 _NOT_NEGATIVE = {
@@ -73,6 +73,8 @@ def _of_one_cell(role: str, x: Floats, way: Way) -> Iterator[Rule]:
             yield role, x <= 1, "is too small a group to have a standard deviation."
         if kind == "median":
             yield role, x < 5, "is too small a sample to estimate an SD from its median and spread."
+    elif role == "pairs":
+        yield role, x <= 2, "is too few pairs: it takes more than 2."
     elif role in SIZES:
         yield role, x <= 0, "is not a sample size."
     elif role in _POSITIVE or (role == "ti" and kind == "rate"):
@@ -145,6 +147,15 @@ def _across_cells(way: Way, measure: Measure, rows: Numbers) -> Iterator[Rule]:
         for role, other in [(first, second), (second, first)]:
             message = f"gives no ratio of means, since {way.columns[other]} is positive."
             yield role, (rows[role] < 0) & (rows[other] > 0), message
+    if "predictors" in roles:
+        counted = rows["predictors"]
+        yield (
+            "predictors",
+            counted < 1,
+            "is not 1 or more: the one of interest counts.",
+        )
+        too_many = (rows["ni"] - counted + 1 <= measure.too_few) & (counted > 1)
+        yield "predictors", too_many, f"is too many for the sample ({way.columns['ni']})."
     sizes = [role for role in roles if role in SIZES]
     if sizes and (not way.form.counted or measure.formula("r")):
         message = f"is too small a sample: {measure.name} needs more than {measure.too_few} in all."

@@ -74,6 +74,18 @@ def exclusion_reasons(cells: Cells, include: Conditions, exclude: Sequence[Condi
     return reasons
 
 
+def withdrawals(cells: Cells, exclude: Sequence[Conditions], column: str, rows: Mask) -> Reasons:
+    """Why these controls or pretests are left out, which only an entry that names `column` does.
+
+    A range of doses or weeks, say, would otherwise take all of them away.
+    """
+    reasons = np.full(cells.size, "", dtype=object)
+    for entry in exclude:
+        if any(cells.column(name) is cells.column(column) for name in entry):
+            reasons[meeting(cells, entry, rows)] = exclusion_words(entry)
+    return reasons
+
+
 def check_conditions(cells: Cells, entries: Sequence[Conditions], kept: Mask) -> None:
     """Text in a range's column is a fault only in the rows that nothing else left out."""
     for conditions in entries:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from metagrove.plan.effect import Effect
-from metagrove.plan.reading import CONTROL_ARM
+from metagrove.plan.reading import PRETEST_ROW
 from metagrove.plan.ways import Way
-from metagrove.sheets.cells import Cells
+from metagrove.sheets.cells import Cells, own_name
 from metagrove.sheets.sheet import Mask
 from metagrove.table import Floats, Integers
 
@@ -32,9 +32,7 @@ def convert_spreads(
             sd = _as_sd("CI", half[rows], roles[f"n{group}i"][rows], effect.level)
             roles.setdefault(f"sd{group}i", np.full(cells.size, np.nan))[rows] = sd
         for role in way.form.deviations if effect.spread and rows.any() else []:
-            values, own_size = roles[role], f"n{role[-2]}i"
-            n = roles[own_size] if own_size in way.form.roles else roles["ni"]
-            n = n / 2 if way.form.halves else n
+            values, n = roles[role], _size(cells, way, role, roles)
             kinds = _rows_by_kind(cells, effect, way, role, rows & ~np.isnan(values))
             for place, (kind, own) in enumerate(kinds.items()):
                 values[own] = _as_sd(kind, values[own], n[own], effect.level)
@@ -42,10 +40,23 @@ def convert_spreads(
     return further
 
 
+def _size(cells: Cells, way: Way, role: str, roles: dict[str, Floats]) -> Floats:
+    """Of the sample whose spread this is. A pretest's row may have its own."""
+    size = next(one for one in (f"n{role[-2]}i", "pairs", "ni") if one in way.form.roles)
+    n = roles[size] / (2 if way.form.halves else 1)
+    if PRETEST_ROW in way.columns[role] and not way.is_constant(size):
+        own = cells.numbers(_in_row_of(way.columns[role], way.columns[size]), counts=True)
+        return np.where(np.isnan(own), n, own)
+    return n
+
+
+def _in_row_of(cell: str, name: str) -> str:
+    return own_name(name) + cell.removeprefix(own_name(cell))
+
+
 def _kind_column(effect: Effect, way: Way, role: str) -> str:
     assert effect.spread is not None
-    name = effect.spread.column[-1 if "2" in role else 0]
-    return name + CONTROL_ARM * way.columns[role].endswith(CONTROL_ARM)
+    return _in_row_of(way.columns[role], effect.spread.column[-1 if "2" in role else 0])
 
 
 def _rows_by_kind(cells: Cells, effect: Effect, way: Way, role: str, rows: Mask) -> dict[str, Mask]:

@@ -56,8 +56,7 @@ def validate_sheet(
     rows.refuse_unreadable(rows.named, kept)
     results = rows.read_results(cells, reasons)
     included = reasons == ""
-    if rows.pairing:
-        rows.pairing.credit_controls(reasons)
+    rows.credit(included)
     _refuse_summary_rows(cells, plan, included)
     places: dict[str, Any] = {"row": cells.sheet.rows}
     if plan.stack:

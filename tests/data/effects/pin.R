@@ -34,6 +34,14 @@ change <- function(measure, g) escalc(
 contrast <- function(measure) list(yi = as.vector(change(measure, 1)$yi - change(measure, 2)$yi),
                                    vi = change(measure, 1)$vi + change(measure, 2)$vi)
 
+changes <- lapply(1:2, function(g) change("MC", g))
+of_changes <- escalc("SMD", m1i = changes[[1]]$yi, sd1i = sqrt(changes[[1]]$vi * trials$n1i), n1i = trials$n1i,
+                     m2i = changes[[2]]$yi, sd2i = sqrt(changes[[2]]$vi * trials$n2i), n2i = trials$n2i)
+paired <- lapply(c(SMD = "SMCRP", MD = "MC", ROM = "ROMC", SMCC = "SMCC"), function(measure)
+  lapply(with(trials, escalc(measure, m1i = m1i, sd1i = sd1i, m2i = pre_m1i, sd2i = pre_sd1i,
+                             ni = n1i, ri = ri)), as.vector))
+paired$ti <- paired$MD$yi / sqrt(paired$MD$vi)
+
 hazards <- read.csv("tests/data/effects/hazard_ratio_ci.csv")
 wald <- conv.wald(out = HR, ci.lb = Lower.CI, ci.ub = Upper.CI, data = hazards, transf = log)
 
@@ -60,11 +68,23 @@ of_arms <- function(control) lapply(c(SMD = "SMD", MD = "MD", RR = "RR"), functi
 arms <- list(data = arm, combine = of_arms(list(c("placebo", "waiting"))),
              prefer = of_arms(list("placebo", "placebo", "placebo", "waiting")))
 
+models <- do.call(rbind, lapply(1:4, function(m) {
+  x <- matrix(rnorm(25 * m * m), ncol = m)
+  y <- x[, 1] * (m - 2.5) / 3 + rnorm(nrow(x))
+  fit <- coef(summary(lm(y ~ x)))[2, ]
+  others <- cbind(1, x[, -1])
+  data.frame(beta = fit[[1]], se_beta = fit[[2]], ti = fit[[3]], pi = fit[[4]], ni = nrow(x), predictors = m,
+             ri = cor(lm.fit(others, y)$residuals, lm.fit(others, x[, 1])$residuals))
+}))
+partial <- c(list(data = models), lapply(c(COR = "PCOR", ZCOR = "ZPCOR"), function(measure)
+  lapply(escalc(measure, ti = models$ti, ni = models$ni, mi = models$predictors), as.vector)))
+
 write_json(list(
   metafor = unbox(as.character(packageVersion("metafor"))), medians = medians,
   aggregate = list(data = rows, merged = merged, averaged = averaged),
-  pre_post = list(data = trials, SMD = contrast("SMCR"), MD = contrast("MC")),
-  arms = arms, hazards = list(yi = as.vector(wald$yi), vi = wald$vi),
+  pre_post = list(data = trials, SMD = contrast("SMCR"), MD = contrast("MC"),
+                  change = lapply(of_changes, as.vector), paired = paired),
+  arms = arms, partial = partial, hazards = list(yi = as.vector(wald$yi), vi = wald$vi),
   exact = list(PLO = limits(binom.test), IRLN = limits(poisson.test)),
   inverse = list(angles = angles, p = transf.ipft.hm(angles, targs = list(ni = cases$Total)))
 ), "tests/data/effects/pinned.json", digits = I(14), dataframe = "columns")
