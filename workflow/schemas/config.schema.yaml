@@ -93,6 +93,7 @@ $defs:
         default: [positive, pos, +, '1']
       negative:
         default: [negative, neg, '-', '-1']
+      always: {default: false}
     additionalProperties: false
   Effect:
     properties:
@@ -125,6 +126,7 @@ $defs:
       xi: {}
       mi: {}
       ni: {}
+      pairs: {}
       ri: {}
       ti: {}
       fi: {}
@@ -132,6 +134,9 @@ $defs:
       chi2i: {}
       pi: {}
       dfi: {}
+      beta: {}
+      se_beta: {}
+      predictors: {}
       pre_m1i: {}
       pre_sd1i: {}
       pre_m2i: {}
@@ -183,7 +188,7 @@ $defs:
         examples: [own, pooled]
       pre_post:
         default: morris
-        examples: [morris, becker]
+        examples: [morris, becker, change]
       borrow_sd: {$ref: '#/$defs/Borrowing'}
       leave_out: {}
       strict: {default: true}
@@ -232,6 +237,13 @@ $defs:
       label: {}
       labels: {}
     additionalProperties: false
+  Pretest:
+    description: One row for each time. The others can name the cells of their pretest's row.
+    properties:
+      column: {description: Name the column that says when a row was measured.}
+      values: {description: List the values that mark a pretest.}
+      within: {}
+    additionalProperties: false
   RegressionSettings:
     description: The terms of one meta-regression.
     properties:
@@ -270,6 +282,7 @@ $defs:
         items: {$ref: '#/$defs/Correction'}
       stack: {$ref: '#/$defs/Stack'}
       split: {}
+      pretest: {$ref: '#/$defs/Pretest'}
       arms: {$ref: '#/$defs/Arms'}
       include:
         additionalProperties: {$ref: '#/$defs/metagrove__plan__conditions__Condition'}
@@ -344,6 +357,7 @@ $defs:
       xi: {}
       mi: {}
       ni: {}
+      pairs: {}
       ri: {}
       ti: {}
       fi: {}
@@ -351,6 +365,9 @@ $defs:
       chi2i: {}
       pi: {}
       dfi: {}
+      beta: {}
+      se_beta: {}
+      predictors: {}
       pre_m1i: {}
       pre_sd1i: {}
       pre_m2i: {}
