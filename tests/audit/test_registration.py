@@ -126,6 +126,15 @@ def test_the_order_of_preferences_is_a_setting(tmp_path):
     assert statuses(tmp_path, run) == ["post hoc"] * 4
 
 
+def test_the_order_of_choices_counts_where_one_overrides_another(tmp_path):
+    rho, rats = {"low": {"rho": 0.2}}, {"none": {"exclude": {"species": "rat"}}}
+    choices = {"a": rho, "b": {"high": {"rho": 0.8}}}
+    for name, both, status in (("one", choices, "post hoc"), ("two", choices | {"b": rats}, P)):
+        freeze(tmp_path / name, plan(multiverse=both))
+        run = plan(multiverse=dict(reversed(both.items())))
+        assert statuses(tmp_path / name, run) == [P] * 4 + [status]
+
+
 WHOLE = {
     "trees": {},
     "outcomes": {"pain": {"include": {"what": "pain"}}, "sleep": {"include": {"what": "sleep"}}},

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from metagrove.methods.settings import is_display
-from metagrove.plan.defaults import Place
+from metagrove.plan.changes import Place
 from metagrove.plan.review import Plan
 from metagrove.records import Record
 
@@ -105,7 +105,14 @@ def _order_matters(inner: Place, first: list[str], second: list[str], entries: R
     if inner == ("trees",):
         ranks = {name: _tree_rank(entries[name] or {}) for name in first}
         return min(first, key=ranks.__getitem__) != min(second, key=ranks.__getitem__)
+    if inner == ("multiverse",):  # where two choices set the same, the later one wins
+        keys = [key for name in first for key in _set_by(entries[name] or {})]
+        return len(set(keys)) < len(keys)
     return inner in (("moderators",), ("select", "prefer"))
+
+
+def _set_by(options: Record) -> set[str]:
+    return {key for change in options.values() for key in change or ()} - {"exclude"}
 
 
 def _ranked(steps: Any) -> list[list[str]]:

@@ -16,7 +16,7 @@ from metagrove.audit.registration import Registration, load_registration
 from metagrove.audit.verdict import Verdict
 from metagrove.errors import InputError
 from metagrove.plan.analyses import Work
-from metagrove.plan.defaults import Place
+from metagrove.plan.changes import Place
 from metagrove.plan.load import load_plan
 from metagrove.plan.review import Plan
 from metagrove.records import NewerFormatError, Record, file_digest, read_json, read_record

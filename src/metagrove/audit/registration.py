@@ -11,10 +11,10 @@ from metagrove.audit.deviations import Change, changes, resolved
 from metagrove.audit.sentences import change_sentence, former_default_sentence
 from metagrove.errors import InputError, Problem
 from metagrove.plan.baseline import OF_TREES
+from metagrove.plan.changes import Place
 from metagrove.plan.defaults import (
     FIRST_RELEASE,
     SECTIONS,
-    Place,
     former_defaults,
     pinned_plan,
     release_number,

@@ -14,7 +14,7 @@ from metagrove.methods.settings import (
     value,
     variant,
 )
-from metagrove.plan.defaults import Place
+from metagrove.plan.changes import Place
 from metagrove.records import Record
 from metagrove.report.words import capital, listing
 

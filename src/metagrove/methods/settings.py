@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from metagrove.measures import MEASURES
+from metagrove.plan.changes import Place
 from metagrove.plan.conditions import Condition
-from metagrove.plan.defaults import Place
 from metagrove.plan.effect import Roles
 from metagrove.plan.forms import CONVERTED
 from metagrove.report.words import listing, plain
@@ -165,7 +165,7 @@ def noun(place: Place) -> str:
         option = f"the option {quoted(rest[1])} of the multiverse’s choice {quoted(rest[0])}"
         return f"{noun(tuple(rest[2:]))} under {option}" if rest[2:] else option
     if rest == ["(order)"]:
-        return f"the order of the {key}"
+        return f"the order of the {key}" + "’s choices" * (key == "multiverse")
     if key in _ENTRIES and rest:
         entry = f"{_ENTRIES[key]} {quoted(rest[0])}"
         return f"{noun(tuple(rest[1:]))} of {entry}" if rest[1:] else entry
