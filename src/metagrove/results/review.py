@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class TreeFinding(Result):
     """What a variant's primary tree says, and whether the main analysis' says the same."""
 
-    supported: bool
+    supported: bool | None  # None: its test was skipped
     leaves: int
     moderators: list[str]
     holds: bool | None = None
@@ -34,11 +34,11 @@ class TreeFinding(Result):
         """A tree that its test rejects counts as the root."""
         if tree.supported is False:
             return cls(supported=False, leaves=1, moderators=[])
-        return cls(supported=True, leaves=tree.leaves, moderators=tree.moderators)
+        return cls(supported=tree.supported, leaves=tree.leaves, moderators=tree.moderators)
 
     def agrees_with(self, main: "TreeFinding") -> bool:
         """Both find nothing, or this one finds the main tree's moderators again."""
-        return self.supported == main.supported and {*main.moderators} <= {*self.moderators}
+        return (self.leaves > 1) == (main.leaves > 1) and {*main.moderators} <= {*self.moderators}
 
 
 class Variant(Result):
