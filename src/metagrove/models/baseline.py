@@ -127,7 +127,7 @@ def _beside(fitter: Fitter) -> dict[str, Any]:
 
 def _influence(fitter: Fitter) -> Influence:
     found, message = leave_one_out(fitter)
-    rows = [LeftOut(**row | {"study": str(row["study"])}) for row in found]
+    rows = [LeftOut.model_validate(row | {"study": str(row["study"])}) for row in found]
     return Influence(studies=fitter.rows.studies, refitted=len(rows), message=message, rows=rows)
 
 

@@ -30,7 +30,7 @@ class Departures(NamedTuple):
 def departures(
     table: EffectTable, group: Integers, settings: BaselineSettings, variance: str | None = None
 ) -> Departures:
-    """The default rule. `group` numbers the reviews from 0, and `variance` is the effect's."""
+    """The default rule. `group` numbers the reviews in order; `variance` is the effect's."""
     count = int(group.max()) + 1
     needed, model = np.zeros(count, bool), np.full(count, settings.method in ("MH", "GLMM"))
     zero_cells, shift = np.zeros(count), np.zeros(count)
@@ -59,29 +59,31 @@ def _has_zero(tables: Tables, measure: Measure) -> Flags:
 
 
 def _shift(table: EffectTable, tables: Tables | None, group: Integers, measure: Measure) -> Floats:
-    kept = ~weightless(table)
+    kept, sizes = ~weightless(table), np.bincount(group)
+    starts = sizes.cumsum() - sizes
 
-    def mean(values: Floats, weights: Floats) -> Floats:
-        return np.bincount(group, weights * values) / np.bincount(group, weights)
+    def total(values: Floats) -> Floats:
+        return np.add.reduceat(values, starts)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         # DerSimonian and Laird's tau2 is close enough to judge by, and needs no iteration.
         weights = kept / table.v
-        total, residuals = np.bincount(group, weights), table.y - mean(table.y, weights)[group]
-        excess = np.bincount(group, weights * residuals**2 - kept) + 1
-        spread = total - mean(weights, weights)
-        tau2 = np.where(spread > 1e-9 * total, np.maximum(excess / spread, 0), 0)[group]
+        precision = total(weights)
+        residuals = table.y - (total(weights * table.y) / precision).repeat(sizes)
+        excess = total(weights * residuals**2 - kept) + 1
+        spread = precision - total(weights**2) / precision
+        tau2 = np.where(spread > 1e-9 * precision, np.maximum(excess / spread, 0), 0).repeat(sizes)
         weights = kept / (table.v + tau2)
-        usual = mean(table.y, weights)
+        precision = total(weights)
+        usual = (total(weights * table.y) / precision).repeat(sizes)
         if tables is None:
-            shift = mean(sample_pull(table, measure, usual[group]), weights)
+            pull = sample_pull(table, measure, usual)
         elif measure.contrast == "odds ratio" and not takes_correction(measure):
-            shift = mean(peto_pull(tables, usual[group], tau2), weights)
+            pull = peto_pull(tables, usual, tau2)
         else:
-            shift = mean(expected_pull(tables, measure, weights, tau2), weights)
-        total = np.bincount(group, weights)
-        spread = np.maximum(total, _between_units(table, group, weights * (table.y - usual[group])))
-        return np.nan_to_num(shift * total / np.sqrt(spread), posinf=0, neginf=0)
+            pull = expected_pull(tables, measure, weights, tau2)
+        spread = np.maximum(precision, _between_units(table, group, weights * (table.y - usual)))
+        return np.nan_to_num(total(weights * pull) / np.sqrt(spread), posinf=0, neginf=0)
 
 
 def _between_units(table: EffectTable, group: Integers, scores: Floats) -> Floats | float:
