@@ -24,7 +24,7 @@ Columns = str | Sequence[str]
 # Columns of a review's effects. Their prefixes keep them apart from the moderators' names.
 CLUSTER, CONTROL, OUTCOME = "id: cluster", "id: control", "id: outcome"
 COUNTS = ("count: events1", "count: total1", "count: events2", "count: total2")
-REVERSED, LOADING = "count: reversed", "shared: loading"
+REVERSED, LOADING, GROWTH = "count: reversed", "shared: loading", "variance: growth"
 FROM, SHEET = "from: ", "sheet: "  # before a role, and before a column that the report shows
 
 LARGEST = 1e30  # the models take high powers of effects and weights
@@ -78,6 +78,7 @@ class EffectTable:
     counts: Counts | None = None
     control: Integers | None = None  # equal in the rows that share a control group; else -1
     loading: Floats | None = None  # two such rows covary by the product of their loadings
+    growth: Floats | None = None  # the factor of y² in v where the sizes do not tell it; else NaN
 
     @property
     def dependent(self) -> bool:
@@ -86,7 +87,7 @@ class EffectTable:
     def take(self, rows: Integers) -> "EffectTable":
         """These rows, with studies and clusters numbered again in order of appearance."""
         study, kept = pd.factorize(self.study[rows])
-        known = {name: getattr(self, name) for name in ("n1", "n2", "control", "loading")}
+        known = {name: getattr(self, name) for name in ("n1", "n2", "control", "loading", "growth")}
         return replace(
             self,
             y=self.y[rows],
@@ -212,7 +213,8 @@ def review_table(effects: pd.DataFrame, moderators: Sequence[str], measure: str)
         loading = as_numbers(effects[LOADING])
     n1, n2 = as_numbers(effects["n1"]), as_numbers(effects["n2"])
     table = replace(table, study_names=names.tolist(), measure=measure, n1=n1, n2=n2)
-    return replace(table, counts=counts, control=control, loading=loading)
+    growth = as_numbers(effects[GROWTH]) if GROWTH in effects else None
+    return replace(table, counts=counts, control=control, loading=loading, growth=growth)
 
 
 def _listed(names: Columns | None) -> list[Any]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from metagrove.measures import MEASURES
 from metagrove.plan.analyses import Analysis
+from metagrove.plan.reading import SET
 from metagrove.results.base import Result
 from metagrove.results.baseline import Baseline, Estimate
 from metagrove.results.registration import Provenance
@@ -77,7 +78,9 @@ def _review(effects: Effects, found: dict[str, Findings], provenance: Provenance
         own: dict[str, Any] = dict(found[work.name]) | {"title": title, "plan": plan}
         return OneOutcome(**dict(provenance), **own)
     # Outcomes may overlap, as where one holds the rows of all the others.
-    tables = [effects[main].effects[["study", "row", "yi", "vi"]] for main in effects.mains]
+    tables = [
+        effects[main].effects.filter(["study", "row", SET, "yi", "vi"]) for main in effects.mains
+    ]
     distinct = pd.concat(tables).drop_duplicates()
     return SeveralOutcomes(
         **dict(provenance),

@@ -11,6 +11,7 @@ import pandas as pd
 from metagrove.effects import ReviewEffects, compute_effects
 from metagrove.errors import InputError, NoRowsLeft, Problem
 from metagrove.plan.analyses import Analysis, ByValues, Work, expand, other_outcome
+from metagrove.plan.reading import SET
 from metagrove.plan.review import Outcome, Settings
 from metagrove.sheets import Source, Validated, outcome_values, validate_sheet
 from metagrove.table import OUTCOME, EffectTable, review_table
@@ -111,8 +112,11 @@ def exported(effects: Effects) -> dict[str, pd.DataFrame]:
     if review.by:  # an outcome's list would hold the rows of all the others
         rows = tables["excluded"].drop(columns=OUTCOME)
         rows["other"] = rows["reason"].str.startswith(other_outcome(review.by))
-        rows = rows[rows.groupby("row")["row"].transform("size") == len(effects.mains)]
-        rows = rows.sort_values(["row", "other"], kind="stable").drop_duplicates("row")
+        place = [name for name in ("row", SET) if name in rows]
+        rows = rows[
+            rows.groupby(place, dropna=False)["row"].transform("size") == len(effects.mains)
+        ]
+        rows = rows.sort_values(["row", "other"], kind="stable").drop_duplicates(place)
         rows["reason"] = rows["reason"].mask(rows.pop("other"), "its outcome has no effect")
         tables["excluded"] = rows
     if len(by_row := of_all_outcomes("by_row")):
