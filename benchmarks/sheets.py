@@ -32,9 +32,15 @@ BY_ARM = {
     "study": "paper",
     "effect": {"measure": "SMD", "m1i": "m1i", "sd1i": "sd1i", "n1i": "n1i"},
 }
+STACKED = {
+    "data": "times.csv",
+    "stack": {"columns": {"m1i": "m1i *", "sd1i": "sd1i *"}},
+    "arms": {"column": "arm", "control": ["control", "a"], "several_controls": "combine"},
+}
 PLANS = {
     "CSV to validated effects": SheetPlan.checked(SETTINGS),
     "The same with arms and a join": SheetPlan.checked(SETTINGS | BY_ARM),
+    "The same, stacked and with two controls": SheetPlan.checked(SETTINGS | BY_ARM | STACKED),
 }
 
 
@@ -62,6 +68,9 @@ def save_sheets(folder: Path, rows: int) -> None:
         paper=wide.paper.str.partition(" (")[0], arm=np.resize(["control", "a", "b", "c"], rows)
     )
     arms[["paper", "arm", "m1i", "sd1i", "n1i", "dose"]].to_csv(folder / "arms.csv", index=False)
+    times = arms[: rows // 2].fillna({"m1i": 50, "sd1i": 10})
+    sets = {f"{role} {time}": times[role] for role in ("m1i", "sd1i") for time in "12"}
+    times[["paper", "arm", "n1i", "dose"]].assign(**sets).to_csv(folder / "times.csv", index=False)
     arms[["paper", "year", "species"]][::4].to_csv(folder / "papers.csv", index=False)
 
 

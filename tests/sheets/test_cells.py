@@ -171,6 +171,23 @@ def test_a_count_with_a_comma_is_thousands_in_a_sheet_of_points(tmp_path):
     assert found.effects.vi[0] == 1 / 1177
 
 
+def test_a_sheet_of_nothing_but_counts(tmp_path):
+    path, effect = tmp_path / "a.csv", {"measure": "PR", "xi": "x", "ni": "n"}
+    rows = [["x", "n"], ["59", "1,180"], ["0.5", "80"]]
+    found = run(path, as_csv(rows), effect=effect)
+    assert found.effects.yi[0] == 0.05
+    assert [(one.kind, one.rows) for one in found.summary.checks] == [("fractional events", [3])]
+    for text in [as_csv(rows, delimiter=";"), as_csv([*rows, ["1", "12,5"]])]:
+        assert "'1,180' is ambiguous" in str(refusal(path, text, effect=effect))
+
+
+def test_raised_decimal_points(tmp_path):
+    text, split = "both,y\n1·5 (0·25),−0·72\n", {"both": ["m", "v"]}
+    assert run(tmp_path / "a.csv", text, split=split).effects[["yi", "vi"]].values.tolist() == [
+        [-0.72, 0.25]
+    ]
+
+
 @pytest.mark.parametrize(("scale", "values"), [("shares", [0.45, 42]), ("points", [45, 42])])
 def test_the_plan_says_what_a_percentage_is(scale, values, tmp_path):
     settings = {"moderators": {"m": "numeric"}, "percentages": {"m": scale}}

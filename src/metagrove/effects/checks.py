@@ -128,6 +128,10 @@ def _check_design(rows: Rows, effects: Rows, parts: Sequence[Rows]) -> Iterator[
         shares = [rows[role] for role in way.form.roles if role.startswith("percent")]
         message = "No percentage is above 1. If these are proportions, name them as `proportion`."
         yield "percentages", first, every & (0 < np.max(shares) <= 1), message
+    if way.form.counted and way.is_count(way.form.roles[0]):
+        events = np.array(rows.counts()[::2])
+        message = "Events are not whole. If these are shares, name a `proportion` or `percent`."
+        yield "fractional events", first, (events % 1 > 0).any(axis=0), message
     if way.form.kind in STATISTICS and all(one.way.form.halves for one in parts):
         message = (
             "These were taken as tests of two equal groups. For one sample use SMN, and for "

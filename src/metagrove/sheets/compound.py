@@ -11,10 +11,13 @@ import pyarrow as pa
 from metagrove.errors import InputError
 from metagrove.plan.reading import Reading
 from metagrove.sheets.cells import Cells
+from metagrove.sheets.numbers import RAISED_POINT
 from metagrove.sheets.sheet import Column, Lazy, Mask, Sheet
 from metagrove.text import DASHES, FULL_WIDTH
 
-_PLAIN = FULL_WIDTH | str.maketrans(dict.fromkeys(DASHES + "—", "-") | {"[": "(", "]": ")"})
+_PLAIN = FULL_WIDTH | str.maketrans(
+    dict.fromkeys(DASHES + "—", "-") | {"[": "(", "]": ")", RAISED_POINT: "."}
+)
 _LONGEST = 100
 _SAMPLE = 200
 _PIECES = {

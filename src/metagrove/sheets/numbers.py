@@ -18,6 +18,7 @@ _LEAD = r"[1-9]\d{0,2}"
 _WHOLE = rf"\d+{_EXPONENT}"
 _POINT = rf"(\d+\.\d*|\.\d+){_EXPONENT}"
 _COMMA = rf"\d*,\d+{_EXPONENT}"
+RAISED_POINT = "·"  # as in numbers that are pasted from The Lancet
 _GAPS = "\xa0\u2009\u202f'’"
 
 
@@ -29,7 +30,7 @@ class Notation:
     separator: str | None
     comma: bool = False
     points: bool = False  # some cells can only be decimals with a point
-    only_points: bool = False  # there are fractions, and none of them has a decimal comma
+    no_commas: bool = False  # no cell, and no semicolon between cells, speaks for decimal commas
 
 
 class Numerals:
@@ -40,6 +41,7 @@ class Numerals:
         text = pc.if_else(np.isnan(self.stored), column.text, "")
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring_regex(text, f"[{DASHES}]", "-")
+            text = pc.replace_substring(text, RAISED_POINT, ".")
             if pc.any(pc.match_substring_regex(text, "[０-９]")).as_py():
                 text = pa.array([cell.translate(FULL_WIDTH) for cell in text.to_pylist()])
         self.percent = as_mask(pc.ends_with(column.text if column.shows_percent else text, "%"))
@@ -84,7 +86,7 @@ class Numerals:
         self._convert(values, as_point, "", ".")
         self._convert(values, as_comma, "", ",")
         if (np.isnan(values) & as_mask(pc.match_substring_regex(self.text, r"\d"))).any():
-            thousands = "." if counts and notation.only_points else None
+            thousands = "." if counts and notation.no_commas and not self.commas else None
             self._convert_grouped(values, declared or thousands, sure_points, bool(declared))
         if self.percent.any() and percentages != "points":
             # 45 beside 45% may be the same or a hundred times more.
@@ -127,7 +129,8 @@ def notation_of(
         fractions += column.fractions
     # One cell alone may be two numbers, such as the group sizes 12,14.
     comma = declared == "," or (not declared and commas > max(points, 1))
-    return Notation(declared, separator, comma, points > 0, points + fractions > 0 and not commas)
+    no_commas = not commas and (points + fractions > 0 or separator != ";")
+    return Notation(declared, separator, comma, points > 0, no_commas)
 
 
 def why_not_a_number(cell: str, notation: Notation) -> tuple[str, str]:

@@ -143,7 +143,9 @@ def _read_way(cells: Cells, way: Way, applies: Mask) -> tuple[dict[str, Floats],
         role for role in way.form.roles if not (way.is_constant(role) or way.is_count(role))
     ]
     # A mean and its SD that are both in percent are on one scale.
-    in_percent = bool(way.spreads) and cells.all_percentages(way.columns[role] for role in measured)
+    in_percent = bool(way.spreads or way.form.deviations) and cells.all_percentages(
+        way.columns[role] for role in measured if role != "ri"
+    )
     for role, name in way.columns.items():
         if way.is_constant(role):
             values[role] = np.full(cells.size, float(name))
