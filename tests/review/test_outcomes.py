@@ -83,7 +83,8 @@ def test_every_row_is_exported_once(sheet):
 def test_each_stacked_set_of_a_row_is_exported_once():
     sheet = pd.DataFrame({"y a": [0.1, 0.2, 0.3], "y b": [0.1, 0.5, 0.6], "v": [0.1, 0.1, None]})
     stack, effect = {"columns": {"y": "y *"}}, {"measure": "GEN", "yi": "y", "vi": "v"}
-    settings = {"study": None, "stack": stack, "by": "set", "effect": effect}
+    sheet["id"] = ["A", "B", "C"]
+    settings = {"study": "id", "stack": stack, "by": "set", "effect": effect}
     plan = Plan.checked({"reviews": {"r": settings | {"data": "frame"}}})
     effects = preparing.compute(preparing.validate(Work("r", plan.reviews["r"], 0), Source(sheet)))
     excluded = preparing.exported(effects)["excluded"]
