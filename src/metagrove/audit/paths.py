@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
 from metagrove.errors import InputError, Problem, did_you_mean
 from metagrove.measures import MEASURES
-from metagrove.plan.base import Place
+from metagrove.plan.base import Place, members
 from metagrove.plan.claims import Claim
 from metagrove.plan.review import Outcome, Plan, Review
 
@@ -52,10 +51,8 @@ def _follow(kind: Any, claim: Claim, plan: Outcome, path: str | None = None, key
     origin, parts = get_origin(kind), get_args(kind)
     if kind is Any:
         return
-    if origin is Annotated:
-        _follow(parts[0], claim, plan, path, key)
-    elif origin in (Union, UnionType):
-        _any_of([(part, claim, plan, path, key) for part in parts if part is not NoneType])
+    if (options := members(kind)) != [kind]:
+        _any_of([(option, claim, plan, path, key) for option in options])
     elif not path:
         if kind not in (int, float):
             raise InputError("the results hold no number there.")

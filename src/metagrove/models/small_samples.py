@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metagrove.effects.pooled import pooled_table, wild_effects
+from metagrove.effects.pooled import pooled_table, sharers, wild_effects
 from metagrove.measures import Measure
 from metagrove.models.rows import measure_of
 from metagrove.table import EffectTable, Floats, Integers
@@ -13,29 +13,25 @@ _STEP = 1e-4
 _AMPLE_EVENTS, _AMPLE_ROWS, _MOST_BANDS = 10, 5, 5
 
 
-def sizes(table: EffectTable, measure: Measure) -> tuple[Floats, Floats]:
-    """NaN where unknown. A total without its groups is shared equally."""
+def _sizes(table: EffectTable, measure: Measure) -> Floats:
+    """A row for each group, with NaN where unknown."""
     unknown = np.full(len(table.y), np.nan)
-    n1, n2 = (unknown if n is None else n for n in (table.n1, table.n2))
-    if measure.groups == 2:
-        n1, n2 = np.where(np.isnan(n2), n1 / 2, [n1, n2])
-    return n1, n2
+    return measure.group_sizes(*(unknown if n is None else n for n in (table.n1, table.n2)))
 
 
 def _bias(table: EffectTable, measure: Measure, effect: Floats) -> Floats:
     """Splitting a control group changes its rows' weights, but not the bias of its mean."""
     assert measure.bias_at is not None
-    (n1, n2), v = sizes(table, measure), table.v
+    (n1, n2), v = _sizes(table, measure), table.v
     if table.control is not None and table.loading is None and measure.groups == 2:
-        sharers = np.bincount(table.control + 1)[table.control + 1]
-        whole = n2 * np.where(table.control < 0, 1, sharers)
+        whole = n2 * sharers(table.control)
         v, n2 = v * (1 / n1 + 1 / whole) / (1 / n1 + 1 / n2), whole
     return measure.bias_at(effect, v, n1, n2)
 
 
 def sample_pull(table: EffectTable, measure: Measure, effect: Floats) -> Floats:
     """How far each row is expected to pull the mean from `effect`. 0 where sizes are unknown."""
-    n1, n2 = sizes(table, measure)
+    n1, n2 = _sizes(table, measure)
     pull = np.zeros(len(effect))
     if measure.bias_at:
         # With skewed data, the error of a noisy variance pulls up to twice as far again.
@@ -64,7 +60,7 @@ def steadied_table(table: EffectTable, group: Integers | None = None) -> EffectT
         )
     if not (measure.bias_at or measure.noisy_variance):
         return table
-    (n1, n2), y, v = sizes(table, measure), table.y, table.v
+    (n1, n2), y, v = _sizes(table, measure), table.y, table.v
 
     def mean(values: Floats, weights: Floats) -> Floats:
         known = np.isfinite(values * weights)

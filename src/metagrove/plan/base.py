@@ -117,9 +117,9 @@ def follow(
             continue
         place.append(key)
         parents = kinds
-        inner = [_members(held) for parent in parents for held in _held(parent, key)]
-        kinds = [kind for members in inner for kind in members]
-        tag_is_next = tagged and any(len(members) > 1 for members in inner)
+        inner = [members(held) for parent in parents for held in _held(parent, key)]
+        kinds = [kind for options in inner for kind in options]
+        tag_is_next = tagged and any(len(options) > 1 for options in inner)
     return tuple(place), parents
 
 
@@ -131,9 +131,10 @@ def _held(parent: Any, key: str | int) -> list[Any]:
     return list(get_args(parent)[:1]) if get_origin(parent) in (list, tuple) else []
 
 
-def _members(kind: Any) -> list[Any]:
+def members(kind: Any) -> list[Any]:
+    """The plain types that a value of this one may have, other than None."""
     if get_origin(kind) is Annotated:
-        return _members(get_args(kind)[0])
+        return members(get_args(kind)[0])
     if get_origin(kind) in (Union, UnionType):
-        return [member for option in get_args(kind) for member in _members(option)]
+        return [member for option in get_args(kind) for member in members(option)]
     return [] if kind is NoneType else [kind]
