@@ -216,3 +216,9 @@ def test_influence_says_why_a_study_has_no_row(monkeypatch):
     monkeypatch.setattr("metagrove.models.influence.MOST_REFITS", 5)
     with pytest.warns(UserWarning, match="The 5 of 12 studies"):
         assert len(mg.meta_regression(data).influence()) == 5
+
+
+def test_a_moderator_cannot_share_its_name_with_an_interaction():
+    data = pd.DataFrame(np.random.default_rng(0).random((20, 5)), None, [*"mf", "m:f", "yi", "vi"])
+    with pytest.raises(mg.InputError, match="also the name of an interaction"):
+        mg.meta_regression(data, ["m", "f", "m:f"], interactions=[["m", "f"]])

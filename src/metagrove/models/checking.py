@@ -40,8 +40,15 @@ def _term_problems(
         for name in settings.named_moderators()
         if name not in by_name
     ]
+    models = settings, *settings.models.values()
+    products = {":".join(term) for model in models for term in model.interactions}
+    problems += [
+        Problem("is also the name of an interaction.", "Rename the moderator.", column=name)
+        for name in by_name
+        if name in products
+    ]
     everywhere = [moderator for one in (table, *others) for moderator in one.moderators]
-    for model in (settings, *settings.models.values()):
+    for model in models:
         for name, level in model.reference.items():
             levels = {at: None for m in everywhere if m.name == name for at in m.levels}
             if name not in by_name or level_position(list(levels), level) is not None:
