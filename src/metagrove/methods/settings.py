@@ -67,6 +67,9 @@ _NOUNS = {
     "small_study": "the test of small-study effects",
     "moderators": "the list of moderators",
     "interactions": "the list of interactions",
+    "quadratic": "the list of squared moderators",
+    "effect": "the definition of the effect size",
+    "borrow_sd": "the borrowing of missing standard deviations",
     "level": "the confidence level",
     "trees": "the set of trees",
     "model": "the model",
@@ -142,6 +145,8 @@ _ENTRIES = {
 _BY_NAME = {
     "reference": "the reference level of {}",
     "exclude": "the exclusion by {}",
+    "split": "the splitting of {}",
+    "percentages": "the reading of percentages in {}",
     "merge": "the merged level {}",
     "rename": "the new name of the level {}",
     "missing": "the list of codes for a missing value in {}",
