@@ -141,6 +141,15 @@ def test_leaving_out_a_study_is_a_refit_without_it():
     assert 0 < left_out["changed"].sum() < len(left_out)
 
 
+def test_leaving_out_a_study_gives_the_rest_of_its_cluster_more_weight():
+    data = mixed_review(3, 30, effect=0.5).assign(lab=np.arange(30) // 2)
+    settings = {"study": "study", "cluster": "lab", "max_splits": 1, "rho": 0.9}
+    left_out = quick_fit(data, **settings).stability(resamples=0).left_out
+    for row in left_out.itertuples():
+        refit = quick_fit(data[data["study"] != row.study], **settings)
+        assert row.moderators == refit.path["split"][1].split()[0]
+
+
 def test_users_text_stays_text_in_a_notebook():
     tree = quick_fit(stepped(["<b>", "&"], [0, 1]), ["x"])
     assert "<b>" not in tree._repr_html_()

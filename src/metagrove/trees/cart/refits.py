@@ -35,6 +35,8 @@ class CartRefits(Refits):
         return self._nearest_size(grow_path(grower))
 
     def without(self, held_out: Mask) -> Regrown:
+        if self.table.cluster is not None:  # the rest of its cluster gains weight
+            return super().without(held_out)
         regrown = self._nearest_size(grow_path(self.grower, held_out))
         return regrown._replace(group=regrown.group[~held_out])
 
