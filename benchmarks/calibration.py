@@ -69,7 +69,7 @@ def false_claim(review: Review, trees: list[str]) -> Records:
 def detection(review: Review, trees: list[str]) -> Records:
     found = {tree: review.job(tree).verdict() for tree in trees}
     exact = {f"{tree}, exact": set(found[tree].moderators) == review.moderators for tree in trees}
-    return [{tree: found[tree].supported for tree in trees} | exact]
+    return [{tree: found[tree].leaves > 1 for tree in trees} | exact]
 
 
 def further_split(review: Review, trees: list[str]) -> Records:
@@ -94,7 +94,7 @@ def coverage(review: Review, trees: list[str]) -> Records:
         rules = name == "Rules"
         # With fewer than 399, no p is small enough to rule out a spurious split at 5%.
         job = review.job(name, permutations=399 if rules else 0)
-        if not job.verdict().supported:
+        if job.verdict().leaves == 1:
             continue
         tree, suffix = job.run(1), f", {name}" * (len(trees) > 1)
         records.append({f"Trees{suffix}": 1})

@@ -7,6 +7,7 @@ from pytest import approx
 from trees.brute_force import BruteForce
 from trees.made_up import MIXED, job_of, mixed_review, quick_fit
 
+import metagrove as mg
 from metagrove.plan.tree import TreeSettings
 
 EVERY_STEP = {"replicates": 7, "permutations": 120, "resamples": 9, "leave_out": 11}
@@ -91,3 +92,30 @@ def test_the_quick_verdict_is_that_of_the_whole_job(seed):
     tree = whole_job(data, kind, adjust=False, resamples=0, leave_out=0)
     assert verdict.supported == tree.supported
     assert verdict.moderators == (tree.moderators if tree.supported else ())
+
+
+def test_an_untested_tree_is_not_supported_in_a_variant_either():
+    skipped = {"permutations": 0, "adjust": False, "resamples": 0, "leave_out": 0, "replicates": 1}
+    result = mg.analyse(
+        mixed_review(1, 40, effect=2),
+        study="study",
+        effect={"measure": "SMD", "yi": "yi", "vi": "vi"},
+        moderators={"b1": "nominal", "b2": "nominal"},
+        trees={"untested": skipped},
+        sensitivity={"same": {"baseline": {"method": "DL"}}, "part": {"include": {"b2": ["no"]}}},
+    )
+    assert result.tree.verdict == "untested"
+    for variant in result.sensitivity.values():
+        finding = variant.trees["untested"]
+        assert (finding.supported, finding.moderators, finding.holds) == (None, ["b1"], True)
+
+
+@pytest.mark.parametrize("search", ["cart", "rules"])
+def test_a_p_that_equals_alpha_but_for_rounding_is_significant(search):
+    alpha, data = 0.3 / 3, mixed_review(1, 40, effect=2)
+    assert alpha < 1 / 10
+    job = job_of(
+        data, MIXED, TreeSettings(search=search, alpha=alpha, permutations=9, adjust=False)
+    )
+    tree = job.run(1)
+    assert (tree.p_permutation, tree.supported, job.verdict().supported) == (1 / 10, True, True)

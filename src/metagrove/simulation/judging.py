@@ -24,6 +24,7 @@ from metagrove.trees.means import dersimonian_laird
 from metagrove.trees.rules.growth import Growth
 from metagrove.trees.rules.job import RuleJob
 from metagrove.trees.rules.testing import Tests
+from metagrove.trees.support import significant
 
 VERDICTS = 5.0  # for one simulation of both kinds
 _PATIENCE = 60.0  # work above both this and the tree's own needs the plan's consent
@@ -121,6 +122,8 @@ class CartJudge(Judge):
     _WORK = 1.5
     _OVERHEAD, _TEST_OVERHEAD = 1e-3, 2e-3  # of a verdict
 
+    job: CartJob
+
     def __init__(self, job: CartJob, simulations: int | None) -> None:
         # A leaf of barely `min_leaf` studies cannot be regrown in the folds, whatever its effect.
         self.smallest_leaf, self._own = 2 * job.settings.min_leaf, job
@@ -128,15 +131,14 @@ class CartJudge(Judge):
         self.simulations, self._nulls = simulations or 0, list[Floats]()
         if simulations is None:
             tree = self._cheaper(tree)
-        self.job = self._tested = self._with(tree)
-        self._untested = self._with(tree.model_copy(update={"permutations": 0}))
+        self.job = self._each = self._with(tree)
+        if self._shared:
+            self._each = self._with(tree.model_copy(update={"permutations": 0}))
 
     @property
     def procedure(self) -> str:
         tree = self.job.settings
-        folds = (
-            "leave-one-out" if tree.folds == self._tested.grower.studies else f"{tree.folds}-fold"
-        )
+        folds = "leave-one-out" if tree.folds == self.job.grower.studies else f"{tree.folds}-fold"
         test = f" and {tree.permutations} permutations" if tree.permutations else ""
         ending = ", with one null distribution for all reviews" * self._shared
         return f"Trees used {tree.replicates} × {folds} cross-validation{test}{ending}."
@@ -150,21 +152,21 @@ class CartJudge(Judge):
             return np.array([test.null_block(scheme, block) for scheme in SCHEMES]) / dispersion
 
         if self._shared:
-            blocks = range(PermutationTest(self._tested.grower).blocks)
+            blocks = range(PermutationTest(self.job.grower).blocks)
             self._nulls = list(np.concatenate(thread_map(null, blocks, threads), axis=1))
 
     def supports(self, y: Floats) -> bool:
         if self._nulls:
             test, dispersion = self._test(y)
             observed = test.observed() / dispersion
-            if any(p_value(observed, null) > self.job.settings.alpha for null in self._nulls):
+            p = max(p_value(observed, null) for null in self._nulls)
+            if not significant(p, self.job.settings.alpha):
                 return False
-        job = self._untested if self._shared else self._tested
-        return job.with_effects(y).verdict().supported
+        return self._each.with_effects(y).verdict().leaves > 1
 
     def seconds(self) -> float:
-        job = self._untested if self._shared else self._tested
-        return self.simulations * VERDICTS * job.seconds() + self._shared * self._tested.seconds()
+        shared = self._shared * self.job.seconds()
+        return self.simulations * VERDICTS * self._each.seconds() + shared
 
     def _with(self, tree: TreeSettings) -> CartJob:
         return CartJob(replace(self._own.inputs, settings=tree))
@@ -198,7 +200,7 @@ class CartJudge(Judge):
 
     def _test(self, y: Floats) -> tuple[PermutationTest, float]:
         """With the scale of Q_B under the null, which is all that differs much between reviews."""
-        grower = self._tested.grower.with_effects(y)
+        grower = self.job.grower.with_effects(y)
         table, together = grower.table, np.zeros(len(y), np.int64)
         weights = grower.weights(dersimonian_laird(y, table.v, together) * grower.limits.random)
         totals = np.bincount(table.study, weights * (y - np.average(y, weights=weights)))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,9 @@ from numpy.typing import NDArray
 from metagrove.trees.inputs import Inputs
 from metagrove.trees.result import Tree
 from metagrove.trees.stability import PARTS, Refits, Stability
+from metagrove.trees.support import Verdict
 
 Part = dict[str, NDArray[Any]]
-
-
-class Verdict(NamedTuple):
-    """An unsupported tree counts as the root."""
-
-    supported: bool
-    leaves: int = 1
-    moderators: tuple[str, ...] = ()
 
 
 class Job(ABC):

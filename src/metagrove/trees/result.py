@@ -21,6 +21,7 @@ from metagrove.trees.predict import predict
 from metagrove.trees.shape import Shape
 from metagrove.trees.stability import Refits, Stability
 from metagrove.trees.summary import as_html, as_text
+from metagrove.trees.support import Verdict, significant
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -67,9 +68,8 @@ class Tree(ABC):
     @property
     def supported(self) -> bool | None:
         """Whether the tree has a split and passes its test; None if that was skipped."""
-        if self.leaves == 1:
-            return False
-        return None if self.p_permutation is None else self.p_permutation <= self.settings.alpha
+        p, alpha = self.p_permutation, self.settings.alpha
+        return Verdict.of(self._shape, None if p is None else significant(p, alpha)).supported
 
     @property
     def verdict(self) -> TreeVerdict:
@@ -186,13 +186,13 @@ class Tree(ABC):
 
     def _node(self, node: int) -> dict[str, Any]:
         shape, step = self._shape, self._shape.step_of.get(node)
-        asked = () if step is None else shape.condition(2 * step + 1).moderators
+        asked = () if step is None else shape.asked(step)
         return {
             "node": self._position[node],
             "parent": self._position.get(shape.parent(node)),
             "condition": str(shape.condition(node)) if node else None,
             "branch": shape.condition(node).branch if node else None,
-            "moderator": asked[0].name if len(asked) == 1 else None,
+            "moderator": shape.table.moderators[asked[0]].name if len(asked) == 1 else None,
             "k": len(shape.rows_of(node)),
             "studies": self._studies_in(node),
             "estimate": shape.node_estimate(node),

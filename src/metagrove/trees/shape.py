@@ -40,6 +40,10 @@ class Shape(ABC):
     def rows_of(self, node: int) -> Integers: ...
 
     @abstractmethod
+    def asked(self, step: int) -> tuple[int, ...]:
+        """The positions in the table of a step's moderators."""
+
+    @abstractmethod
     def branches(self, step: int) -> tuple[Branch, Branch]:
         """What the rows of a step's two children meet."""
 
@@ -90,8 +94,8 @@ class Shape(ABC):
 
     @property
     def moderators(self) -> tuple[str, ...]:
-        used = {m.name for step in self.steps for m in self.condition(2 * step + 1).moderators}
-        return tuple(m.name for m in self.table.moderators if m.name in used)
+        used = {at for step in self.step_of.values() for at in self.asked(step)}
+        return tuple(self.table.moderators[at].name for at in sorted(used))
 
     def parent(self, node: int) -> int | None:
         return self.divided[(node - 1) // 2] if node else None

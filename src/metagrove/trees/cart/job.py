@@ -23,7 +23,8 @@ from metagrove.trees.cart.pruned import PrunedTree
 from metagrove.trees.cart.refits import VOTERS, CartRefits, adjusted_limits
 from metagrove.trees.cart.result import CartTree
 from metagrove.trees.inputs import Inputs, units_of
-from metagrove.trees.job import Job, Part, Verdict, gather, gathered_stability
+from metagrove.trees.job import Job, Part, gather, gathered_stability
+from metagrove.trees.support import Verdict
 
 
 class CartJob(Job):
@@ -108,12 +109,12 @@ class CartJob(Job):
         return CartTree(self.inputs, pruned, p, limits, found, curves, usual)
 
     def verdict(self) -> Verdict:
-        if self.settings.permutations and not PermutationTest(self.grower).passes():
+        passes = PermutationTest(self.grower).passes() if self.settings.permutations else None
+        if passes is False:
             return Verdict(False)
         replicates = self.settings.replicates if self._given_folds is None else 1
         size = self._validation.early_vote(self._folds, replicates, lead=replicates)
-        pruned = PrunedTree(self.grower, self.path, size)
-        return Verdict(size > 0, pruned.leaves, pruned.moderators)
+        return Verdict.of(PrunedTree(self.grower, self.path, size), passes)
 
     @property
     def _dealt_replicates(self) -> int:

@@ -15,6 +15,7 @@ from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.kernels.layout import TIE
 from metagrove.trees.means import dersimonian_laird, weighted_means
 from metagrove.trees.shuffles import STRATUM, shuffled_within
+from metagrove.trees.support import most_exceptions, significant
 
 SCHEMES = ("flips", "shuffles")
 BLOCK = 50  # draws from one random stream
@@ -81,15 +82,15 @@ class PermutationTest:
     def passes(self) -> bool:
         """Whether p is at most alpha, giving up as soon as it cannot be."""
         settings, observed = self.grower.settings, self.observed()
+        allowed = most_exceptions(settings.permutations, settings.alpha)
         for scheme in SCHEMES:
             null = np.empty((0, len(observed)))
             for block in range(self.blocks):
                 null = np.vstack([null, self.null_block(scheme, block)])
                 # Draws that beat the data at its best size are at least as extreme.
-                beaten = (null >= observed).sum(axis=0).min()
-                if (1 + beaten) / (1 + settings.permutations) > settings.alpha:
+                if (null >= observed).sum(axis=0).min() > allowed:
                     return False
-            if p_value(observed, null) > settings.alpha:
+            if not significant(p_value(observed, null), settings.alpha):
                 return False
         return True
 

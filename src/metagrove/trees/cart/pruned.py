@@ -27,6 +27,9 @@ class PrunedTree(Shape):
     def rows_of(self, node: int) -> Integers:
         return self.path.rows_of(node)
 
+    def asked(self, step: int) -> tuple[int]:
+        return (int(self.path.moderator[step]),)
+
     def branches(self, step: int) -> tuple[Condition, Condition]:
         moderator = self.table.moderators[self.path.moderator[step]]
         return conditions_of(moderator, self.rows_of(2 * step + 1), self.rows_of(2 * step + 2))
@@ -43,8 +46,3 @@ class PrunedTree(Shape):
         rows = self.rows_of(node)
         together = np.zeros(len(rows), np.int64)
         return float(weighted_means(self.table.y[rows], self.weights[rows], together)[0])
-
-    @property
-    def moderators(self) -> tuple[str, ...]:
-        used = np.unique(self.path.moderator[list(self.step_of.values())])
-        return tuple(self.table.moderators[index].name for index in used)

@@ -42,6 +42,9 @@ class GrownTree(Shape):
         stage = self.stages[(node + 1) // 2]
         return np.flatnonzero(stage.working.group == stage.nodes.index(node))
 
+    def asked(self, step: int) -> tuple[int, ...]:
+        return self.stages[step].asked.moderators
+
     def branches(self, step: int) -> tuple[Branch, Branch]:
         return self.stages[step].asked.branches(self.table)
 

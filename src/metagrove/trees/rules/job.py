@@ -6,13 +6,14 @@ import numpy as np
 
 from metagrove.parallel import thread_map
 from metagrove.trees.inputs import Inputs
-from metagrove.trees.job import Job, Part, Verdict, gather, gathered_stability
+from metagrove.trees.job import Job, Part, gather, gathered_stability
 from metagrove.trees.rules.cost import estimate_seconds
 from metagrove.trees.rules.grown import Baseline, GrownTree
 from metagrove.trees.rules.growth import Growth
 from metagrove.trees.rules.result import RuleRefits, RuleTree
 from metagrove.trees.rules.selection import adjusted
 from metagrove.trees.rules.testing import Tests
+from metagrove.trees.support import Verdict
 
 
 class RuleJob(Job):
@@ -57,10 +58,7 @@ class RuleJob(Job):
         return RuleTree(self.inputs, tree, p, found, stability)
 
     def verdict(self) -> Verdict:
-        splits = self.tests.splits()
-        used = sorted({at for step in range(splits) for at in self.growth[step].asked.moderators})
-        names = tuple(self.inputs.table.moderators[at].name for at in used)
-        return Verdict(splits > 0, splits + 1, names)
+        return Verdict.of(self._grown([], 1), passes=True)  # each of its splits has passed
 
     def seconds(self) -> float:
         return estimate_seconds(self.growth)

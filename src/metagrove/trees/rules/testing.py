@@ -15,6 +15,7 @@ from metagrove.trees.intervals import TAIL
 from metagrove.trees.rules.growth import Growth
 from metagrove.trees.rules.kernels.layout import TIE
 from metagrove.trees.rules.step import LANES
+from metagrove.trees.support import most_exceptions
 
 SCHEMES = ("flips", "swaps")
 Block = tuple[str, int]
@@ -26,8 +27,7 @@ class Tests:
         self.drawn: dict[str, Floats] = {}
         draws = self.settings.permutations
         self._blocks = [(s, block) for block in range(-(-draws // LANES)) for s in SCHEMES]
-        # The most draws of a scheme that may reach the statistic.
-        self._allowed = int(self.settings.alpha * (1 + draws) * (1 + TIE)) - 1
+        self._allowed = most_exceptions(draws, self.settings.alpha)  # in each scheme
 
     def splits(self, threads: int | None = 1, batch: int = 0, batches: int = 1) -> int:
         """The number of steps that pass. A batch sees only its own draws, so it is a guess."""
