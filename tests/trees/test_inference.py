@@ -107,6 +107,19 @@ def test_an_imprecise_outlier_within_a_study_does_not_hide_a_moderator(model):
     assert quick_fit(data, study="study", model=model, permutations=199).p_permutation <= 0.02
 
 
+@pytest.mark.parametrize("measure", ["SMD", "ZCOR"])
+def test_studies_of_one_size_are_not_sorted_into_strata_by_their_effects(measure):
+    def supported(difference):
+        moderators = {"a": {"type": "binary", "effect": difference}, "b": "binary"}
+        tree = {"permutations": 39, "replicates": 1, "c": 0}
+        studies = {"measure": measure, "effect": 0.5, "tau2": 0.02, "effects_per_study": 2}
+        found = mg.power(40, 100, **studies, moderators=moderators, tree=tree, simulations=60)
+        return found["power"].item()
+
+    assert supported(0.25) > 0.7
+    assert supported(0) <= stats.binom.ppf(0.95, 60, 0.05) / 60
+
+
 def test_variances_that_grow_with_the_effect_do_not_hide_a_moderator(reference):
     sheet = mg.read_sheet(reference / "sheets/fearlearning_dat.csv")
     roles = dict(zip(["m1i", "sd1i", "n1i", "m2i", "sd2i", "n2i"], sheet.columns[2:8], strict=True))

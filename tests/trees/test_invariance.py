@@ -100,7 +100,7 @@ def test_an_untested_tree_is_not_supported_in_a_variant_either():
         mixed_review(1, 40, effect=2),
         study="study",
         effect={"measure": "SMD", "yi": "yi", "vi": "vi"},
-        moderators={"b1": "nominal", "b2": "nominal"},
+        moderators={"b1": "nominal"},
         trees={"untested": skipped},
         sensitivity={"same": {"baseline": {"method": "DL"}}, "part": {"include": {"b2": ["no"]}}},
     )

@@ -9,7 +9,8 @@ from trees.dense_rules import DenseStep
 from trees.made_up import job_of, mixed_review
 
 from metagrove.plan.tree import TreeSettings
-from metagrove.trees.rules.rearranging import Rearranger, _strata
+from metagrove.trees.rules.rearranging import Rearranger
+from metagrove.trees.shuffles import precision_strata
 
 SETS = [["b1", "b2", "c1", "n1"], ["b2", "o1", "wide"], ["n2", "b1"], ["wide"], ["b1", "b2", "n2"]]
 
@@ -114,7 +115,7 @@ def test_rearrangements_move_only_what_they_should(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_strata_are_runs_of_ten_or_more_that_span_a_range_of_precision(seed):
     variance = np.random.default_rng(seed).lognormal(0, 0.1 + seed / 4, 150).round(1) + 0.1
-    runs = pd.Series(variance).groupby(_strata(variance)).agg(["size", "min", "max"])
+    runs = pd.Series(variance).groupby(precision_strata(variance)).agg(["size", "min", "max"])
     assert len(runs) > 1 or seed == 0
     assert runs["size"].min() >= 10
     assert (runs["min"].to_numpy()[1:] > 1.25 * runs["min"].to_numpy()[:-1]).all()

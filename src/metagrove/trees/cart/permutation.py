@@ -10,16 +10,17 @@ import numpy as np
 
 from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
-from metagrove.table import Floats
+from metagrove.table import Floats, Integers
 from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.kernels.layout import TIE
 from metagrove.trees.means import dersimonian_laird, weighted_means
-from metagrove.trees.shuffles import STRATUM, shuffled_within
+from metagrove.trees.shuffles import STRATUM, precision_strata, shuffled_within
 from metagrove.trees.support import most_exceptions, significant
 
 SCHEMES = ("flips", "shuffles")
 BLOCK = 50  # draws from one random stream
 SPLITS = 3
+_SAME_VARIANCE = 1.1  # as a ratio
 
 
 class PermutationTest:
@@ -44,7 +45,7 @@ class PermutationTest:
             # Large effects often have large variances, as SMDs do. Swapping only among studies of
             # like precision keeps that link, as moving y and v together does for single rows.
             self.rank = variance.argsort(kind="stable").argsort()
-            self.stratum = self.rank * max(1, len(variance) // STRATUM) // len(variance)
+            self.stratum = _strata(variance, self.rank)
 
     def observed(self) -> Floats:
         return self._q_between(self.grower.table.y, self.grower.table.v)[0]
@@ -100,6 +101,15 @@ class PermutationTest:
         score = np.where(steps < forest.splits[:, None], forest.score, 0.0)
         # A tree that stops early carries its last value forward.
         return np.maximum.accumulate(score, axis=1) if self.limits.random else score.cumsum(axis=1)
+
+
+def _strata(variance: Floats, rank: Integers) -> Integers:
+    """Of equal sizes, unless a quarter of the studies have much the same variance."""
+    ordered, count = np.sort(variance), len(variance)
+    run = max(STRATUM, count // 4)
+    if (ordered[run:] < _SAME_VARIANCE * ordered[:-run]).any():
+        return precision_strata(variance)
+    return rank * max(1, count // STRATUM) // count
 
 
 def p_value(observed: Floats, null: Floats) -> float:

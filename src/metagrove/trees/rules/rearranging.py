@@ -4,12 +4,11 @@ import numpy as np
 
 from metagrove.table import Floats, Integers
 from metagrove.trees.inputs import Mask
-from metagrove.trees.rules.kernels.layout import TIE, Bytes
+from metagrove.trees.rules.kernels.layout import Bytes
 from metagrove.trees.rules.working import Working
-from metagrove.trees.shuffles import STRATUM, shuffled_within
+from metagrove.trees.shuffles import precision_strata, shuffled_within
 
 _CLEARLY_UNEQUAL = 10.0  # twice the log likelihood ratio of two variances against one
-_LIKE_PRECISION = 1.25  # the least ratio of variances that a stratum spans
 _FEWEST = 6  # units on a side, for it to draw from itself
 
 
@@ -21,7 +20,7 @@ class Rearranger:
         self.residuals = working.residuals(working.y[:, None])[:, 0]
         self.of_unit = _means(self.residuals, working.e, working.unit)
         self.of_study = _means(self.residuals, working.d, working.study)
-        self.stratum = _strata(working.unit_variance)
+        self.stratum = precision_strata(working.unit_variance)
         self.place = self.stratum.argsort(kind="stable").argsort()
         self.side = _unequal_spread(working, self.of_unit**2 / working.unit_variance, holds)
 
@@ -60,19 +59,6 @@ class Rearranger:
             others = random.integers(len(own), size=(draws, len(own)))
             means[side] = _moved(own - np.average(own, weights=weight), weight, others)
         return means
-
-
-def _strata(variance: Floats) -> Integers:
-    """Runs of like precision. They keep any link between effects and their variances.
-
-    Finer ones would sort studies of one size by their effects, which the swaps would then keep.
-    """
-    ordered, tops, start = np.sort(variance), list[float](), 0
-    while start + 2 * STRATUM <= len(ordered):
-        top = max(ordered[start + STRATUM - 1] * (1 + TIE), ordered[start] * _LIKE_PRECISION)
-        start = int(ordered.searchsorted(top, side="right"))
-        tops += [top] * (start + STRATUM <= len(ordered))
-    return np.searchsorted(tops, variance)
 
 
 def _unequal_spread(working: Working, squares: Floats, holds: Bytes) -> Mask | None:
