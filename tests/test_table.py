@@ -57,3 +57,10 @@ def test_a_column_in_place_of_its_name_is_refused():
     data = pd.DataFrame({"yi": [0.0, 1.0], "vi": 1.0})
     with pytest.raises(mg.InputError, match="A Series stands where"):
         mg.meta_regression(data, yi=data.yi)
+
+
+@pytest.mark.parametrize("role", ["moderators", "study", "cluster"])
+def test_cells_that_hold_lists_are_refused(role):
+    data = pd.DataFrame({"yi": [0.0, 1.0], "vi": 1.0, "x": [["a"], ["a", "b"]]})
+    with pytest.raises(mg.InputError, match="column 'x': a cell holds several values"):
+        mg.meta_regression(data, **{role: "x"})

@@ -232,7 +232,7 @@ def _ids(data: pd.DataFrame, columns: Sequence[str]) -> tuple[Integers, Any]:
         first = np.unique(keys, return_index=True)[1]
         empty = np.any([codes < 0 for codes, _ in parts], axis=0)
         return np.where(empty, -1, keys), [" ".join(part[at] for part in words) for at in first]
-    codes, found = data[columns[0]].array.factorize()
+    codes, found = _distinct(data[columns[0]])
     if found.dtype.kind in "fiub":
         return codes.astype(np.int64), found.tolist()
     names: list[Any] = []
@@ -243,6 +243,14 @@ def _ids(data: pd.DataFrame, columns: Sequence[str]) -> tuple[Integers, Any]:
         if lookup[-1] == len(names):
             names.append(tidy(name) if isinstance(name, str) else name)
     return np.array([*lookup, -1], np.int64)[codes], names
+
+
+def _distinct(column: pd.Series) -> tuple[Any, Any]:
+    try:
+        return column.array.factorize()
+    except TypeError:
+        message, remedy = "a cell holds several values, such as a list.", "Give each cell one."
+        raise InputError(Problem(message, remedy, column=str(column.name))) from None
 
 
 def require_columns(data: pd.DataFrame, names: Sequence[str]) -> None:
@@ -322,7 +330,7 @@ def _moderator(name: str, column: pd.Series, refuse: Callable[..., None]) -> Mod
         levels = list(dict.fromkeys(found))
     else:
         kind = "nominal"
-        codes, uniques = column.array.factorize()
+        codes, uniques = _distinct(column)
         values = uniques.tolist()
         if values and all(map(_is_number, values)):
             return Moderator(name, "numeric", as_numbers(column))
