@@ -110,3 +110,21 @@ def test_a_callers_frame_gets_them_on_request():
     found = mg.effect_sizes(sheet, "PLO", variance="pooled", **named(["xi", "ni"]))
     expected = at_pooled_effect(table(sheet, "PLO", named(["xi", "ni"])))
     assert_allclose(found[["yi", "vi"]].dropna().T, expected)
+
+
+@pytest.mark.parametrize("more", [{}, {"design_effect": 2}])
+@pytest.mark.parametrize("design", ["pre-post", "pairs", "paired t"])
+def test_a_correlated_designs_weight_is_blind_to_its_own_effect(design, more):
+    """Trials of one size differ only by chance, so at the pooled effect they weigh the same."""
+    sheet = {"m": [0.1, 0.5, 0.9, 2.5], "zero": 0, "sd": 1, "n": 10}
+    means = {"m1i": "m", "m2i": "zero"}
+    effect = {
+        "pre-post": means
+        | named(["pre_m1i", "pre_m2i"], ["zero"] * 2)
+        | named(["pre_sd1i", "pre_sd2i", "n1i", "n2i"], ["sd", "sd", "n", "n"]),
+        "pairs": means | {"sd1i": "sd", "sd2i": "sd", "pairs": "n"},
+        "paired t": {"ti": "m", "pairs": "n"},
+    }[design] | {"ri": 0.8, **more}
+    rows = table(sheet, "SMD", effect)
+    at_mean = table(sheet | {"m": [1.0]}, "SMD", effect)
+    assert_allclose(at_pooled_effect(rows)[1], at_mean.v[0], rtol=1e-12)

@@ -122,7 +122,11 @@ def test_dates_are_years_unless_they_stand_among_numbers(tmp_path):
         found = run(tmp_path / name, **settings)
         np.testing.assert_array_equal(found.effects.m, [2020, 2020.5, np.nan])
         assert "dates" in kinds(found)
-    for cell, cause in [("12", "'2020-04-03' is a date."), ("2020-13-01", "no day of the")]:
+    for cell, cause in [
+        ("12", "'2020-04-03' is a date."),
+        ("2020-13-01", "no day of the"),
+        ("14/03/2001", "dates as 2020-01-31"),
+    ]:
         content = f"y,v,m\n1,1,2020-04-03\n2,1,{cell}\n"
         assert cause in str(refusal(tmp_path / "a.csv", content, **settings))
 

@@ -13,7 +13,7 @@ from metagrove.measures.formulas import Values
 from metagrove.plan.effect import Effect
 from metagrove.plan.forms import RESULTS
 from metagrove.sheets.sheet import Mask
-from metagrove.table import CONTROL, COUNTS, LOADING, REVERSED, Floats, Integers
+from metagrove.table import CONTROL, COUNTS, GROWTH, LOADING, REVERSED, Floats, Integers
 
 _MOST_SHARED = 0.999  # of a row's variance, so that two rows never correlate perfectly
 
@@ -30,7 +30,7 @@ def row_effects(
 ) -> RowEffects:
     """`read` has the columns of `sheets.results.read_results`, and `parts` its rows by way."""
     size, measure = len(read["way"]), MEASURES[effect.measure]
-    y, v, n1, n2, of_control, *counts = np.full((9, size), np.nan)
+    y, v, n1, n2, of_control, growth, *counts = np.full((10, size), np.nan)
     route, corrected = np.full(size, None, dtype=object), np.zeros(size, dtype=bool)
     declared = np.where(read["way"] >= 0, read["control"], -1)
     divisor, to = np.ones(size), _zero_cell_rule(parts, effect)
@@ -50,6 +50,8 @@ def row_effects(
                 y[at], v[at] = formula.effect(*given)
             if formula.control:
                 of_control[at] = formula.control(*used)
+            if formula.growth:
+                growth[at] = formula.growth(*used) / v[at]
         n1[at], n2[at] = rows.sizes()
         names = np.array([rows.way.route(False), rows.way.route(True)], dtype=object)
         route[at] = names[(rows["inflation"] > 1).astype(int)]
@@ -79,6 +81,8 @@ def row_effects(
             columns["vi"] = columns["vi"] * (1 + share * (split_between / divisor - 1))
         loading = sign * np.sqrt(np.minimum(share, _MOST_SHARED) * columns["vi"])
         columns |= {CONTROL: control, LOADING: np.where((control < 0) | split, 0.0, loading)}
+    if not np.isnan(growth).all():
+        columns[GROWTH] = growth * columns["vi"]
     return RowEffects(columns, corrected, n1 + np.nan_to_num(n2) / sharers(control))
 
 

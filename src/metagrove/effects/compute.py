@@ -40,6 +40,7 @@ from metagrove.table import (
     CONTROL,
     COUNTS,
     FROM,
+    GROWTH,
     SHEET,
     Integers,
     name_rows,
@@ -212,7 +213,7 @@ def _table(parts: Sequence[Rows], read: Columns, found: RowEffects) -> Columns:
 def _frame(table: Columns, plan: SheetPlan) -> pd.DataFrame:
     columns = {name: table[name] for name in EFFECT_COLUMNS}
     columns |= {name: table[MODERATOR + name] for name in plan.moderators}
-    for prefix in ("id: ", "count: ", "shared: ", FROM, SHEET):
+    for prefix in ("id: ", "count: ", "shared: ", GROWTH, FROM, SHEET):
         columns |= {name: table[name] for name in table if name.startswith(prefix)}
     columns.pop(GROUP, None)
     if CONTROL in columns:

@@ -20,6 +20,7 @@ from metagrove.table import (
     CONTROL,
     COUNTS,
     FROM,
+    GROWTH,
     LOADING,
     REVERSED,
     SHEET,
@@ -139,6 +140,8 @@ def merge_rows(
     # The arms of one control are different people, and a study's outcomes the same ones.
     treated = np.where(combined, table["n1"], np.bincount(blocks, table["n1"])[blocks])
     merged["n1"] = _mean(treated, group)
+    if GROWTH in table:
+        merged[GROWTH] = _mean(table[GROWTH] / v, group) * merged["vi"]
     if COUNTS[0] in table:
         merged |= _effective_counts(table, group, blocks, rho, combined)
     if CONTROL in table:

@@ -14,6 +14,7 @@ from metagrove.measures.formulas import Effects, Values
 from metagrove.table import (
     CONTROL,
     COUNTS,
+    GROWTH,
     LOADING,
     REVERSED,
     Counts,
@@ -32,7 +33,8 @@ def as_table(columns: Mapping[str, Values], measure: Measure) -> EffectTable:
     counts = Counts(*(columns[name] for name in (*COUNTS, REVERSED))) if counted else None
     loading = columns[LOADING] if np.any(np.nan_to_num(columns.get(LOADING, 0))) else None
     rows, control = np.arange(len(y)), columns.get(CONTROL)
-    return EffectTable(y, v, rows, [], (), None, measure.name, n1, n2, counts, control, loading)
+    table = EffectTable(y, v, rows, [], (), None, measure.name, n1, n2, counts, control, loading)
+    return replace(table, growth=columns.get(GROWTH))
 
 
 def sharers(control: Integers) -> Integers:
@@ -112,14 +114,18 @@ def _variance_from_sizes(table: EffectTable, measure: Measure, group: Integers) 
     weight = np.where(
         implied > 0, 1 / measure.variance_at(0.0 if measure.signed else 0.5, n1, n2), np.nan
     )
-    at_pooled = measure.variance_at(_total(weight * table.y, group) / _total(weight, group), n1, n2)
+    pooled = _total(weight * table.y, group) / _total(weight, group)
+    at_pooled = measure.variance_at(pooled, n1, n2)
     # The variance of a cluster trial or of merged rows is a multiple of the plain one. A pre-post
     # design has a smaller constant part, and the same part that grows with the effect.
     factor = table.v / implied
-    if not measure.has_pretest:
-        return np.where(implied > 0, factor * at_pooled, np.nan)
-    shifted = table.v + (at_pooled - implied) * np.maximum(factor, 1)
-    return np.where(implied > 0, np.maximum(shifted, factor * at_pooled / 10), np.nan)
+    v = factor * at_pooled
+    if measure.has_pretest:
+        v = np.maximum(table.v + (at_pooled - implied) * np.maximum(factor, 1), v / 10)
+    if table.growth is not None:
+        constant = np.maximum(table.v - table.growth * table.y**2, table.v / 100)
+        v = np.where(np.isnan(table.growth), v, constant + table.growth * pooled**2)
+    return np.where(implied > 0, v, np.nan)
 
 
 def _one_group(counts: Counts, measure: Measure, group: Integers) -> Effects:

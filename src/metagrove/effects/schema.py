@@ -11,7 +11,7 @@ from metagrove.plan.effect import Roles
 from metagrove.plan.reading import SET
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.validate import ARMS, GROUP
-from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, LOADING, REVERSED, SHEET
+from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, GROWTH, LOADING, REVERSED, SHEET
 
 _FINITE = Check(np.isfinite, error="finite")
 _PLACE = {"row": Column(int, Check.ge(1)), SET: Column(str, required=False)}
@@ -69,6 +69,7 @@ def effects_schema(moderators: Iterable[str]) -> pandera.DataFrameSchema:
         **{name: _optional(float, Check.ge(0)) for name in COUNTS},
         REVERSED: _optional(bool),
         LOADING: _optional(float, _FINITE),
+        GROWTH: _optional(float, Check.ge(0)),
         f"^{FROM}": _optional(float, regex=True),
     }
     shared = Check(

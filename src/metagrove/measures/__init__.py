@@ -35,10 +35,14 @@ _RECORDS = [
             "g": Formula(lambda g, n1, n2: (g, f.smd_variance(g, n1, n2))),
             "means": Formula(f.smd),
             "d": Formula(f.hedges_g),
-            "pretest SD": Formula(f.pre_post_smd),
+            "pretest SD": Formula(
+                f.pre_post_smd, growth=lambda c1, sd1, n1, c2, sd2, n2, *_: 1 / (2 * (n1 + n2))
+            ),
             "pre-post": Formula(f.smd),
-            "pairs": Formula(f.paired_smd),
-            "paired d": Formula(f.smd_from_paired_d),
+            "pairs": Formula(
+                f.paired_smd, growth=lambda m1, sd1, m2, sd2, n, r: (1 + r**2) / (4 * n)
+            ),
+            "paired d": Formula(f.smd_from_paired_d, growth=lambda d, n, r: 1 / (2 * n)),
             "table": Formula(
                 lambda *cells: f.rescaled(f.log_odds_ratio(*cells), 1 / f.LOGISTIC_SD),
                 control=lambda a, b, c, d: f.log_odds(c, d)[1] / f.LOGISTIC_SD**2,

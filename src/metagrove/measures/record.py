@@ -40,6 +40,8 @@ class Formula:
     effect: Callable[..., Effects]
     # The part of the variance that group 2 causes. None: in proportion to 1 / n2.
     control: Callable[..., Values] | None = None
+    # The factor of the effect's square in its variance. None: as in the measure's `variance_at`.
+    growth: Callable[..., Values] | None = None
     converted: bool = False  # by way of another measure
     # What a zero cell's correction changes. The plan's `to` makes it "both", but for "never".
     corrects: Literal["both", "variance", "nothing", "never"] = "both"

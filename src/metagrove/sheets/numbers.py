@@ -151,6 +151,8 @@ def why_not_a_number(cell: str, notation: Notation) -> tuple[str, str]:
         return "has an unclear sign.", "Write it plainly, with a leading minus if it is negative."
     if re.match(r"\d{4}-\d\d-\d\d", cell):
         return "is a date.", "If a spreadsheet made it of a number such as 3.4, type that again."
+    if re.fullmatch(r"\d{1,4}([-./ ])(\d\d?|[A-Za-z]{3,9})\1\d{2,4}", cell):
+        return "looks like a date.", "Write a moderator's dates as 2020-01-31."
     if cell.startswith("#"):
         return "is a spreadsheet's error.", "Mend the formula, or list this under `missing`."
     if re.fullmatch(r"[-\d.,%]*\d%? ?([(\[±/]|\+/?-) ?[-\d.][^a-z]*", cell):

@@ -13,7 +13,7 @@ from metagrove.sheets.cells import Cells
 from metagrove.sheets.limits import check_shape
 from metagrove.sheets.sheet import Column, Lazy, Sheet
 from metagrove.table import Integers
-from metagrove.text import header_key
+from metagrove.text import FULL_WIDTH, header_key
 
 Sets = dict[str, dict[str, str]]  # by a set's name: the header of each new column that it has
 
@@ -97,12 +97,12 @@ def _find_sets(sheet: Sheet, stack: Stack) -> Sets:
 def _matched(sheet: Sheet, patterns: dict[str, str]) -> Sets:
     """In the sheet's order. A header goes to the longest pattern that it fits."""
     longest_first = sorted(patterns, key=lambda new: -len(patterns[new]))
-    compiled = {new: _compiled(patterns[new]) for new in longest_first}
+    compiled = {new: _compiled(patterns[new].translate(FULL_WIDTH)) for new in longest_first}
     found: Sets = {}
     spellings: dict[str, str] = {}
     for header in sheet.names:
         for new, pattern in compiled.items():
-            if match := pattern.fullmatch(header):
+            if match := pattern.fullmatch(header.translate(FULL_WIDTH)):
                 name = spellings.setdefault(header_key(match[1]), match[1].strip(" _."))
                 if (other := found.setdefault(name, {}).setdefault(new, header)) != header:
                     message = f"this and '{other}' are both '{new}' of the set '{name}'."
