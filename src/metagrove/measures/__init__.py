@@ -1,5 +1,7 @@
 """The effect measures, under metafor's names. Each is one record here."""
 
+from functools import partial
+
 from metagrove.measures import formulas as f
 from metagrove.measures import scales
 from metagrove.measures.record import AS_GIVEN, Formula, Measure, Source
@@ -24,8 +26,30 @@ _ONE_SAMPLE: dict[Source, Formula] = {
     "one d": Formula(f.standardised_change),
 }
 
+# What the measures of a family have in common.
+_standardised_difference = partial(
+    Measure, groups=2, small_study="group sizes", variance_at=f.smd_variance, plausible=5, too_few=3
+)
+_standardised_mean = partial(
+    Measure,
+    groups=1,
+    small_study="sample size",
+    variance_at=f.one_sample_variance,
+    plausible=5,
+    too_few=2,
+)
+_of_table = partial(Measure, groups=2, counts="table", small_study="Peters", too_few=3)
+_proportion = partial(
+    Measure,
+    short="Proportion",
+    groups=1,
+    counts="proportion",
+    small_study="sample size",
+    signed=False,
+)
+
 _RECORDS = [
-    Measure(
+    _standardised_difference(
         name="SMD",
         words="standardised mean difference (Hedges' g)",
         coded_words="standardised mean difference",
@@ -49,23 +73,13 @@ _RECORDS = [
                 converted=True,
             ),
         },
-        groups=2,
-        small_study="group sizes",
-        variance_at=f.smd_variance,
-        plausible=5,
-        too_few=3,
     ),
-    Measure(
+    _standardised_difference(
         name="SMDH",
         words="standardised mean difference (unequal variances)",
         cited="Bonett, 2009",
         short="SMD",
         formulas={"means": Formula(f.smd_unequal_variances, needs="two in a group")},
-        groups=2,
-        small_study="group sizes",
-        variance_at=f.smd_variance,
-        plausible=5,
-        too_few=3,
     ),
     Measure(
         name="MD",
@@ -100,30 +114,20 @@ _RECORDS = [
         noisy_variance=True,
         plausible=5,
     ),
-    Measure(
+    _standardised_mean(
         name="SMCC",
         words="standardised mean change (change-score SD)",
         short="SMC",
         formulas={"paired means": Formula(f.change_over_its_sd), **_ONE_SAMPLE},
-        groups=1,
-        small_study="sample size",
-        variance_at=f.one_sample_variance,
-        plausible=5,
-        too_few=2,
     ),
-    Measure(
+    _standardised_mean(
         name="SMCR",
         words="standardised mean change (raw-score SD)",
         cited="Becker, 1988",
         short="SMC",
         formulas={"change": Formula(f.change_over_raw_sd)},
-        groups=1,
-        small_study="sample size",
         has_pretest=True,
         noisy_variance=True,
-        variance_at=f.one_sample_variance,
-        plausible=5,
-        too_few=2,
     ),
     Measure(
         name="MN",
@@ -133,18 +137,13 @@ _RECORDS = [
         groups=1,
         small_study="sample size",
     ),
-    Measure(
+    _standardised_mean(
         name="SMN",
         words="standardised mean",
         short="SMN",
         formulas=_ONE_SAMPLE,
-        groups=1,
-        small_study="sample size",
-        variance_at=f.one_sample_variance,
-        plausible=5,
-        too_few=2,
     ),
-    Measure(
+    _of_table(
         name="OR",
         words="log odds ratio",
         back_words="odds ratio",
@@ -158,30 +157,22 @@ _RECORDS = [
                 converted=True,
             ),
         },
-        groups=2,
-        counts="table",
         contrast="odds ratio",
-        small_study="Peters",
         risk_at=f.risk_at_odds_ratio,
         plausible=7,
-        too_few=3,
     ),
-    Measure(
+    _of_table(
         name="RR",
         words="log risk ratio",
         back_words="risk ratio",
         short="RR",
         scale=scales.RATIO,
         formulas={"table": Formula(f.log_risk_ratio, lambda a, b, c, d: d / (c * (c + d)))},
-        groups=2,
-        counts="table",
         contrast="ratio",
-        small_study="Peters",
         risk_at=f.risk_at_risk_ratio,
         plausible=5,
-        too_few=3,
     ),
-    Measure(
+    _of_table(
         name="RD",
         words="risk difference",
         short="RD",
@@ -191,15 +182,11 @@ _RECORDS = [
                 f.risk_difference, lambda a, b, c, d: f.proportion(c, d)[1], corrects="variance"
             )
         },
-        groups=2,
-        counts="table",
         contrast="difference",
-        small_study="Peters",
         risk_at=f.risk_at_difference,
         plausible=1,
-        too_few=3,
     ),
-    Measure(
+    _of_table(
         name="PETO",
         words="log odds ratio (Peto)",
         back_words="odds ratio",
@@ -210,13 +197,9 @@ _RECORDS = [
             "table": Formula(f.peto_log_odds_ratio, corrects="nothing"),
             "O-E": Formula(f.one_step),
         },
-        groups=2,
-        counts="table",
         contrast="odds ratio",
-        small_study="Peters",
         risk_at=f.risk_at_odds_ratio,
         plausible=7,
-        too_few=3,
     ),
     Measure(
         name="IRR",
@@ -284,48 +267,33 @@ _RECORDS = [
         plausible=2.65,
         too_few=3,
     ),
-    Measure(
+    _proportion(
         name="PR",
         words="proportion",
-        short="Proportion",
         scale=scales.PROPORTION,
         formulas={"proportion": Formula(f.proportion, corrects="variance")},
-        groups=1,
-        counts="proportion",
-        small_study="sample size",
         variance_at=lambda p, n, _: p * (1 - p) / n,
         plausible=1,
-        signed=False,
     ),
-    Measure(
+    _proportion(
         name="PLO",
         words="log odds",
         back_words="proportion",
-        short="Proportion",
         scale=scales.LOGIT,
         formulas={"proportion": Formula(f.log_odds)},
-        groups=1,
-        counts="proportion",
-        small_study="sample size",
         variance_at=f.log_odds_variance,
         plausible=15,
-        signed=False,
     ),
-    Measure(
+    _proportion(
         name="PFT",
         words="Freeman-Tukey transformed proportion",
         back_words="proportion",
         cited="Freeman & Tukey, 1950",
-        short="Proportion",
         scale=scales.double_arcsine(),
         scale_at=scales.double_arcsine,
         formulas={"proportion": Formula(f.double_arcsine, corrects="never")},
-        groups=1,
-        counts="proportion",
-        small_study="sample size",
         variance_at=lambda angle, n, _: 1 / (4 * n + 2),
         plausible=1.571,
-        signed=False,
     ),
     Measure(
         name="IRLN",

@@ -1,14 +1,11 @@
 """One row for each arm: every treated row is paired with its group's control."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from metagrove.errors import Problem
 from metagrove.plan.reading import Arms
 from metagrove.plan.sheet import SheetPlan
-from metagrove.sheets.cells import Cells
+from metagrove.sheets.cells import Cells, Why
 from metagrove.sheets.selection import (
     Reasons,
     check_values_occur,
@@ -17,7 +14,7 @@ from metagrove.sheets.selection import (
     withdrawals,
 )
 from metagrove.sheets.sheet import Mask
-from metagrove.table import ROWS_NAMED, Floats, Integers, name_rows
+from metagrove.table import Floats, Integers
 
 MOST_CONTROLS = 10  # that are combined
 
@@ -55,16 +52,12 @@ class Pairing:
 
     def set_controls_aside(self, reasons: Reasons) -> None:
         """An unused control keeps its own reason, such as being of another outcome."""
-        groups, withdrawn = self.groups, self.withdrawn != ""
-        alone = ~np.isin(groups, groups[~self.is_control])
+        alone, bereft = ~self._with(~self.is_control), self._with(self.withdrawn != "")
         np.copyto(reasons, self.withdrawn, where=reasons == "")
         for rows, reason in [
             (self.is_control & alone, "arms: a control with no treated arm to compare"),
             (self.is_control, "arms: no comparison with this control gives an effect"),
-            (
-                (self.count == 0) & np.isin(groups, groups[withdrawn]),
-                "arms: its control is excluded",
-            ),
+            (bereft & (self.count == 0), "arms: its control is excluded"),
         ]:
             reasons[rows & (reasons == "")] = reason
 
@@ -76,35 +69,29 @@ class Pairing:
         unnamed = needed & cells.missing(arms.column)
         cells.refuse(arms.column, unnamed, ("names no arm.", "Name it, or exclude the row."))
         needed = needed & ~unnamed
-        self._refuse_groups(
-            needed & (self.count == 0),
-            np.ones(cells.size, dtype=bool),
-            "has no control",
-            "Add its control's name to `control`, check `within`, or exclude the group.",
-        )
-        self._refuse_groups(
-            needed & (self.count > self.most),
-            self.usable,
+        remedy = "Add its control's name to `control`, check `within`, or exclude the group."
+        self._refuse(self._with(needed & (self.count == 0)), "has no control", remedy)
+        self._refuse(
+            self._with(needed & (self.count > self.most)) & self.usable,
             f"has over {self.most} controls" if self.most > 1 else "has several controls",
             "Add the column that tells them apart to `within`, "
             + "set `several_controls` to prefer or combine, " * (not arms.several_controls)
             + f"or exclude some with an entry that names '{arms.column}'.",
         )
 
-    def _refuse_groups(self, bad: Mask, shown: Mask, message: str, remedy: str) -> None:
+    def _with(self, rows: Mask) -> Mask:
+        """All the rows of these rows' groups."""
+        return np.isin(self.groups, self.groups[rows])
+
+    def _refuse(self, bad: Mask, fault: str, remedy: str) -> None:
         cells, column = self.cells, self.arms.column
-        faulty = self.groups[bad][np.sort(np.unique(self.groups[bad], return_index=True)[1])]
-        for group in faulty[:ROWS_NAMED]:
-            at = np.flatnonzero(shown & (self.groups == group))
+
+        def why(at: Integers) -> Why:
             named = ", ".join(f"{name} {_listed(cells, name, at[:1])}" for name in self.names)
-            text = f"the group with {named} {message}: {_listed(cells, column, at)}."
-            rows = name_rows(cells.sheet.rows[at])
-            cells.report(Problem(text, remedy, cells.sheet.file, rows, column), int(at[0]))
-        if len(faulty) > ROWS_NAMED:
-            rows = name_rows(cells.sheet.rows[bad & np.isin(self.groups, faulty[ROWS_NAMED:])])
-            text = f"each of {len(faulty) - ROWS_NAMED:,} further groups {message}."
-            cells.report(Problem(text, "", cells.sheet.file, rows, column), cells.size)
+            return f"the group with {named} {fault}: {_listed(cells, column, at)}.", remedy
+
+        cells.refuse_groups(column, self.groups, bad, why)
 
 
-def _listed(cells: Cells, name: str, positions: Sequence[int] | Integers) -> str:
+def _listed(cells: Cells, name: str, positions: Integers) -> str:
     return ", ".join(f"'{cells.column(name).cell(at)}'" for at in positions[:5])

@@ -1,6 +1,5 @@
 """A sheet's cells by column name, as numbers or text. Faults are collected, not raised."""
 
-import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Literal
@@ -11,16 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from metagrove.errors import InputError, Problem
-from metagrove.plan.document import FILL_IN
 from metagrove.plan.reading import CONTROL_ARM, CONTROL_ROW, EVERY_COLUMN, PRETEST_ROW, Reading
 from metagrove.sheets.numbers import Notation, Numerals, notation_of, why_not_a_number
+from metagrove.sheets.pasting import correction_to_paste
 from metagrove.sheets.sheet import Column, Mask, Sheet, as_mask, coding_check
 from metagrove.table import ROWS_NAMED, Floats, Integers, name_rows
 from metagrove.text import MISSING_CODES, fold, plain_number, tidy
 
 Why = tuple[str, str]  # a message and a remedy
 
-_LONGEST_PASTED = 500
 _FEWEST_ALIKE = 4
 _UNCALCULATED = (
     "is a formula that was saved without being calculated.",
@@ -268,7 +266,7 @@ class Cells:
             if column.uncalculated is not None and column.uncalculated[position]:
                 message, remedy = _UNCALCULATED
             elif mendable and self.ids is not None:
-                remedy += self._correction(column, place, alike)
+                remedy += correction_to_paste(self, column, place, alike)
             if origin.whole and (whole := origin.whole.cell(position)) != cell:
                 subject += f" in '{whole}'"
             rows = origin.rows[alike]
@@ -280,41 +278,22 @@ class Cells:
             problem = Problem(message, "", origin.file, name_rows(others), place)
             self._problems.append((self.size, problem))
 
-    def _correction(self, column: Column, name: str, positions: Integers) -> str:
-        """The entry that mends the first of these cells, or all if no other holds their text."""
-        origin, position = self.sheet.origin(column), int(positions[0])
-        typed = origin.whole or column
-        was = typed.coded[1][typed.coded[0][position]]
-        if len(was) > _LONGEST_PASTED or not origin.rows[position]:
-            return ""
-        where = {}
-        for key in self.ids or []:
-            codes, distinct = self.column(key).coded
-            text = distinct[codes[position]]
-            if self.has(key) and 0 < len(text) <= _LONGEST_PASTED:
-                where[key] = text
-        alike = self.among(name, [was]) if self.has(name) else np.ones(self.size, bool)
-        rows = self.sheet.origin(self.column(name)).rows
-        is_general = bool(was) and 1 < len(positions) == len(np.unique(rows[alike]))
-        for key, text in where.items():
-            alike &= self.among(key, [text])
-        entry = [f"where: {json.dumps(where, ensure_ascii=False)}"] if where else []
-        if is_general:
-            entry = []
-        elif not where or len(np.unique(rows[alike])) > 1:
-            entry.append(f"row: {origin.rows[position]}")
-        entry += [
-            f"{key}: {json.dumps(text, ensure_ascii=False)}"
-            for key, text in [("column", name), ("was", was)]
-        ]
-        return (
-            " To mend it in the plan, add to `corrections`: "
-            f"{{{', '.join(entry)}, value: {FILL_IN}, reason: {FILL_IN}}}"
-        )
-
     def refuse_uncalculated(self, name: str, needed: Mask) -> None:
         if (uncalculated := self.column(name).uncalculated) is not None:
             self.refuse(name, needed & uncalculated, _UNCALCULATED)
+
+    def refuse_groups(
+        self, name: str, groups: Integers, bad: Mask, why: Callable[[Integers], Why]
+    ) -> None:
+        """Record a fault for each group's `bad` rows together. `why` gets their positions."""
+        faulty, rows, file = pd.unique(groups[bad]), self.sheet.rows, self.sheet.file
+        for group in faulty[:ROWS_NAMED]:
+            at = np.flatnonzero(bad & (groups == group))
+            self.report(Problem(*why(at), file, name_rows(pd.unique(rows[at])), name), int(at[0]))
+        if len(others := faulty[ROWS_NAMED:]):
+            message = f"{len(others):,} further faults of the kind above."
+            named = name_rows(pd.unique(rows[bad & np.isin(groups, others)]))
+            self.report(Problem(message, "", file, named, name), self.size)
 
     def refuse_column(self, name: str | None, message: str, remedy: str) -> None:
         if name not in self.absent:

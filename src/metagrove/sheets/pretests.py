@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from metagrove.errors import Problem
 from metagrove.plan.reading import Pretest
 from metagrove.plan.sheet import SheetPlan
 from metagrove.sheets.cells import Cells
 from metagrove.sheets.selection import Reasons, check_values_occur, withdrawals
 from metagrove.sheets.sheet import Mask
-from metagrove.table import ROWS_NAMED, Integers, name_rows
+from metagrove.table import Integers
 
 
 class Pretests:
@@ -33,16 +32,10 @@ class Pretests:
         return self.usable & np.isin(self.groups, self.groups[rows | self.cells.controls_of(rows)])
 
     def refuse_faults(self, kept: Mask) -> None:
-        cells, groups = self.cells, self.groups
-        several = np.flatnonzero(np.bincount(groups[self.of(kept)]) > 1)
+        several = np.bincount(self.groups, self.of(kept))[self.groups] > 1
         remedy = (
             "Add the column that tells them apart to its `within`, "
             f"or exclude all but one with an entry that names '{self.column}' and another column."
         )
-        for group in several[:ROWS_NAMED]:
-            at = np.flatnonzero(self.usable & (groups == group))
-            message, rows = (
-                "`pretest` finds several for one group.",
-                name_rows(cells.sheet.rows[at]),
-            )
-            cells.report(Problem(message, remedy, cells.sheet.file, rows, self.column), int(at[0]))
+        why = ("`pretest` finds several for one group.", remedy)
+        self.cells.refuse_groups(self.column, self.groups, several & self.usable, lambda _: why)

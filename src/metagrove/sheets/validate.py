@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from metagrove.errors import NoRowsLeft, Problem
 from metagrove.plan.reading import SET
 from metagrove.plan.sheet import SheetPlan, Study
-from metagrove.sheets.cells import Cells
+from metagrove.sheets.cells import Cells, Why
 from metagrove.sheets.checks import check_coding
 from metagrove.sheets.corrections import Mended
 from metagrove.sheets.levels import Ids, read_ids, unify
@@ -22,7 +22,7 @@ from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.selection import SUMMARY_FAULT, closing_summary, summary_rows
 from metagrove.sheets.sheet import Check, Mask
 from metagrove.sheets.source import Source
-from metagrove.table import CLUSTER, ROWS_NAMED, SHEET, name_rows
+from metagrove.table import CLUSTER, SHEET, Integers
 
 Texts = NDArray[np.object_]
 
@@ -158,19 +158,14 @@ def _refuse_divided_studies(
     cells: Cells, name: str, clusters: Texts, studies: Ids, known: Mask
 ) -> None:
     known = known & (studies.keys >= 0)
-    keys, own = studies.keys[known], clusters[known]
-    _, first, study = np.unique(keys, return_index=True, return_inverse=True)
-    divided = np.unique(keys[own != own[first][study]])
-    remedy = f"If its parts are separate samples, add '{name}' to `study`."
-    for key in divided[:ROWS_NAMED]:
-        at = np.flatnonzero(known & (studies.keys == key))
-        listed = " and ".join(f"'{cluster}'" for cluster in [*dict.fromkeys(clusters[at])][:5])
+    divided = pd.Series(clusters).where(known).groupby(studies.keys).transform("nunique") > 1
+
+    def why(at: Integers) -> Why:
+        listed = " and ".join(f"'{cluster}'" for cluster in pd.unique(clusters[at])[:5])
         message = f"study '{studies.texts[studies.codes[at[0]]]}' lies in the clusters {listed}."
-        rows = name_rows(cells.sheet.rows[at])
-        cells.report(Problem(message, remedy, cells.sheet.file, rows, name), int(at[0]))
-    if len(divided) > ROWS_NAMED:
-        message = f"{len(divided) - ROWS_NAMED:,} further studies lie in several clusters."
-        cells.report(Problem(message, "", cells.sheet.file, column=name), cells.size)
+        return message, f"If its parts are separate samples, add '{name}' to `study`."
+
+    cells.refuse_groups(name, studies.keys, known & divided.to_numpy(), why)
 
 
 def _refuse_lacking(cells: Cells, id_: Study, lacking: Mask, message: str, remedy: str) -> None:
