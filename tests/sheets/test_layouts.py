@@ -143,6 +143,8 @@ def test_pretests_in_rows_of_their_own(path):
     assert found.excluded.row[found.excluded.reason.str.startswith("pretest")].tolist() == [2, 5]
     for choice in [{"include": {"when": "later"}}, {"exclude": {"when": ["pre", "post"]}}]:
         assert run(path, **BY_TIME, **choice).effects.yi.tolist() == [0]
+    once = "".join(line for line in TIMES.splitlines(True) if "later" not in line)
+    assert run(path.with_name("b.csv"), once, **BY_TIME | {"arms": ARMS["arms"]}).summary.k == 2
     last = run(path, **BY_TIME, select={"prefer": {"when": "later"}})
     assert last.effects.yi.tolist() == [0, -1]
     assert run(path, **BY_TIME, missing={"mean": 11}).effects.yi.tolist() == [-2, -1, -1]

@@ -32,6 +32,8 @@ class Pairing:
         check_values_occur(cells, arms.column, arms.control)
         self.withdrawn = withdrawals(cells, plan.exclude, arms.column, self.is_control)
         self.usable = self.is_control & (self.withdrawn == "")
+        if plan.pretest:
+            self.usable &= ~cells.among(plan.pretest.column, plan.pretest.values)
         if arms.several_controls:
             self._keep_best(~reporting)
         if arms.several_controls == "prefer":
