@@ -15,7 +15,7 @@ from metagrove.sheets.levels import SUFFIX
 from metagrove.sheets.results import effect_columns
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.sheet import Check, Mask, coding_check
-from metagrove.table import Integers
+from metagrove.table import Floats, Integers
 from metagrove.text import fold, header_key
 
 _NUMBER_CODES = (-9999, -999, -99, -88, -77, -9, 99, 777, 888, 999, 9999, 99999)
@@ -119,35 +119,35 @@ def _paper(study: str) -> str:
 def _check_results(studies: pd.DataFrame, plan: SheetPlan) -> Iterable[Check]:
     coding = [name for name in studies.columns if name.startswith((MODERATOR, SET))]
     coding.append("study" if plan.study else "label")
-    repeated = pd.Series(False, studies.index)
-    coded: dict[str, list[pd.Series]] = defaultdict(list)
+    repeated, taken = np.zeros(len(studies), dtype=bool), studies["way"].to_numpy()
+    coded: dict[str, Floats] = defaultdict(lambda: np.full(len(studies), np.nan))
     for number, way in enumerate(plan.effect.ways()):
-        rows = studies[studies.way == number]
+        if not (rows := taken == number).any():
+            continue
         # Two or three numbers agree by chance, as do small counts; six measurements do not.
         alike = [*way.columns, *([] if way.form.kind in ("means", "change") else coding)]
-        repeated[rows.index] = rows.duplicated(alike, keep=False)
+        repeated |= rows & studies.duplicated(["way", *alike], keep=False).to_numpy()
         for role, name in way.columns.items():
             if not way.is_constant(role):
-                coded[name].append(rows[role])
+                coded[name][rows] = studies[role].to_numpy()[rows]
     if repeated.any():
         message = "These rows repeat one another's results. Was a result entered twice?"
         yield coding_check("duplicate rows", None, studies.row[repeated], message)
-    for name, parts in coded.items():
-        yield from _check_number_codes(studies, pd.concat(parts), name)
+    for name, values in coded.items():
+        yield from _check_number_codes(studies, values, name)
 
 
-def _check_number_codes(studies: pd.DataFrame, values: pd.Series, name: str) -> Iterable[Check]:
+def _check_number_codes(studies: pd.DataFrame, values: Floats, name: str) -> Iterable[Check]:
     """A usual code is queried where it lies far outside the column's other values."""
-    is_code = values.isin(_NUMBER_CODES)
-    others = values[~is_code].dropna()
+    is_code = np.isin(values, _NUMBER_CODES)
+    others = values[~is_code & ~np.isnan(values)]
     if is_code.any() and len(others):
         low, high = np.quantile(others, [0, 0.99])
         far = (values > high + (high - low) / 3) | (values < min(low - (high - low) / 3, 0))
-        found = values[is_code & (far | ((values < 0) & (low >= 0)))].sort_index()
-        if len(found):
-            codes = ", ".join(f"{code:g}" for code in sorted(set(found)))
+        if (found := is_code & (far | ((values < 0) & (low >= 0)))).any():
+            codes = ", ".join(f"{code:g}" for code in np.unique(values[found]))
             message = f"{codes} may be a code for missing. If so, list it under `missing`."
-            yield coding_check("missing code", name, studies.row[found.index], message)
+            yield coding_check("missing code", name, studies.row[found], message)
 
 
 def _check_moderator(studies: pd.DataFrame, values: pd.Series, name: str) -> Iterable[Check]:
@@ -156,7 +156,7 @@ def _check_moderator(studies: pd.DataFrame, values: pd.Series, name: str) -> Ite
         state = "is missing in every row" if distinct == 0 else "has one value throughout"
         yield coding_check("constant", name, [], f"This moderator {state}.")
     if values.dtype == float:
-        yield from _check_number_codes(studies, values, name)
+        yield from _check_number_codes(studies, values.to_numpy(), name)
         counts_rows = distinct == observed == np.ptp(values.dropna()) + 1 if observed else False
         if observed >= 10 and counts_rows and (values.dropna() % 1 == 0).all():
             yield coding_check("id-like", name, [], "This moderator numbers the rows, like an id.")
