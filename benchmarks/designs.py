@@ -45,6 +45,21 @@ def pre_post(form):
     return draw
 
 
+def paired(as_t):
+    """The same n people in both conditions."""
+
+    def draw(rng, trials, n):
+        second = rng.normal(0, 1, (trials, n))
+        first = TRUTH + 0.7 * second + rng.normal(0, 0.51**0.5, second.shape)
+        change = first - second
+        sheet = summary(first, 1) | summary(second, 2)
+        if as_t:
+            sheet = {"ti": change.mean(axis=1) / change.std(axis=1, ddof=1) * n**0.5}
+        return sheet | {"pairs": n, "ri": 0.7}, {}
+
+    return draw
+
+
 def medians(*roles):
     def draw(rng, trials, n):
         sheet = {"n1i": n, "n2i": n}
@@ -80,6 +95,8 @@ DESIGNS = {
     "Means": means,
     "Pre-post, Morris": pre_post("morris"),
     "Pre-post, Becker": pre_post("becker"),
+    "Paired means": paired(as_t=False),
+    "Paired t": paired(as_t=True),
     "Median and quartiles": medians("lower_q", "median", "upper_q"),
     "Median and range": medians("min", "median", "max"),
     "Five numbers": medians(*QUANTILES),
