@@ -38,6 +38,9 @@ def test_the_smd_of_change_scores_equals_metafors():
     case = pinned("pre_post")
     found = review(case["data"], "SMD", named(case["data"]) | {"pre_post": "change"}).effects
     assert_allclose(found[["yi", "vi"]], pd.DataFrame(case["change"]), rtol=1e-9)
+    roles = named([role for role in case["data"] if not role.startswith("sd")])
+    (lacking,) = faults(case["data"], "SMD", roles | {"pre_post": "change"})
+    assert "also needs sd1i, sd2i" in lacking.message
 
 
 def test_paired_rows_beside_independent_ones():

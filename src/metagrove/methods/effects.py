@@ -172,6 +172,8 @@ def _ways(t: Told) -> list[Way]:
 def _reported(way: Way) -> str:
     if way.borrows:
         return "means with a borrowed SD"
+    if "beta" in way.form.roles:
+        return "regression coefficients"
     spread = next((words for key, words in _SPREADS.items() if key in way.form.name), None)
     if spread and way.form.kind in ("means", "mean"):
         return f"means and {spread}"

@@ -18,6 +18,7 @@ from metagrove.plan.forms import (
     SIZES,
     STATISTICS,
     UNSIGNED,
+    Form,
 )
 from metagrove.plan.spread import Spread
 from metagrove.plan.tree import DEFAULT_RHO
@@ -211,16 +212,18 @@ class Effect(Roles):
     def control_columns(self) -> list[str]:
         return list(as_list(self.shared_control) or [])
 
+    def _takes(self, form: Form) -> bool:
+        """An SMD's change is over the pretest's SD or over its own, as `pre_post` says."""
+        unwanted = "pretest SD" if self.pre_post == "change" else "pre-post"
+        return form.source != unwanted or not MEASURES[self.measure].formula("pretest SD")
+
     def ways(self) -> list[Way]:
         ways, last_resorts, inherited = [], [], self.columns()
-        unwanted = None
-        if MEASURES[self.measure].formula("pretest SD"):
-            unwanted = "pretest SD" if self.pre_post == "change" else "pre-post"
         for route in self.routes or [_ANY_ROUTE]:
             own = route.columns()
             columns = inherited | own
             forms = open_forms(self.measure, frozenset(columns), frozenset(own))
-            forms = [pair for pair in forms if pair[0].source != unwanted]
+            forms = [pair for pair in forms if self._takes(pair[0])]
             if self.direct_first:
                 forms = sorted(forms, key=lambda pair: pair[0].converted or pair[1].converted)
             for form, formula in forms:
@@ -294,7 +297,7 @@ class Effect(Roles):
                     yield f"leave_out: '{name}' is not a route. {hint}"
 
     def _advice(self, idle: list[str], named: set[str]) -> str:
-        forms = list(forms_of(self.measure))
+        forms = [pair for pair in forms_of(self.measure) if self._takes(pair[0])]
         shared = max(len(set(form.roles) & set(idle)) for form, _ in forms)
         if shared:
             nearest = [form for form, _ in forms if len(set(form.roles) & set(idle)) == shared]
