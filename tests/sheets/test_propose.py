@@ -9,7 +9,8 @@ from metagrove import InputError
 from metagrove.effects import compute_effects
 from metagrove.plan.analyses import outcomes
 from metagrove.plan.load import load_plan
-from metagrove.sheets import Source, outcome_values, propose_plan, validate_sheet
+from metagrove.sheets import Source, outcome_values, validate_sheet
+from metagrove.sheets.proposal import propose_plan
 
 
 def proposed(tmp_path, text, name="My sheet (v2).csv", study="null"):
@@ -47,7 +48,7 @@ def test_roles_and_types_are_proposed(tmp_path):
         ("Hedges' g,SE", "1,1", "SMD", "yi sei"),
         ("r,N", "0.3,20", "ZCOR", "ri ni"),
         ("event.e,n.e,event.c,n.c", "1,9,2,9", "OR", "ai n1i ci n2i"),
-        ("M1,SD1,N1,M2,SD2,N2", "1,1,9,2,1,9", "SMD", "m1i sd1i n1i m2i sd2i n2i"),
+        ("m1i,sd1i,n1i,m2i,sd2i,n2i", "1,1,9,2,1,9", "SMD", "m1i sd1i n1i m2i sd2i n2i"),
     ],
 )
 def test_usual_headers(header, row, measure, roles, tmp_path):
@@ -196,6 +197,15 @@ def test_a_cochrane_export_keeps_its_outcomes_apart(tmp_path):
     assert measures == {"Death": "OR", "Stroke": "OR", "Pain": "SMD"}
 
 
+def test_revmans_printed_ratio_is_not_taken_for_its_logarithm(tmp_path):
+    header = (
+        "Analysis group,Analysis number,Analysis name,Study,GIV Mean,GIV SE,Mean,CI start,CI end\n"
+    )
+    text = header + "1,1,Death,A,-0.223,0.2,0.8,0.54,1.18\n1,1,Death,B,0.182,0.1,1.2,0.99,1.46\n"
+    (effects,) = effects_of(proposed(tmp_path, text, study="Study"), tmp_path).values()
+    assert effects.yi.tolist() == pytest.approx(np.log([0.8, 1.2]), abs=1e-3)
+
+
 def test_revman_5s_summary_rows_are_left_out(tmp_path):
     text = (
         "Comparison Number,Outcome Number,Name,Events 1,Total 1,Events 2,Total 2,"
@@ -282,11 +292,13 @@ def test_a_prevalence_with_its_n(cell, tmp_path):
 
 
 def test_an_estimate_is_a_ratio_where_a_column_says_so(tmp_path):
-    text = "id,measure,estimate,lower,upper\nA,HR,2,1,4\nB,HR,3,1,9\nC,OR,5,1,25\n"
-    effects = effects_of(proposed(tmp_path, text), tmp_path)["all"]
-    assert effects.yi.tolist() == pytest.approx(np.log([2, 3]))
-    with pytest.raises(InputError, match="to_check"):
-        proposed(tmp_path, text.replace("HR", "").replace("OR", ""))
+    text = "id,measure,estimate,lower,upper\nA,HR,2,1,4\nB,HR,3,1,9\n"
+    review = proposed(tmp_path, text)
+    assert review.measure == "HR"
+    assert effects_of(review, tmp_path)["all"].yi.tolist() == pytest.approx(np.log([2, 3]))
+    for unclear in (text.replace("HR", ""), text + "C,OR,5,1,25\n"):
+        with pytest.raises(InputError, match="to_check"):
+            proposed(tmp_path, unclear)
 
 
 def test_words_that_are_glued_together(tmp_path):

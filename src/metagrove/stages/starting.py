@@ -6,7 +6,7 @@ from typing import Any
 from metagrove import layout
 from metagrove.errors import InputError, Problem
 from metagrove.records import file_digest, write_whole
-from metagrove.sheets import propose_plan
+from metagrove.sheets.proposal import propose_plan
 
 
 def start_project(sheet: Path, reading: dict[str, Any]) -> str:

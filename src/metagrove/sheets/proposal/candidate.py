@@ -1,50 +1,64 @@
 """One effect that a sheet's columns could give."""
 
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from metagrove.sheets.proposal.columns import Column
 from metagrove.sheets.proposal.headers import Words
-from metagrove.sheets.proposal.table import Table
-from metagrove.sheets.sheet import Mask
+
+Roles = dict[str, Column]
+Arms = tuple[str, list[str]]  # the column, and its values that are controls
+
+PAIRED = {"ri": 0.5}  # the pre-post correlation, which studies seldom report
 
 
 @dataclass(eq=False)
 class Candidate:
     measure: str
-    roles: dict[str, str]
-    rows: Mask  # those that have its cells
-    merit: float  # raw results go before computed ones, and sure readings before guesses
+    roles: Roles  # the first is the effect, or group 1's result
+    belief: float  # that the columns are what their roles say
+    weight: float  # how often such columns, where a sheet has them, are its review's effect
     outcome: Words = frozenset()  # the words that name what was measured
-    sides: tuple[Words, ...] = ()
-    doubt: str = ""  # what the user must settle before the plan can run
+    sides: tuple[Words, ...] = ()  # those that name the two groups
     may_be_swapped: bool = False  # nothing says which group is the control
-    is_plain: bool = False  # its headers leave no doubt, though any comparison would go first
-    note: str = ""
-    arms: tuple[str, list[str]] | None = None  # the column, and its values that are controls
-    optional: dict[str, str] = field(default_factory=dict)
-    routes: list[dict[str, Any]] = field(default_factory=list)
+    computed: set[Column] = field(default_factory=set)  # the columns that hold its effect
+    arms: Arms | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # of `effect`, besides the columns
+    guess: str = ""  # a question about a column whose header does not name its role
+    doubts: list[str] = field(default_factory=list)  # what to settle before the plan can run
+    coverage: float = 1  # the share of the rows that have its cells
+
+    @property
+    def lead(self) -> Column:
+        return next(iter(self.roles.values()))
+
+    @property
+    def names(self) -> set[str]:
+        return {column.name for column in self.roles.values()}
+
+    @property
+    def score(self) -> float:
+        # Between two readings that are both sure, the weight decides.
+        sureness = np.interp(self.belief, [0, 0.92, 1], [0, 0.975, 1])
+        return float(sureness * self.weight * self.coverage**0.4)
+
+    def but(self, measure: str, roles: Roles, weight: float, **settings: Any) -> "Candidate":
+        own = replace(self, measure=measure, roles=roles, weight=weight)
+        own.settings, own.doubts = settings, []
+        return own
+
+    @staticmethod
+    def of_other_group(role: str) -> str:
+        letters = {"ai": "ci", "ci": "ai", "bi": "di", "di": "bi"}
+        return letters.get(role) or role.translate(str.maketrans("12", "21"))
+
+    def swap_groups(self) -> None:
+        self.roles = {role: self.roles[self.of_other_group(role)] for role in self.roles}
+        self.sides = self.sides[::-1]
 
     def setting(self) -> dict[str, Any]:
         """The plan's `effect`."""
-        if not self.routes:
-            return {"measure": self.measure, **self.roles}
-        # A route names the spreads, where another column says what they are.
-        shared = {role: name for role, name in self.roles.items() if not role.startswith("sd")}
-        return {"measure": self.measure, **shared, "routes": self.routes}
-
-
-def complete_rows(table: Table, roles: dict[str, str]) -> Mask:
-    """RevMan fills the columns that a row does not use with 0."""
-    rows = np.ones(table.cells.size, dtype=bool)
-    for role, name in roles.items():
-        if name in table.numbers:
-            is_positive = re.fullmatch(r"(pre_)?(sd|se|n|v)[12]?i", role)
-            rows &= table.numbers[name] > 0 if is_positive else ~np.isnan(table.numbers[name])
-    return rows
-
-
-def candidate(table: Table, measure: str, roles: dict[str, str], merit: float) -> Candidate:
-    return Candidate(measure, roles, complete_rows(table, roles), merit)
+        roles = {role: column.name for role, column in self.roles.items()}
+        return {"measure": self.measure, **roles, **self.settings}

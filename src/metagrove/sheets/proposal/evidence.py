@@ -1,4 +1,4 @@
-"""What the cells say of a reading that the headers suggest."""
+"""What the sheet's other columns say of a reading: its measure, its control, its kind of spread."""
 
 import re
 from functools import partial
@@ -6,168 +6,176 @@ from functools import partial
 import numpy as np
 
 from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.headers import header_words
+from metagrove.sheets.proposal.columns import FEWEST_ROWS, Column, holding, share
+from metagrove.sheets.proposal.given import RATIOS
+from metagrove.sheets.proposal.headers import is_control, named_measure
+from metagrove.sheets.proposal.spelling import among, header_words, is_word
 from metagrove.sheets.proposal.table import Table
-from metagrove.sheets.sheet import Mask
 from metagrove.table import Floats
 
-FEWEST_ROWS = 4  # fewer agree by chance
-MOST_ROWS = 500  # more add no evidence
-
-_OTHER_GROUP = {"ai": "ci", "ci": "ai", "bi": "di", "di": "bi"}
-
-
-def usually(holds: Mask, *columns: Floats) -> bool:
-    """Whether it holds in most of the rows that have these columns' cells."""
-    known = np.isfinite(sum(columns))
-    return bool(known.sum() >= FEWEST_ROWS and holds[known].mean() >= 0.8)
-
-
-def is_near(values: Floats, expected: Floats, share: float) -> bool:
-    return usually(abs(values - expected) <= share * abs(expected), values, expected)
+# What a column may say of the statistic in each row.
+_SPREADS = {"sd": r"sd|std", "se": r"sem?", "ci": r"(95 )?ci( 95)?", "variance": r"var(iance)?"}
+_KINDS = {
+    **{name: rf"(adjusted |crude )?{name.lower()}" for name in (*RATIOS, "MD")},
+    "SMD": r"(hedges )?g|(cohen )?d|smd",
+    "ROM": r"(ln |log )?rom|ln rr",
+    "ZCOR": r"zr",
+    "r": r"r|rho|correlation|spearman|pearson",
+    "slope": r"b|beta|slope|regression.*",
+    "test": r"[tfz]( test|value)?|chi.*",
+}
 
 
-def are_alike(first: Floats, second: Floats, factor: float = 2) -> bool:
-    """Two groups of one study are measured on one scale, however much the studies differ."""
-    gaps = (abs(first - second) / (abs(first) + abs(second)))[:MOST_ROWS]
-    gaps = gaps[np.isfinite(gaps)]
-    return bool(len(gaps) >= FEWEST_ROWS and np.median(gaps) < (factor - 1) / (factor + 1))
+def weigh_against_given(raw: Candidate, found: list[Candidate]) -> None:
+    """An effect that the sheet computes from two groups shows their measure, and the control.
+
+    The groups' own numbers go first if they give the sheet's effects in all its rows.
+    """
+    if raw.belief < 0.4 or not (matches := _computed_from(raw)):
+        return
+    givens = [one for one in found if one.lead in matches and not one.sides and one.weight > 0.6]
+    measure, agreeing = matches[givens[0].lead] if givens else next(iter(matches.values()))
+    if givens or measure not in ("MD", "RD"):  # else only a step towards a standardized one
+        raw.measure = measure
+    if raw.may_be_swapped and abs(agreeing - 0.5) > 0.45:
+        if agreeing < 0.5:
+            raw.swap_groups()
+        raw.may_be_swapped, agreeing = False, max(agreeing, 1 - agreeing)
+    raw.belief, raw.weight = (raw.belief + 3) / 4, raw.weight * 1.08
+    raw.computed, raw.guess = {*matches}, ""
+    for given in givens[:1]:
+        given.measure = measure if given.measure in ("GEN", "RR", "ROM") else given.measure
+        if given.guess and "yi" in given.roles:
+            given.weight, given.guess = max(given.weight, 0.97), ""
+        if agreeing > 0.98 and raw.coverage >= 0.98 * given.coverage:
+            raw.weight *= max(1.1 * given.weight, 1)
+        else:
+            raw.weight = min(raw.weight, 0.95 * max(given.weight, 0.97))
 
 
-def are_limits(values: Floats, low: Floats, high: Floats) -> bool:
-    """A confidence interval is centred on its estimate, or on its logarithm."""
-    plain = (values - low) / (high - low)
-    logged = np.log(values / low) / np.log(high / low)
-    is_centred = np.fmin(abs(plain - 0.5), abs(logged - 0.5)) < 0.05
-    return usually(is_centred & (low < high), values, low, high) and not all(
-        usually(column % 1 == 0, column) for column in (values, low, high)
-    )
+def _computed_from(found: Candidate) -> dict[Column, tuple[str, float]]:
+    """The columns that hold an effect of these groups: its measure, and the share of like signs."""
+    columns = [one for one in found.lead.sheet if not one.is_whole and one.name not in found.names]
+    matches = []
+    for measure, effect in _rough_effects(found).items():
+        is_difference = measure in ("MD", "RD")
+        effect = np.where(abs(effect) > 1e-9, effect, np.nan)
+        for column in holding(columns, "effect", least=1 if is_difference else -3):
+            may_be_printed = measure in ("OR", "RR", "ROM") and not column.is_signed
+            for stated in [column.values, np.log(column.values)][: 1 + may_be_printed]:
+                gaps = abs(abs(stated / effect) - 1)
+                agree = gaps < 0.15
+                if share(agree, gaps) > 0.7 and len(np.unique(stated[agree])) >= FEWEST_ROWS:
+                    rank = (
+                        is_difference and named_measure(column.words) != measure,
+                        np.nanmedian(gaps),
+                    )
+                    matches.append((rank, column, measure, share(stated * effect > 0, gaps)))
+    best: dict[Column, tuple[str, float]] = {}
+    for _, column, measure, agreeing in sorted(matches, key=lambda match: match[0]):
+        best.setdefault(column, (measure, agreeing))
+    return best
 
 
-def weigh_groups(table: Table, found: Candidate) -> None:
-    """An effect that the sheet computes from two groups shows its measure, and the control."""
-    rows = np.flatnonzero(found.rows)[:MOST_ROWS]
-    cells = {
-        role: table.numbers[name][rows]
-        for role, name in found.roles.items()
-        if name in table.numbers
-    }
-    others = [own[rows] for name, own in table.numbers.items() if name not in found.roles.values()]
-    for measure, effect in _rough_effects(cells).items():
-        effect[effect == 0] = np.nan
-        for column in others:
-            is_turned = is_near(-column, effect, 0.15)
-            is_ratio = measure in ("OR", "RR", "ROM") and is_near(np.log(column), effect, 0.15)
-            if is_turned or is_ratio or is_near(column, effect, 0.15):
-                _follow_the_sheet(found, cells, column, is_turned, is_ratio)
-                return
-    spreads = [cells[role] for role in ("sd1i", "sd2i") if role in cells]
-    if len(spreads) == 2 and len(rows) >= FEWEST_ROWS and not are_alike(spreads[0], spreads[1], 5):
-        found.doubt = "the two groups' SDs differ greatly: are both of one outcome?"
-
-
-def _follow_the_sheet(
-    found: Candidate, cells: dict[str, Floats], column: Floats, is_turned: bool, is_ratio: bool
-) -> None:
-    stated = np.log(column) if is_ratio else -column if is_turned else column
-    gaps = {
-        measure: np.nanmedian(abs(stated - effect))
-        for measure, effect in _rough_effects(cells).items()
-        if np.isfinite(stated - effect).any()
-    }
-    measure = min(gaps, key=gaps.__getitem__)
-    # A difference is often only a step towards a standardized one.
-    found.measure = found.measure if measure in ("MD", "RD") else measure
-    found.merit = max(found.merit, 0.95)
-    found.optional = found.optional if found.measure == "SMD" else {}
-    if found.may_be_swapped:
-        found.may_be_swapped = False
-        if is_turned:
-            found.roles = {role: found.roles[_of_other_group(role)] for role in found.roles}
-            found.optional = {
-                role: found.optional[_of_other_group(role)] for role in found.optional
-            }
-            found.routes = [
-                {role: route[_of_other_group(role)] for role in route} for route in found.routes
-            ]
-            found.sides = found.sides[::-1]
-
-
-def _of_other_group(role: str) -> str:
-    return _OTHER_GROUP.get(role) or role.translate(str.maketrans("12", "21"))
-
-
-def _rough_effects(cells: dict[str, Floats]) -> dict[str, Floats]:
-    """Without corrections, which is near enough to recognize a column."""
-    if {"ai", "n1i", "ci", "n2i"} <= cells.keys():
-        first, second = cells["ai"] / cells["n1i"], cells["ci"] / cells["n2i"]
+def _rough_effects(found: Candidate) -> dict[str, Floats]:
+    """Near enough to recognize a column."""
+    cells = {role: column.values for role, column in found.roles.items()}
+    if {"ai", "ci"} <= cells.keys():
+        first, second = (
+            cells[events] / (cells[size] if size in cells else cells[events] + cells[others])
+            for events, others, size in [("ai", "bi", "n1i"), ("ci", "di", "n2i")]
+        )
         ratio = np.log(first / second)
         return {"OR": ratio - np.log((1 - first) / (1 - second)), "RR": ratio, "RD": first - second}
-    if not {"m1i", "n1i", "m2i", "n2i"} <= cells.keys() or "pre_m1i" in cells:
+    if not {"m1i", "n1i", "m2i", "n2i"} <= cells.keys():
         return {}
-    difference = cells["m1i"] - cells["m2i"]
-    variances = [
-        cells[f"sd{at}i"] ** 2 if "sd1i" in cells else cells[f"se{at}i"] ** 2 * cells[f"n{at}i"]
-        for at in "12"
-    ]
-    return {
-        "SMD": difference / np.sqrt(np.mean(variances, axis=0)),
-        "ROM": np.log(cells["m1i"] / cells["m2i"]),
-        "MD": difference,
-    }
+    first, second = (cells[f"m{at}i"] - cells.get(f"pre_m{at}i", 0) for at in "12")
+    spread = next(kind for kind in ("pre_sd", "sd", "se") if f"{kind}1i" in cells)
+    sizes, spreads = (np.array([cells[f"{kind}{at}i"] for at in "12"]) for kind in ("n", spread))
+    variances, total = spreads**2 * (sizes if spread == "se" else 1), sizes.sum(axis=0)
+    pooled = np.sqrt((variances * sizes).sum(axis=0) / total) / (1 - 3 / (4 * total - 9))
+    of_means = {} if spread == "pre_sd" else {"ROM": np.log(first / second)}
+    return {"SMD": (first - second) / pooled, "MD": first - second, **of_means}
 
 
-def weigh_variance(table: Table, found: Candidate, sizes: dict[str, str]) -> None:
-    """The variance of Hedges' g or Fisher's z follows from the sizes, and so shows itself."""
-    role = next((role for role in ("vi", "sei") if role in found.roles), None)
-    if not role or not sizes or "yi" not in found.roles:
+def settle_control(table: Table, found: Candidate) -> None:
+    """Columns of text may name the numbered groups. RevMan and Metapsy put the control second."""
+
+    def controls(words: frozenset[str]) -> float:
+        names = [name for name in table.texts if words and words <= {*header_words(name)}]
+        levels = [table.levels(name) for name in names[:10]]
+        rows = [sum(own[level] for level in own if is_control(level)) for own in levels]
+        return max(rows, default=0) / table.cells.size
+
+    lead = controls(found.sides[1]) - controls(found.sides[0])
+    if lead < -0.4:
+        found.swap_groups()
+    if abs(lead) > 0.4 or table.is_revman_5 or re.search(r"arm ?1$", found.lead.name):
+        found.may_be_swapped = False
+
+
+def settle_spread(table: Table, found: Candidate) -> None:
+    """A column such as `error` may hold SDs or SEs, as another column says row by row."""
+    spreads = [one for role, one in found.roles.items() if role in ("sd1i", "sd2i", "sdi")]
+    if not spreads:
         return
-    effect, spread = table.numbers[found.roles["yi"]], table.numbers[found.roles[role]]
-    own = [table.numbers[name] for name in sizes.values()]
-    total = np.sum(own, axis=0)
-    usual = 1 / own[0] + 1 / own[1] if len(own) == 2 else 4 / total
-    for measure, variance, share in [
-        ("SMD", usual + effect**2 / (2 * total), 0.15),
-        ("ZCOR", 1 / (total - 3), 0.02),
-    ]:
-        for fitting, power in [("vi", 1), ("sei", 2)]:
-            if found.measure in ("GEN", measure) and is_near(spread**power, variance, share):
-                if fitting != role:
-                    name = found.roles[fitting] = found.roles.pop(role)
-                    kind = "variances" if power == 1 else "standard errors"
-                    found.doubt = f"does '{name}' hold {kind}? The sample sizes say so"
-                # A log odds ratio's variance can be as near to that of g.
-                if measure == "ZCOR" or is_near(spread**power, variance, 0.05):
-                    found.measure = measure
-                found.merit = max(found.merit, 0.8)
-                return
-
-
-def stated_kinds(
-    table: Table, found: Candidate, kinds: dict[str, str], column: str
-) -> tuple[str, dict[str, str]]:
-    """The nearest column that says which statistic each row holds, and its values' kinds."""
-    for name in sorted(table.texts, key=lambda name: table.distance(name, column)):
-        known = table.remember((name, *kinds), partial(_kinds_in, table, name, kinds))
-        if not known:
-            continue
-        counts = table.frame[name][found.rows].dropna().astype(str).value_counts()
-        named = {str(value): known[str(value)] for value in counts.index if value in known}
-        # Single letters may be any code.
-        is_meant = any(len(value) > 1 for value in named) or table.named(
-            r"(.* )?(type|metric|measure|stat\w*|kind|es|effect)( .*)?", [name]
+    spread = spreads[0]
+    name, kinds = _stated_kinds(table, _SPREADS, spread)
+    is_vague = spread.named["sd"] <= 0 or spread.says("sem?")
+    if is_vague and kinds:
+        found.settings["spread"] = {"column": name, **kinds}
+    elif is_vague:
+        found.doubts.append(f"does '{spread.name}' hold SDs? If SEs, add `spread: {{always: SE}}`")
+    elif kinds.keys() - {"sd"} and not holding(table.columns, "spread"):
+        found.doubts.append(
+            f"does '{spread.name}' hold what '{name}' says? Then name that `spread`"
         )
-        if is_meant and counts[list(named)].sum() > found.rows.sum() / 2:
-            return name, named
+    if spread.likeness(spreads[-1]) < -1:
+        found.doubts.append("the two groups' SDs differ greatly: are both of one outcome?")
+
+
+def settle_measure(table: Table, found: Candidate) -> None:
+    """An `estimate` is of the measure that another column says."""
+    effect, roles = found.lead, found.roles
+    is_effect = effect.named["effect"] >= 0 or "estimate" in roles
+    if named_measure(effect.words) != "GEN" or not is_effect or found.sides:
+        return
+    name, kinds = _stated_kinds(table, _KINDS, effect)
+    commonest = next(iter(kinds), "")
+    if commonest in RATIOS and roles.keys() & {"sei", "ci_low"} and not effect.says("ln|log"):
+        cells = table.numbers[effect.name][table.cells.among(name, kinds[commonest])]
+        if not (cells < 0).any():
+            found.roles = {"estimate": effect} | dict([*roles.items()][1:])
+    if "estimate" in found.roles:
+        found.measure = commonest if commonest in RATIOS else "RR"
+        if commonest not in RATIOS:
+            found.doubts.append("the intervals are lopsided, as of ratios: are they RR, OR or HR?")
+        elif len(kinds) > 1:
+            found.settings["routes"] = [{"when": {name: kinds[commonest]}}]
+            found.doubts.append(f"should the other statistics that '{name}' lists count too?")
+    elif len(kinds) > 1:
+        question = f"does '{effect.name}' mix the statistics that '{name}' lists?"
+        found.doubts.append(f"{question} If so, give each a route with `when`")
+    elif "yi" in roles and commonest.isupper():
+        found.measure = commonest
+
+
+def _stated_kinds(
+    table: Table, kinds: dict[str, str], column: Column
+) -> tuple[str, dict[str, list[str]]]:
+    """The nearest column that says which statistic each row holds, and each kind's spellings."""
+    for name in sorted(table.texts, key=partial(table.distance, column.name))[:60]:
+        levels, spelt = table.levels(name), {}
+        for level in [*levels][:12]:
+            text = " ".join(header_words(level))
+            if kind := next((kind for kind in kinds if is_word(text, kinds[kind])), None):
+                spelt[level] = kind
+        # Single letters may be any code.
+        is_meant = among(spelt, "..+") or among(
+            header_words(name), r"type|metric|measure|stat\w*|es"
+        )
+        if is_meant and sum(levels[one] for one in spelt) > sum(levels.values()) / 2:
+            return name, {
+                kind: [one for one in spelt if spelt[one] == kind] for kind in spelt.values()
+            }
     return "", {}
-
-
-def _kinds_in(table: Table, name: str, kinds: dict[str, str]) -> dict[str, str]:
-    values = table.frame[name].dropna().astype(str).value_counts().index[:20]
-    words = {value: " ".join(header_words(value)) for value in values}
-    return {
-        value: kind
-        for value in values
-        for kind, pattern in kinds.items()
-        if re.fullmatch(pattern, words[value])
-    }

@@ -1,263 +1,200 @@
-"""Effects that the sheet states: computed already, or as their papers printed them."""
+"""Effects that the sheet states: computed already, or as their papers printed them.
 
-import re
+The search starts from a variance, standard error or interval, and finds the estimate that it is of.
+"""
+
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, permutations
+from itertools import pairwise
 
 import numpy as np
 
-from metagrove.sheets.proposal.candidate import Candidate, candidate
-from metagrove.sheets.proposal.evidence import are_limits, stated_kinds, weigh_variance
-from metagrove.sheets.proposal.groups import Group, compared, find_groups
-from metagrove.sheets.proposal.headers import header_words, plain_words, senses
-from metagrove.sheets.proposal.table import Table
-from metagrove.sheets.sheet import Mask
+from metagrove.sheets.proposal.candidate import Candidate, Roles
+from metagrove.sheets.proposal.columns import FEWEST_ROWS, Column, belief, holding, is_near
+from metagrove.sheets.proposal.headers import kinship, named_measure, relevance, side
+from metagrove.sheets.proposal.spelling import among
+from metagrove.sheets.proposal.vocabulary import FIELD_WORK, STATISTICS
+from metagrove.table import Floats
 
-_AFFIX = (
-    r"(?:(?:precalc|calc|calculated|computed|(un)?adjusted|adj|crude|final|observed|es|"
-    r"effect size|value) ?){0,3}"
-)
-_LOG = r"(?:ln|log|l) ?"
-# The measure that a header names, where its column is the effect on the analysed scale.
-_GIVEN = {
-    "SMD": r"(hedges? ?)?g|smd|(cohens? ?)?d|std (diff in means|mean diff\w*)|"
-    r"standardi[sz]ed mean diff\w*",
-    "OR": rf"{_LOG}(or|odds ratio)",
-    "RR": r"log ?rr|(ln|log) (risk ratio|relative risk)",
-    "HR": rf"{_LOG}(hr|hazard ratio)",
-    "ROM": rf"(ln|l) ?rr|ln ?r|({_LOG})?response ratio|{_LOG}rom",
-    "ZCOR": r"(fishers? ?)z|z ?r|zcor",
-    "MD": r"w?md|mean diff\w*|difference in means",
-    "GEN": r"yi?|te|es|effects?( ?sizes?)?|giv mean|(effect |point )?estimate|est|beta|b|"
-    r"coef\w*|slope|pcc|elasticity",
+RATIOS = ("OR", "HR", "RR")
+_SPREADS = {"var": 1, "se": 0.995, "spread": 0.8, "sd": 0.5}  # and their weights
+_ANY_EFFECT = r"es|effects?|eff|yi|estimates?|ci|ln|log"
+_OF_EFFECTS = "|".join([*STATISTICS["effect"], _ANY_EFFECT, "mean"])
+# Of several effects in one sheet, these are the more or less likely to be pooled.
+_PREFERRED = {
+    r"yi": 1.04,
+    r"g|hedges?|pcc|final|used|corrected": 1.02,
+    r"ln|log|zr": 1.01,
+    r"b|beta|coef\w*|slope|reported|original|orig|abs|absolute": 0.93,
+    r"unadj\w*|crude|univ\w*": 0.84,
 }
-_RATIOS = {
-    "HR": r"a? ?hr|hazard ratio",
-    "OR": r"a? ?or|odds ratio",
-    "RR": r"a? ?rr|risk ratio|relative risk",
-}
-_GENERIC = r"(.* )?(es|effects?|estimate|est|coef\w*|value|stat\w*)( .*)?"
-_LIMIT = r"(.* )?({})( .*)?"
-_LOWER = _LIMIT.format(r"(ci ?)?(low\w*|lo|lb|ll|lwr)|lci|lcl|ci ?(l|start|min|inf)|l (ci|95)")
-_UPPER = _LIMIT.format(
-    r"(ci ?)?(upp\w*|high\w*|hi|up|ub|ul|upr)|uci|ucl|ci ?(u|end|max|sup)|u (ci|95)"
-)
-_SPREADS = {"vi": r"vi?|var|variance|sampling var\w*", "sei": r"sei?"}
-_CORRELATION = (
-    r"(es ?|effect size )?(r|ri|rxy|cor|corr|correlation( coef\w*)?|pearsons? ?r( \w+)?)( value)?"
-)
-# What a column may say of the statistic in each row.
-_KINDS = {
-    **{measure: rf"{_AFFIX}({pattern})" for measure, pattern in _RATIOS.items()},
-    **{measure: pattern for measure, pattern in _GIVEN.items() if measure in ("SMD", "MD")},
-    "r": rf"{_CORRELATION}|rho|spearman.*|pearson",
-    "slope": r"b|beta|slope|regression.*",
-    "test": r"[tfz]( (test|value|stat\w*))?|chi.*",
-}
-_SIZE = r"ni?|n (obs|sample)|nobs|total|sample( n)?|participants|n all"
-_PROPORTION = r"(.* )?(\w*prevalence|prev)( .*)?|(proportion|prop|share)( estimate)?"
 
 
-def given_results(table: Table, groups: Sequence[Group]) -> Iterator[Candidate]:
-    taken = {name for group in groups if group.merit > 0.7 for name in group.columns.values()}
-    found = [*_ratios(table), *_named_effects(table), *_correlations(table), *_proportions(table)]
-    taken |= {name for one in found if one.merit > 0.5 for name in one.roles.values()}
-    for one in [*found, *_unnamed_effects(table, taken)]:
-        weigh_variance(table, one, _sizes(table))
-        if one.measure == "GEN":
-            _settle_measure(table, one)
-        elif one.measure == "ROM" and table.named(r"(.* )?(events|cases|deaths|py|hr)( .*)?"):
-            one.measure = "RR"  # lnRR is a response ratio in ecology, and a risk ratio here
-        _mark_mixed_kinds(table, one)
-        yield one
-
-
-def _ratios(table: Table) -> Iterator[Candidate]:
-    for measure, pattern in _RATIOS.items():
-        for name in table.named(rf"(.* )?({pattern})( .*)?")[:20]:
-            if _share(table, name, table.numbers[name] > 0) > 0.95 and not _is_spread(table, name):
-                spread = _interval(table, name) or _spread_of(table, name)
-                is_plain = table.named(rf"{_AFFIX}({pattern}) ?{_AFFIX}", [name])
-                if "ci_low" in spread or ("sei" in spread and is_plain):
-                    roles = {"estimate": name, **spread}
-                    found = candidate(table, measure, roles, 0.9 if is_plain else 0.8)
-                    if (table.numbers[name][found.rows] == 1).sum() > max(found.rows.sum() / 5, 1):
-                        found.doubt = f"are the rows where '{name}' is 1 only reference groups?"
-                    yield found
-
-
-def _named_effects(table: Table) -> Iterator[Candidate]:
-    """A header that is the measure's name goes before one that only holds it."""
-    for rank, (measure, pattern) in enumerate([*_GIVEN.items(), ("ROM", "rr")]):
-        plain = table.named(rf"{_AFFIX}({pattern}) ?{_AFFIX}")
-        loose = [name for name in table.named(rf"(.* )?({pattern})( .*)?") if name not in plain]
-        for name in [*plain[:10], *loose[:10]]:
-            values = table.numbers[name]
-            is_d = bool(table.named(r"(.* )?(d|std diff in means)( .*)?", [name]))
-            merit = (0.85 if name in plain else 0.7) - rank / 1000 - is_d / 100
-            is_ratio = pattern == "rr" and np.nanmin(values) > 0
-            is_code = (name not in plain or len(values) > 10) and not (values % 1 > 0).any()
-            if is_ratio or is_code or _is_spread(table, name):
-                continue
-            if spread := _spread_of(table, name, is_named=name in plain):
-                yield candidate(table, measure, {"yi": name, **spread}, merit)
-            elif not (sizes := _sizes(table)):
-                continue
-            elif measure == "SMD" and name in plain:
-                role = "di" if is_d or "ni" in sizes else "yi"
-                yield candidate(table, "SMD", {role: name, **sizes}, merit - 0.1)
-            elif (
-                table.named(r"(.* )?(es|effect size)( .*)?", [name]) and np.nanmax(abs(values)) > 1
+def given_effects(columns: Sequence[Column]) -> Iterator[Candidate]:
+    sizes = _sizes(columns)
+    for statistic, weight in _SPREADS.items():
+        for spread in holding(columns, statistic):
+            for found in _estimates(
+                {"vi" if statistic == "var" else "sei": spread}, statistic, sizes
             ):
-                found = candidate(table, "SMD", {"di": name, **sizes}, 0.4)
-                found.doubt = f"is '{name}' Cohen's d? If within persons, the measure is SMCC"
+                found.weight *= weight
+                found.belief *= belief(spread.fit(statistic) + 2)
+                if statistic in ("sd", "spread"):
+                    found.doubts.append(f"is '{spread.name}' the effect's standard error?")
                 yield found
-
-
-def _unnamed_effects(table: Table, taken: set[str]) -> Iterator[Candidate]:
-    """An estimate under a name of its own stands just before its standard error or interval."""
-    names = list(table.numbers)
-    for name, following in pairwise(names):
-        if name in taken or _is_spread(table, name) or not (table.numbers[name] % 1 > 0).any():
-            continue
-        spread = _spread_of(table, name) if _is_spread(table, following) else {}
-        spread = spread or _unnamed_interval(table, name)
-        if following in spread.values() and following not in taken and any(senses(name, name)):
-            found = candidate(table, "GEN", {"yi": name, **spread}, 0.45)
-            found.doubt = f"is '{name}' the effect? Its header does not say so"
+    for low, high in _intervals(columns):
+        for found in _estimates({"ci_low": low, "ci_high": high}, "lower", sizes):
+            found.weight *= 1 if "estimate" in found.roles and found.measure != "GEN" else 0.97
+            found.belief *= belief(low.named["lower"] + 3)
             yield found
+    yield from _by_sizes(columns, sizes) if sizes else ()
 
 
-def _settle_measure(table: Table, found: Candidate) -> None:
-    """An `estimate` may be a ratio, as another column or its lopsided interval shows."""
-    effect, limits = found.roles["yi"], {**found.roles}
-    del limits["yi"]
-    name, kinds = stated_kinds(table, found, _KINDS, effect)
-    commonest = next(iter(kinds.values()), None)
-    stated = [value for value, kind in kinds.items() if kind in _RATIOS]
-    is_positive = stated and not (table.numbers[effect][table.cells.among(name, stated)] < 0).any()
-    if commonest in _RATIOS and "vi" not in limits and is_positive:
-        found.measure, found.roles = commonest, {"estimate": effect, **limits}
-        spelt = [value for value, kind in kinds.items() if kind == commonest]
-        found.routes = [{"when": {name: spelt}}]
-        found.rows = found.rows & table.cells.among(name, spelt)
-        return
-    if {*kinds.values()} in ({"SMD"}, {"MD"}):
-        found.measure = str(commonest)
-    if "ci_low" in limits:
-        own, low, high = (table.numbers[name][found.rows] for name in found.roles.values())
-        plain, logged = abs(own - (low + high) / 2), abs(own - np.sqrt(abs(low * high)))
-        if (low > 0).mean() > 0.9 and (logged < plain).sum() > 2 * (plain < logged).sum():
-            found.measure, found.roles = "RR", {"estimate": effect, **limits}
-            found.doubt = "the intervals are lopsided, as of ratios: is the measure RR, OR or HR?"
+def _intervals(columns: Sequence[Column]) -> Iterator[tuple[Column, Column]]:
+    """Those that are named so, and any neighbours of which one is always the greater."""
+    lows = holding(columns, "lower")
+    named = [(low, high) for low in lows for _, high in low.companions("lower", "upper")[:1]]
+    near = [*pairwise(columns), *zip(columns, columns[2:], strict=False)]
+    near += [(second, first) for first, second in near]
+    near = [(low, high) for low, high in near if min(low.fit("lower"), high.fit("upper")) >= 0]
+    for low, high in dict.fromkeys([*named, *near]):
+        if (low.values < high.values).sum() > 0.8 * (low.known & high.known).sum():
+            yield low, high
 
 
-def _mark_mixed_kinds(table: Table, found: Candidate) -> None:
-    effect = next(iter(found.roles.values()))
-    if found.routes or not table.named(_GENERIC, [effect]):
-        return
-    name, kinds = stated_kinds(table, found, _KINDS, effect)
-    if len({*kinds.values()}) > 1:
-        found.doubt = (
-            f"does '{effect}' mix the statistics that '{name}' lists? "
-            "If so, give each a route with `when`"
-        )
+def _estimates(spread: Roles, statistic: str, sizes: Roles) -> Iterator[Candidate]:
+    anchor = next(iter(spread.values()))
+    words = anchor.rest(statistic) - {*among(anchor.words, _ANY_EFFECT)}
+
+    def points(column: Column) -> float:
+        # A bare SE may be that of g, but var_d is not.
+        said = frozenset(column.words) - {*among({*column.words} - words, _OF_EFFECTS)}
+        by_header = column.fit("effect") + kinship(said, words)
+        by_place = anchor.closeness(column) + 0.5 * (column.at < anchor.at)
+        return by_header + by_place + column.is_signed + _agreement(column, spread, sizes)
+
+    near = anchor.sheet[max(anchor.at - 2, 0) : anchor.at + 4]
+    options = anchor.neighbours("effect") if anchor.named[statistic] > 0 else near
+    scored = {one: points(one) for one in options if one not in spread.values()}
+    for column, own in scored.items():
+        if own >= 0 and (behind := max(scored.values()) - own) <= 1:
+            yield _given(column, spread, sizes, belief(own - 0.5) * (1 - behind / 20))
 
 
-def _correlations(table: Table) -> Iterator[Candidate]:
-    for pattern, merit in [(_CORRELATION, 0.88), (r"coef\w*|(.* )?r|r .*|rho|es|effect size", 0.5)]:
-        for name in table.named(pattern)[:10]:
-            values = table.numbers[name]
-            fits = _share(table, name, abs(values) <= 1) > 0.9 and (values % 1 > 0).any()
-            if fits and (sizes := _sizes(table, overall=True)):
-                yield candidate(table, "ZCOR", {"ri": name, **sizes}, merit)
-    # Under any header, numbers of both signs that stay within 1 may be correlations.
-    for name, values in table.numbers.items():
-        if -1 < np.nanmin(values) < 0 < np.nanmax(values) < 1 and (sizes := _sizes(table, True)):
-            yield candidate(table, "ZCOR", {"ri": name, **sizes}, 0.15)
+def _agreement(column: Column, spread: Roles, sizes: Roles) -> float:
+    """The points that the cells give for an estimate and this spread belonging together."""
+    if "ci_low" in spread:
+        gap = min(_off_centre(column, spread))
+        if spread["ci_low"].named["lower"] > 0:
+            return float(np.interp(gap, [0.02, 0.1, 0.4, 0.5], [4, 1, 0, -8]))
+        is_enough = len(column.cells) >= FEWEST_ROWS
+        return float(np.interp(gap, [0.02, 0.1], [2, -8])) if is_enough else -8
+    error = spread["sei"].values if "sei" in spread else np.sqrt(spread["vi"].values)
+    tests = [one for one in column.sheet[column.at :][:20] if one.named["t"] > 0]
+    has_test = any(is_near(abs(column.values / error), abs(one.values), 0.05) for one in tests)
+    return 2 * has_test + 1.5 * bool(_measure_by_variance(column, error**2, sizes))
 
 
-def _proportions(table: Table) -> Iterator[Candidate]:
-    size = _sizes(table, overall=True).get("ni")
-    for name in table.named(_PROPORTION)[:10] if size else []:
-        values = table.numbers[name]
-        if size and np.nanmin(values) >= 0 and np.nanmax(values) <= 100:
-            is_percent = np.nanmax(values) > 1 or table.cells.numerals(name).percent.any()
-            role = "percent" if is_percent else "proportion"
-            found = candidate(table, "PLO", {role: name, "ni": size}, 0.3)
-            found.is_plain = bool(table.named("prevalence|proportion", [name]))
+def _off_centre(column: Column, spread: Roles) -> list[float]:
+    """How far an estimate usually is from the middle of its interval: as it is, and in logs."""
+    cells = np.array([column.values, spread["ci_low"].values, spread["ci_high"].values])
+    cells = cells[:, np.isfinite(cells).all(axis=0) & (cells[1] != cells[2])]
+    gaps = [abs((own - low) / (high - low) - 0.5) for own, low, high in (cells, np.log(cells))]
+    return [float(np.median(np.nan_to_num(gap, nan=1))) if len(gap) else 1 for gap in gaps]
+
+
+def _measure_by_variance(column: Column, variance: Floats, sizes: Roles) -> str:
+    """The variance of Hedges' g or Fisher's z follows from the sizes, and so shows the measure."""
+    if not (own := [size.values for size in sizes.values()]):
+        return ""
+    total = np.sum(own, axis=0)
+    if is_near(variance, 1 / (total - 3), 0.02):
+        return "ZCOR"
+    usual = 1 / own[0] + 1 / own[1] if len(own) == 2 else 4 / total
+    return "SMD" if is_near(variance, usual + column.values**2 / (2 * total), 0.08) else ""
+
+
+def _given(column: Column, spread: Roles, sizes: Roles, sure: float) -> Candidate:
+    words = frozenset(column.words)
+    outcome = words - {*among(words, _OF_EFFECTS)}
+    # A lone letter among other words may be a unit or a group.
+    measure = named_measure([one for one in words if len(one) > 1 or len(outcome) < 2])
+    weight = relevance(outcome) * 0.995 ** len(outcome)
+    weight *= np.prod([factor for pattern, factor in _PREFERRED.items() if column.says(pattern)])
+    found = Candidate(measure, {"yi": column, **spread}, sure, float(weight), outcome)
+    if _is_printed_ratio(column, spread, measure):
+        found.roles = {"estimate": column, **spread}
+        if (column.cells == 1).sum() > max(len(column.cells) / 5, 1):
+            found.doubts.append(f"are the rows where '{column.name}' is 1 only reference groups?")
+        return found
+    is_spelt_so = "log" in words and not any(one.says(FIELD_WORK) for one in column.sheet)
+    if measure == "RR" and not is_spelt_so and not any(map(_is_clinical, column.sheet)):
+        found.measure = "ROM"
+    if column.named["effect"] <= 0:
+        # Often it is one group's mean, and the effect is the groups' difference.
+        found.weight *= 0.25 if side(words) else 0.4 if column.named["effect"] < 0 else 0.75
+        found.guess = f"is '{column.name}' the effect? Its header does not say so"
+    elif side(outcome) < 0:
+        found.weight *= 0.6
+    if len(spread) == 1:
+        _check_variance(found, sizes)
+    return found
+
+
+def _is_printed_ratio(column: Column, spread: Roles, measure: str) -> bool:
+    if column.says("ln|log") or column.is_signed or "vi" in spread:
+        return False
+    if measure == "GEN" and "ci_low" in spread and column.named["percent"] <= 0:
+        plain, logged = _off_centre(column, spread)
+        return logged < min(plain / 2, 0.04)
+    return measure in (*RATIOS, "ROM")
+
+
+def _is_clinical(column: Column) -> bool:
+    """lnRR is a response ratio in ecology's small experiments, and else a risk ratio."""
+    is_large = column.named["n"] > 2 and bool(np.median(column.cells) > 100)
+    return is_large or column.says("events?|cases|deaths|py|hr|or")
+
+
+def _check_variance(found: Candidate, sizes: Roles) -> None:
+    role, spread = [*found.roles.items()][1]
+    for fitting, power, kind in [("vi", 1, "variances"), ("sei", 2, "standard errors")]:
+        measure = _measure_by_variance(found.lead, spread.values**power, sizes)
+        if measure and found.measure in ("GEN", measure):
+            found.measure, found.roles[fitting] = measure, found.roles.pop(role)
+            if fitting != role:
+                found.doubts.append(f"does '{spread.name}' hold {kind}? The sample sizes say so")
+            return
+
+
+def _by_sizes(columns: Sequence[Column], sizes: Roles) -> Iterator[Candidate]:
+    """Without a variance, a standardized difference or a t gets one from the sample sizes."""
+    for column in holding(columns, "effect"):
+        measure, words = named_measure(column.words), column.rest("effect")
+        role = "yi" if column.says("g|hedges?") and "n1i" in sizes else "di"
+        sure = belief(column.fit("effect") + 2 * (not words) + column.is_signed)
+        found = Candidate("SMD", {role: column, **sizes}, sure, 0.75 * relevance(words), words)
+        if measure == "GEN" and column.says("es|effects?|yi"):
+            found.weight *= 0.73 if "n1i" in sizes else 0.64
+            found.guess = f"is '{column.name}' Cohen's d? If within persons, the measure is SMCC"
+        if found.guess or measure == "SMD":
             yield found
+    for column in [one for one in holding(columns, "t") if not one.rest("t")]:
+        # With a regression's df, it gives the partial correlation.
+        freedoms = [one for one in columns if one.words == ["df"]]
+        errors = {"dfi": freedoms[0]} if freedoms and "ni" in sizes else {}
+        roles, sure = {"ti": column, **sizes, **errors}, belief(column.fit("t") + 1)
+        guess = f"what does '{column.name}' test? For one sample, the measure is SMN"
+        yield Candidate("ZCOR" if "ni" in sizes else "SMD", roles, sure, 0.45, guess=guess)
 
 
-def _sizes(table: Table, overall: bool = False) -> dict[str, str]:
-    """Two groups' sizes, or else the whole sample's. With `overall`, the other way round."""
-    return table.remember(("sizes", overall), lambda: _find_sizes(table, overall))
-
-
-def _find_sizes(table: Table, overall: bool) -> dict[str, str]:
-    groups = [one for one in find_groups(table, True) if np.nanmedian(table.numbers[one.name]) > 3]
-    pairs = [{"n1i": first.name, "n2i": second.name} for first, second, _ in compared(groups)]
-    names = [group.name for group in groups]
-    whole = [{"ni": name} for name in table.named(_SIZE, names)]
-    others = [{"ni": name} for name in table.named(r"(.* )?n( .*)?", names)]
-    return next(iter([*whole, *pairs, *others] if overall else [*pairs, *whole, *others]), {})
-
-
-def _share(table: Table, name: str, rows: Mask) -> float:
-    return float(rows.sum() / (~np.isnan(table.numbers[name])).sum())
-
-
-def _is_spread(table: Table, name: str) -> bool:
-    spreads = _LIMIT.format("|".join([*_SPREADS.values(), "sd"]))
-    return bool(table.named(f"{spreads}|{_LOWER}|{_UPPER}", [name]))
-
-
-def _nearby(table: Table, effect: str) -> list[str]:
-    """The columns of numbers that follow it, and then those before it."""
-    names = list(table.numbers)
-    at = names.index(effect)
-    return [*names[at + 1 : at + 30], *reversed(names[max(at - 10, 0) : at])]
-
-
-def _spread_of(table: Table, effect: str, is_named: bool = True) -> dict[str, str]:
-    """The variance, standard error or interval that is named after the effect, or is nearest."""
-    words = [word for word in header_words(table.headers[effect]) if word not in ("mean", "value")]
-    named = "|".join(sorted(_GIVEN.values(), key=len, reverse=True))
-    qualifiers = plain_words(re.sub(rf"\b({named})\b", "", " ".join(words)))
-    for sense in table.senses:
-        # As g_var is to g, or "SE adjusted" to "effect size adjusted".
-        is_its = sense.words in ({*words}, qualifiers or None) and sense.column != effect
-        if sense.statistic in ("var", "se") and is_its:
-            return {"vi" if sense.statistic == "var" else "sei": sense.column}
-    own = (
-        "|".join(map(re.escape, [" ".join(words), *words[-1:], *words[:1]]))
-        + "|es|effect( size)?|yi"
+def _sizes(columns: Sequence[Column]) -> Roles:
+    """Two groups' sizes, or else the whole sample's."""
+    own = [one for one in holding(columns, "n") if relevance(one.rest("n")) > 0.5]
+    own.sort(key=lambda one: (len(one.rest("n")), -one.fit("n"), -len(one.cells)))
+    first, second = (
+        [one for one in own if side(one.rest("n")) == sign or one.rest("n") == {number}]
+        for sign, number in [(1, "1"), (-1, "2")]
     )
-    nearby = _nearby(table, effect)[: None if is_named else 3]
-    for pattern in (rf"({{0}}) ?({own})|({own}) ?({{0}})", "{0}", rf"({{0}}) ?({own}) \w+"):
-        for name in nearby:
-            for role, spread in _SPREADS.items():
-                if table.named(pattern.format(spread), [name]):
-                    return {role: name}
-    return _interval(table, effect, nearby)
-
-
-def _interval(table: Table, effect: str, nearby: Sequence[str] = ()) -> dict[str, str]:
-    values, nearby = table.numbers[effect], nearby or _nearby(table, effect)
-    for low in table.named(_LOWER, nearby)[:5]:
-        for high in table.named(_UPPER, nearby)[:5]:
-            known = ~np.isnan(values + table.numbers[low] + table.numbers[high])
-            inside = (table.numbers[low] <= values) & (values <= table.numbers[high])
-            is_range = table.named(r"(.* )?(iqr|range|quartile)( .*)?", [low])
-            if low != high and not is_range and known.any() and inside[known].mean() > 0.8:
-                return {"ci_low": low, "ci_high": high}
-    return _unnamed_interval(table, effect)
-
-
-def _unnamed_interval(table: Table, effect: str) -> dict[str, str]:
-    """The two columns after it, whatever their headers."""
-    names = list(table.numbers)
-    for low, high in permutations(names[names.index(effect) + 1 :][:2], 2):
-        if are_limits(*(table.numbers[name] for name in (effect, low, high))):
-            return {"ci_low": low, "ci_high": high}
-    return {}
+    if first and second:
+        return {"n1i": first[0], "n2i": second[0]}
+    return {"ni": own[0]} if own else {}

@@ -1,180 +1,110 @@
-"""What a header's words may mean: a statistic, a group, a time, or no result at all."""
+"""What a header's words say: of a statistic, a group, a time, or no result at all."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+
+from metagrove.sheets.proposal import vocabulary
+from metagrove.sheets.proposal.spelling import among, header_words, is_word
+from metagrove.sheets.proposal.vocabulary import CONTROL, MEASURES, MOMENTS, STATISTICS
 
 Words = frozenset[str]
 
-_PHRASES = {
-    r"(standard|std|st|stand) (deviations?|dev)|stdev|stddev|stdv|sdev": "sd",
-    r"(standard|std|st) (errors?|err)( of (the )?mean)?|stderr|sterr|sem": "se",
-    r"(sample|group) sizes?|samplesize|total n|n total|totaln|ntotal": "n",
-    r"(n|no|num|number)( of)? (patients|participants|subjects|animals|analy[sz]ed)": "n",
-    r"(n|no|num|number)( of)? (events?|cases|deaths|responders)": "events",
-    r"(person|patient) (years?|months|days|time)|pyears|pyr?s?": "py",
-    r"non ?events?|no events?": "nonevents",
-    r"(usual|standard) care|treatment as usual|wait(ing)? ?list": "control",
-    r"follow up": "followup",
-    r"eff ?size": "effect size",
-    r"confidence interval": "ci",
-    r"(hedges?|cohens?|fishers?|pearsons?) s": r"\1",
+# The points against a statistic under another's name, where that is common: n_resistant counts
+# events, and "cover (%)" is a mean. Otherwise they are 3.
+_UNDER_THE_NAME: dict[str, dict[str, float]] = {
+    "events": {"n": 0},
+    "mean": {"percent": 0, "events": 1, "nonevents": 1, "aside": 1},
+    "effect": {"mean": 0.5, "percent": 0.5},
 }
-_STATISTICS = {
-    "sd": r"sd|sds|std|s",
-    "se": r"se|ses",
-    "var": r"var|variance|v",
-    "spread": r"errors?|err|dispersion|spread|variation|variability",
-    "median": r"median|med|mdn",
-    "m": r"m|means?|x|xbar|avg|ave|average|mu",
-    "nonevents": r"nonevents|neg|failures?",
-    "events": r"events?|ev|evt|e|r|x|cases?|deaths?|died|dead|responders?|"
-    r"success(es)?|positives?|pos",
-    "py": r"py",
-    "n": r"n|ns|nn|no|num|number|size|totals?|tot|ss|reps?|replicates?|replications?|"
-    r"participants|patients|randomi[sz]ed|samples?|samp|all",
-}
-_TREATED = (
-    r"t|e|i|tx|tr|trt|trea?t\w*|ex|exp|expt|exptl|experiment\w*|expos\w*|interv\w*|int|ig|eg|tg|"
-    r"active|drug|test|cases?|patients?|elev\w*|warm\w*|high"
-)
-_CONTROL = (
-    r"c|ck|cg|ct|ctl|ctr|ctrl|ctrls|cnt|cntl|cntrl|co|con|cont|contr|control\w*|comp|compar\w*|"
-    r"placebo|pla|plac|pbo|pl|sham|vehicle|veh|ref|reference|tau|cau|uc|wl|wlc|hc|healthy|"
-    r"amb|ambient|untreated|unexposed|conventional|low|no|non\w*|not(?!es?$)\w*|without"
-)
-_BEFORE = r"pre|pretest|baseline|base|bl|before"
-_AFTER = r"post|posttest|after|final|end|endpoint"
-_CHANGE = r"change|delta|diff?|difference|gain"
-_GLUED_TO_ANYTHING = {"sd", "mean", "events", "event", "deaths", "dead", "cases", "total"}
-_FILLERS = {"group", "grp", "gr", "arm", "of", "the", "in", "for", "value", "score", "raw"}
-# Such a mean describes the sample, and is no result.
-_DESCRIBES = {"age", "ages", "bmi", "year", "years", "female", "male", "timepoint", "duration"}
-_ID_WORDS = {"id", "esid", "study", "studyid", "paper", "article", "author", "authors", "citation"}
-_ID_WORDS |= {"reference", "references", "ref", "sample", "trial", "doi", "studlab", "cite"}
-_ID_WORDS |= {"idstudy", "publication", "source", "pub", "pmid", "papno", "firstauthor"}
-_BESIDE_AN_ID = {"name", "number", "num", "no", "nr", "code", "key", "label", "identifier", "info"}
-_BESIDE_AN_ID |= {"first", "lead", "short", "long", "full", "all", "s", "and", "et", "al", "title"}
-_RESULT_WORDS = re.compile(
-    r"[ndgrtfpzv]|m|sd|se|var|variance|es|df|ci|chi|v[dg]|(y|v|n|se|z)i|pval|pvalue|weight|te|"
-    r"lower|upper|events?|tstats?|nobs"
-)
-_NOTES = re.compile(
-    r"\b(title|notes?|comments?|footnotes?|remarks?|url|link|file ?name|abstract|"
-    r"coder|compiler|extractor|reviewer|user)\b"
-)
+# How often results of this time are the effect.
+AT_MOMENT = {"before": 0.1, "later": 0.7, "change": 1.05}
 
 
-def header_words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name[:200])
-    text = " ".join(re.findall(r"[^\W\d_]+|[0-9]+", spaced.lower()))
-    for phrase, word in _PHRASES.items():
-        text = re.sub(rf"\b(?:{phrase})\b", word, text)
-    return text.split()
+def naming(words: Sequence[str]) -> dict[str, float]:
+    """The points for each statistic: 3 for a word that names it, and half that for one that may."""
+    sure = [name for name, (pattern, _) in STATISTICS.items() if among(words, pattern)]
+    points: dict[str, float] = {}
+    for name, (_, pattern) in STATISTICS.items():
+        own = 3 if name in sure else 1.5 if among(words, pattern) else 0
+        if sure and sure[0] in points:
+            own -= 4
+        elif sure and not own:
+            own -= max(_UNDER_THE_NAME.get(name, {}).get(other, 3) for other in sure)
+        points[name] = own
+    for name, pattern in [("events", vocabulary.STAGE), ("mean", vocabulary.CONTRASTS)]:
+        points[name] -= 3 * bool(points[name] <= 0 and among(words, pattern))
+    others = [word for word in words if not is_word(word, vocabulary.BESIDE_AN_ID)]
+    return points | {"id": bool(others) and others == among(others, vocabulary.ID)}
 
 
-@dataclass(frozen=True)
-class Sense:
-    """One way to read a header: as this statistic of whatever its other words name."""
-
-    column: str
-    statistic: str  # empty where no word names one
-    words: Words
-
-
-def plain_words(header: str) -> Words:
-    return frozenset(header_words(header)) - _FILLERS
+def other_words(words: Sequence[str], statistic: str) -> Words:
+    sure, possible = (among(words, pattern) for pattern in STATISTICS[statistic])
+    others = list(words)
+    for word in sure or possible[:1]:
+        others.remove(word)
+    return frozenset(others) - {*among(others, vocabulary.SAID_AGAIN.get(statistic, ""))}
 
 
-def describes_the_sample(header: str) -> bool:
-    words = plain_words(header)
-    return bool(_DESCRIBES & words) and "py" not in words
+def named_measure(words: Iterable[str]) -> str:
+    return next((name for name, pattern in MEASURES.items() if among(words, pattern)), "GEN")
 
 
-def senses(column: str, header: str) -> Iterator[Sense]:
-    words = [word for word in header_words(header) if word not in _FILLERS]
-    if describes_the_sample(header):
-        return
-    for at, word in enumerate(words):
-        others = words[:at] + words[at + 1 :]
-        pairs = _glued(word, is_alone=not timeless(frozenset(others)))
-        for own, *group in [(word,), *pairs]:
-            for statistic, pattern in _STATISTICS.items():
-                if re.fullmatch(pattern, own):
-                    yield Sense(column, statistic, frozenset([*others, *group]))
-    yield Sense(column, "", frozenset(words))
-
-
-def _glued(word: str, is_alone: bool) -> list[tuple[str, ...]]:
-    """The ways to cut a word such as nc, Xe or ctrlmean into a statistic and a group."""
-    own = frozenset([word])
-    is_short = len(word) == 2 and not is_alone and (word[0] not in "nmxs" or word == "se")
-    if side(own) or moment(own) or is_short or len(word) > 20:
-        return []
-    cuts = [(word[:cut], word[cut:]) for cut in range(1, len(word))]
-    pairs = [pair for two in cuts for pair in (two, two[::-1])]
-    return [
-        (statistic, rest)
-        for statistic, rest in pairs
-        if side(frozenset([rest]))
-        or statistic in _GLUED_TO_ANYTHING
-        or (statistic in ("all", "tot") and word.startswith(statistic))
-    ]
-
-
-def names_a_statistic(header: str) -> bool:
-    named = (_STATISTICS[name] for name in ("sd", "se", "var", "spread", "median", "n", "py"))
-    return _has(frozenset(word for word in header_words(header) if word != "s"), "|".join(named))
-
-
-def _has(words: Words, pattern: str) -> bool:
-    return any(re.fullmatch(pattern, word) for word in words)
-
-
-@lru_cache(maxsize=10_000)
+@lru_cache(maxsize=20_000)
 def side(words: Words) -> int:
     """1 for the treated group's words, -1 for a control's, and 0 where they do not tell."""
-    return _has(words, _TREATED) - _has(words, _CONTROL)
+    is_control = among(words, f"{CONTROL}|{vocabulary.MAYBE_CONTROL}")
+    return -1 if is_control else int(bool(among(words, vocabulary.TREATED)))
 
 
-@lru_cache(maxsize=10_000)
-def sideless(words: Words) -> Words:
-    return frozenset(word for word in words if not side(frozenset([word])))
+@lru_cache(maxsize=20_000)
+def moment(words: Words) -> str:
+    return next((name for name, pattern in MOMENTS.items() if among(words, pattern)), "")
+
+
+def timeless(words: Words) -> Words:
+    return words - {*among(words, "|".join(MOMENTS.values()))}
+
+
+def relevance(words: Words) -> float:
+    """How often results under these words are a review's effect."""
+    is_descriptive = among(words, vocabulary.DESCRIPTIVE)
+    return AT_MOMENT.get(moment(words), 1) * (0.15 if is_descriptive else 1 - ("bmi" in words) / 5)
+
+
+def unmatched(words: Words, others: Words) -> Words:
+    """Those of `words` that `others` has neither in short nor as a synonym."""
+    spare = others - words
+    return frozenset(one for one in words - others if not any(_agree(one, two) for two in spare))
+
+
+@lru_cache(maxsize=100_000)
+def _agree(word: str, other: str) -> bool:
+    first, second = frozenset([word]), frozenset([other])
+    if side(first) and side(second):
+        return side(first) == side(second)
+    is_short = word.isalpha() and (word.startswith(other) or other.startswith(word))
+    return is_short or moment(first) == moment(second) != ""
+
+
+def kinship(words: Words, others: Words, is_wider: bool = False) -> float:
+    """The points for two headers being of one thing. `others` may be wider, as an n often is."""
+    lacking, extra = unmatched(words, others), unmatched(others, words)
+    points = min(len(words - lacking), 2) + 1.5 * (not lacking and not extra)
+    points -= (0.1 if is_wider else 0.4) * min(len(lacking), 3) + 0.6 * min(len(extra), 3)
+    are_numbered = among(lacking, r"\d") and among(extra, r"\d")
+    points -= 3 * bool(side(lacking) * side(extra) < 0 or are_numbered)
+    return points - 2 * bool(moment(lacking) and moment(extra))
 
 
 def is_control(level: str) -> bool:
-    text = " ".join(header_words(level))
-    if re.match(r"(treatment|intervention|experimental) ", text):  # whatever name follows
-        return "control" in text.split()
-    vague = {"c", "co", "ct", "low", "ref", "no", "non", "not", "without"}
-    is_plain = re.fullmatch(r"no (treatment|intervention)|none", text)
-    return bool(is_plain) or _has(frozenset(text.split()) - vague, _CONTROL)
-
-
-@lru_cache(maxsize=10_000)
-def moment(words: Words) -> str:
-    times = {"before": _BEFORE, "change": _CHANGE, "after": _AFTER}
-    return next((name for name, pattern in times.items() if _has(words, pattern)), "")
-
-
-@lru_cache(maxsize=10_000)
-def timeless(words: Words) -> Words:
-    return frozenset(word for word in words if not moment(frozenset([word])))
+    words = header_words(level)
+    if len(words) > 1 and words[0] in ("treatment", "intervention", "experimental"):
+        return "control" in words  # whatever name follows
+    is_plain = is_word(" ".join(words), r"no (treatment|intervention)|none|c|ref(erence)?")
+    return is_plain or bool(among(words, CONTROL))
 
 
 def is_id(name: str) -> bool:
     words = set(header_words(name))
     words -= {"year", "date"} if words & {"author", "authors"} else set()
-    return "id" in words or (bool(words & _ID_WORDS) and words <= _ID_WORDS | _BESIDE_AN_ID)
-
-
-def is_note(name: str) -> bool:
-    return bool(_NOTES.search(" ".join(header_words(name))))
-
-
-def looks_like_result(name: str) -> bool:
-    words = header_words(re.sub(r"[(\[].*", "", name))
-    if words[-1:] in (["g"], ["m"], ["d"]) and len(words) > 1 and not side(frozenset(words)):
-        return False  # a unit
-    return any(map(_RESULT_WORDS.fullmatch, words))
+    return "id" in words or bool(naming([*words])["id"])

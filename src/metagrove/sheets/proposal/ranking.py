@@ -1,69 +1,173 @@
 """The effects that a sheet could give, the likeliest first, and marked where it is unsure."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
+from metagrove.sheets.proposal import evidence
 from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.evidence import FEWEST_ROWS, weigh_groups
-from metagrove.sheets.proposal.given import given_results
-from metagrove.sheets.proposal.groups import find_groups
-from metagrove.sheets.proposal.raw import raw_results
+from metagrove.sheets.proposal.columns import FEWEST_ROWS, is_near, share
+from metagrove.sheets.proposal.given import given_effects
+from metagrove.sheets.proposal.groups import two_groups
+from metagrove.sheets.proposal.single import one_group
+from metagrove.sheets.proposal.studies import arm_column
 from metagrove.sheets.proposal.table import Table
-from metagrove.sheets.proposal.twins import twin_results
+from metagrove.sheets.proposal.vocabulary import REVERSES
 
-_MOST_WEIGHED = 30
-_SURE = 0.7
+LIKELY = 0.5  # the score of a reading that is worth naming beside the best
+_LEAST = 0.03
+_MOST_KEPT = 60
+_MOST_WEIGHED = 12
+_MOST_BLIND = 80  # columns; among more, some would look like two groups by chance
+_ROLES = [
+    ("SMD", "m1i sd1i n1i m2i sd2i n2i"),
+    ("SMD", "m1i se1i n1i m2i se2i n2i"),
+    ("OR", "ai bi ci di"),
+    ("OR", "ai n1i ci n2i"),
+    ("IRR", "x1i t1i x2i t2i"),
+    ("SMD", "di n1i n2i"),
+    ("IRLN", "xi ti"),
+    ("HR", "oe oe_var"),
+]
+_ALSO_NAMED = {"oe": "o e|om e|o minus e", "oe_var": "v|var|variance"}
 
 
+@np.errstate(all="ignore")  # any column is tried in any role, so a logarithm may not exist
 def ranked_effects(table: Table) -> list[Candidate]:
-    groups = find_groups(table)
-    # Any column is tried in any role, so logarithms and quotients may not exist.
-    with np.errstate(all="ignore"):
-        found = [*raw_results(table, groups), *given_results(table, groups)]
-        if table.is_revman_5:  # its estimates are ratios or differences, and do not say which
-            found = [one for one in found if one.sides]
-        named = {name for one in found if one.merit >= _SURE for name in one.roles.values()}
-        found += [one for one in twin_results(table) if not named & {*one.roles.values()}]
-        found = sorted((one for one in found if one.rows.any()), key=_score, reverse=True)
-        for one in [one for one in found if one.sides][:_MOST_WEIGHED]:
-            weigh_groups(table, one)
-        found.sort(key=_score, reverse=True)
-        if found:
-            found[0].doubt = " Also, ".join(_doubts(table, found))
+    columns, arms = table.columns, arm_column(table)
+    # RevMan 5's estimates are ratios or differences, and do not say which.
+    found = [*_by_roles(table), *([] if table.is_revman_5 else given_effects(columns))]
+    for is_blind in (False, True):
+        found += [*two_groups(columns, is_blind), *one_group(columns, arms, is_blind)]
+        if len(columns) > _MOST_BLIND or any(one.score > LIKELY for one in found):
+            break
+    distinct: dict[object, Candidate] = {}
+    for one in _ranked(found)[: 5 * _MOST_KEPT]:
+        one.coverage = float(table.rows_with(one.roles).mean())
+        # Whole columns go before split ones, and a cell's parts go together.
+        for parts in table.split.values():
+            one.weight *= {0: 1, 1: 0.85}.get(len(one.names & {*parts}), 0.99)
+        distinct.setdefault((frozenset(one.names), bool(one.arms)), one)
+    found = _ranked(distinct.values())[:_MOST_KEPT]
+    for one in [one for one in found if one.sides][:_MOST_WEIGHED]:
+        evidence.weigh_against_given(one, found)
+        if one.may_be_swapped:
+            evidence.settle_control(table, one)
+    for one in found:
+        one.weight *= min(_beside(one, other) for other in found)
+        _add_standard_errors(table, one, found)
+    for one in (found := _ranked(found)):
+        evidence.settle_spread(table, one)
+        evidence.settle_measure(table, one)
+    if found:
+        found[0].doubts += _doubts(table, found)
     return found
 
 
-def _score(found: Candidate) -> float:
-    return float(found.merit * found.rows.mean() ** 0.5)
+def _ranked(found: Iterable[Candidate]) -> list[Candidate]:
+    return sorted((one for one in found if one.score > _LEAST), key=lambda one: -one.score)
+
+
+def _by_roles(table: Table) -> Iterator[Candidate]:
+    """Headers that are metafor's roles, or the letters of a fourfold table."""
+    columns = {column.name.lower(): column for column in table.columns}
+    for role, pattern in _ALSO_NAMED.items():
+        for name in table.named(pattern, [one.name for one in columns.values()])[:1]:
+            columns[role] = columns[name.lower()]
+    for measure, names in _ROLES:
+        if columns.keys() >= {*names.split()}:
+            roles = {role: columns[role] for role in names.split()}
+            sides = (frozenset("1"), frozenset("2")) if len(roles) > 3 else ()
+            yield Candidate(measure, roles, 1, 0.97, sides=sides)
+    if all(letter in columns and columns[letter].is_whole for letter in "abcd"):
+        roles, sides = {f"{one}i": columns[one] for one in "abcd"}, (frozenset("a"), frozenset("c"))
+        yield Candidate("OR", roles, 1, 0.97, sides=sides, guess="are a and c the groups' events?")
+
+
+def _beside(one: Candidate, other: Candidate) -> float:
+    """The factor by which another reading of the same numbers makes this one less likely."""
+    if one is other or one.sides or one.arms or other.weight < 0.4:
+        return 1
+    if other.sides:  # it is one group's column
+        return 1 - 0.6 * other.belief * (one.lead in other.roles.values())
+    if one.lead is other.lead:  # an "effect size" with a variance needs no guess at what it is
+        is_guessed = one.guess and one.roles.keys() & {"ri", "di"}
+        return 0.6 if is_guessed and other.weight > 0.9 and other.belief > 0.8 else 1
+    # An effect that comes again with some signs reversed has been turned to point one way.
+    first, second = one.lead.values, other.lead.values
+    is_again = one.lead.at < other.lead.at and is_near(abs(first), abs(second), 0.01)
+    is_turned = (
+        is_again and other.lead.is_signed and share(first * second < 0, first, second) > 0.02
+    )
+    return 0.9 if is_turned else 1
+
+
+def _add_standard_errors(table: Table, one: Candidate, found: list[Candidate]) -> None:
+    """Some rows give SDs, and others SEs."""
+    if "sd1i" not in one.roles or one.roles["sd1i"].named["sd"] <= 0:
+        return
+    for other in found:
+        is_same = (one.measure == "SMCR") == (other.measure == "SMCR") and other.lead is one.lead
+        is_same &= other.roles.get("m2i") is one.roles.get("m2i") and other.belief > 0.8
+        if is_same and "se1i" in other.roles and "se1i" not in one.roles:
+            one.roles |= {role: own for role, own in other.roles.items() if role.startswith("se")}
+            one.coverage = float(table.rows_with(one.roles).mean())
+
+
+def other_outcomes(found: list[Candidate]) -> list[Candidate]:
+    """The best effect with those of its form for other outcomes, if there are any."""
+    best, alike = found[0], {found[0].outcome: found[0]}
+    for one in found if best.outcome else []:
+        is_parallel = one.sides == best.sides and one.roles.keys() == best.roles.keys()
+        is_likely = one.belief * one.weight >= 0.75 * best.belief * best.weight
+        is_new = not one.outcome <= best.outcome and not any(
+            _is_same(one, own) for own in alike.values()
+        )
+        if is_parallel and is_likely and is_new:
+            alike.setdefault(one.outcome, one)
+    return list(alike.values()) if len(alike) > 1 else []
+
+
+@np.errstate(all="ignore")
+def _is_same(first: Candidate, second: Candidate) -> bool:
+    """Whether one is the other effect in another form."""
+    one, other = first.lead, second.lead
+    if first.sides and second.sides:
+        return one in second.roles.values() or is_near(one.values, other.values, 0)
+    if first.sides or second.sides:
+        return one in second.computed or other in first.computed
+    if one is other:
+        errors = [own.roles["sei"].values for own in (first, second) if "sei" in own.roles]
+        return len(errors) < 2 or errors[0] is errors[1] or is_near(errors[0], errors[1], 0.1)
+    both = one.known & other.known
+    if both.sum() < FEWEST_ROWS:  # too few for ranks, but enough to see a ratio and its logarithm
+        logs = np.log(one.values if "estimate" in first.roles else other.values)[both]
+        given = (other if "estimate" in first.roles else one).values[both]
+        return bool(both.any() and np.allclose(logs, given, atol=0.02))
+    if "xi" in first.roles:  # counts all grow with their total
+        return False
+    ranks = np.array([one.values[both], other.values[both]]).argsort().argsort()
+    return bool(np.min(np.corrcoef(ranks)) > 0.9)
 
 
 def _doubts(table: Table, found: list[Candidate]) -> list[str]:
-    best = found[0]
-    doubts = [best.doubt] if best.doubt else []
+    best, proposed = found[0], other_outcomes(found) or found[:1]
+    doubts = [best.guess] if best.guess else []
     if best.may_be_swapped:
-        control = next(best.roles[role] for role in ("m2i", "ci", "x2i") if role in best.roles)
-        doubts.append(f"is '{control}' the control's? If not, swap the groups")
-    if best.merit < _SURE and not best.doubt and not (best.is_plain and _is_alone(found)):
+        control = best.roles[best.of_other_group(next(iter(best.roles)))]
+        doubts.append(f"is '{control.name}' the control's? If not, swap the groups")
+    if not (best.doubts or doubts) and (best.belief < 0.7 or best.weight < 0.4):
         doubts.append("the headers leave this effect unsure: is each column in its right role?")
-    rival = next((one for one in found[1:] if _is_rival(table, best, one)), None)
-    if rival and not doubts:
-        columns = ", ".join(f"'{name}'" for name in rival.roles.values())
+    signs = [one for one in table.named(REVERSES, [*table.frame]) if len(table.levels(one)) == 2]
+    if signs and not best.roles.keys() & {"yi", "estimate"}:
+        doubts.append(f"does '{signs[0]}' mark effects to reverse? Then name it as `flip`")
+    rivals = [one for one in found if one.score > 0.85 * best.score and one not in proposed]
+    for one in [one for one in rivals if not any(_is_same(own, one) for own in proposed)][:1]:
+        columns = ", ".join(f"'{column.name}'" for column in one.roles.values())
         doubts.append(f"is this the effect, and not that of {columns}?")
-    covered = np.logical_or.reduce([one.rows for one in found if one.sides == best.sides])
-    if (covered if best.sides else best.rows).mean() < 0.5 and not table.is_revman_5:
-        doubts.append(f"only {best.rows.sum()} rows have these cells: do the others need `routes`?")
-    return [doubt if doubt.endswith("?") else f"{doubt}." for doubt in doubts]
-
-
-def _is_alone(found: list[Candidate]) -> bool:
-    return not any(one.sides and one.merit > 0.2 for one in found)
-
-
-def _is_rival(table: Table, best: Candidate, other: Candidate) -> bool:
-    """As likely a reading, which is neither another outcome nor the same effect in another form."""
-    if _score(other) < 0.95 * _score(best) or bool(best.sides) != bool(other.sides):
-        return False
-    if best.sides:
-        return {*best.sides} != {*other.sides} and best.roles != other.roles
-    first, second = (table.numbers[next(iter(one.roles.values()))] for one in (best, other))
-    both = best.rows & other.rows
-    return bool(both.sum() >= FEWEST_ROWS and np.corrcoef(first[both], second[both])[0, 1] < 0.8)
+    alike = [one for one in found if one.sides == best.sides != ()] or proposed
+    covered = np.any([table.rows_with(one.roles) for one in alike], axis=0)
+    if covered.mean() < 0.5 and not table.is_revman_5:
+        rows = table.rows_with(best.roles).sum()
+        doubts.append(f"only {rows} rows have these cells: do the others need `routes`?")
+    return doubts

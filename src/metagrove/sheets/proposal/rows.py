@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from metagrove.plan.review import MAX_OUTCOMES
-from metagrove.sheets.checks import YEAR_HEADER
-from metagrove.sheets.levels import SUFFIX
-from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.headers import header_words, is_control, is_id
+from metagrove.sheets.proposal.candidate import Arms, Candidate
+from metagrove.sheets.proposal.headers import is_control
+from metagrove.sheets.proposal.ranking import other_outcomes
+from metagrove.sheets.proposal.spelling import header_words
+from metagrove.sheets.proposal.studies import StudyId
 from metagrove.sheets.proposal.table import Table
 from metagrove.sheets.sheet import Mask
 from metagrove.table import Integers, level_name
@@ -18,44 +20,6 @@ from metagrove.table import Integers, level_name
 _OUTCOME = r"outcomes?( name| measure| variable)?|endpoint|analysis name|response variable"
 _TIME = r"time( ?points?)?|followup|visit|weeks?|months?|subgroup( within study)?|comparison"
 _MOST_OUTCOMES = 30
-
-
-@dataclass(frozen=True)
-class StudyId:
-    setting: Any
-    columns: list[str]
-    codes: Integers
-    remark: str = ""
-
-    @property
-    def studies(self) -> int:
-        return len(np.unique(self.codes[self.codes >= 0]))
-
-
-def study_ids(table: Table) -> list[StudyId]:
-    """The likeliest first."""
-    frame, found = table.frame, []
-    years = [name for name in table.numbers if YEAR_HEADER.fullmatch(" ".join(header_words(name)))]
-    names = [name for name in frame.columns if is_id(name)] or table.texts[:1]
-    of_papers = table.named(r"(.* )?(study|paper|article|authors?|trial|references?)( .*)?", names)
-    names.sort(key=lambda name: (frame[name].isna().mean() > 0.1, name not in of_papers))
-    for name in table.named("name", table.texts) if table.is_revman_5 else names[:6]:
-        ids = frame[name].map(level_name, na_action="ignore").astype(str)
-        own = StudyId(name, [name], ids.factorize()[0])
-        if own.studies < min(2, len(frame)):
-            continue
-        if years and name in table.texts and not table.named(r"(.* )?(id|doi)", [name]):
-            codes = np.where(own.codes < 0, -1, table.cells.groups([name, years[0]]))
-            dated = StudyId([name, years[0]], [name, years[0]], codes)
-            if dated.studies > own.studies or not ids.str.contains(r"\d{4}").any():
-                found.append(dated)
-        found.append(own)
-        codes = ids.map(lambda text: SUFFIX.sub("", text), na_action="ignore").factorize()[0]
-        setting = {"column": name, "drop_suffix": True}
-        papers = StudyId(setting, [name], codes, ', without suffixes like " (1)"')
-        if papers.studies < own.studies:
-            found.append(papers)
-    return found
 
 
 @dataclass
@@ -76,7 +40,7 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
     by = [
         name
         for name in table.named(_OUTCOME, table.texts)
-        if 1 < frame[name].nunique() <= min(_MOST_OUTCOMES, len(frame) / 2)
+        if 1 < len(table.levels(name)) <= _MOST_OUTCOMES and _is_shared(table, name, study)
     ][:1]
     if table.is_revman_5:
         (order,) = table.named("user defined order")
@@ -104,12 +68,23 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
             left_out.append({name: "SUBGROUP_ONLY"})
             kept &= ~again
             layout.columns.add(name)
-    by_column = _outcomes_in_columns(found)
+    for name in table.named(rf"(.* )?({_TIME}|occasion)( .*)?", table.texts)[:3]:
+        levels = [
+            one for one in table.levels(name) if header_words(one) in [("pre",), ("baseline",)]
+        ]
+        if (
+            found
+            and (found[0].sides or found[0].arms)
+            and 0 < len(levels) < len(table.levels(name))
+        ):
+            left_out += [{name: level} for level in levels]
+            break
+    by_column = other_outcomes(found)[:_MOST_OUTCOMES] if found else []
     by = [] if by_column else by
     by_row = _outcomes_in_rows(table, by, kept, found) if by and found else []
     left_out += [rows for rows, effect in by_row if effect is None]
     if left_out:
-        layout.settings["exclude"] = left_out, "repeated rows, and outcomes without an effect"
+        layout.settings["exclude"] = left_out, "repeats, baselines, or outcomes without an effect"
     if any(effect not in (None, found[0]) for _, effect in by_row):
         named = {_outcome_name(rows): (rows, own) for rows, own in by_row if own}
         layout.outcomes = dict([*named.items()][:MAX_OUTCOMES])
@@ -119,13 +94,20 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
         comment += f", or `include` at most {MAX_OUTCOMES}" if count > MAX_OUTCOMES else ""
         layout.settings["by"] = by[0] if len(by) == 1 else by, comment
     for effect in by_column:
-        words = header_words(table.headers[next(iter(effect.roles.values()))])
-        name = " ".join(word for word in words if word in effect.outcome)
+        pieces = re.findall(r"[^\W_]+", effect.lead.name)
+        own = {part for word in effect.outcome for part in word.split()}
+        name = " ".join(one for one in pieces if own >= {*header_words(one)} > set())
         layout.outcomes[name or " ".join(sorted(effect.outcome))] = {}, effect
     layout.columns |= {*by}
     if found and found[0].arms:
         _add_arms(layout, table, found[0].arms, study, by)
     return layout
+
+
+def _is_shared(table: Table, name: str, study: StudyId | None) -> bool:
+    """Outcomes that most often have one study each leave nothing to pool."""
+    studies = study.codes if study else np.arange(table.cells.size)
+    return bool(pd.Series(studies).groupby(table.cells.groups([name])).nunique().median() >= 2)
 
 
 def _outcome_name(values: dict[str, str]) -> str:
@@ -134,7 +116,7 @@ def _outcome_name(values: dict[str, str]) -> str:
 
 
 def _marked_for_inclusion(table: Table) -> dict[str, list[str]]:
-    pattern = r"(included?|inclusion|eligible|keep|use)( in( the)? (meta )?(analysis|ma))?"
+    pattern = r"(meta )?(included?|inclusion|eligible|keep|use)( (in|for|the|meta|analysis|ma))*"
     for name in table.named(pattern, list(table.frame.columns)):
         values = {level_name(value) for value in table.frame[name].dropna().unique()}
         yes = sorted(value for value in values if value.lower() in ("yes", "y", "1", "true"))
@@ -165,21 +147,14 @@ def _one_direction(table: Table) -> dict[str, list[str]]:
     return {arms[1]: controls} if controls else {}
 
 
-def _outcomes_in_columns(found: list[Candidate]) -> list[Candidate]:
-    """The effects of the same two groups, where there are several."""
-    alike: dict[frozenset[str], Candidate] = {}
-    for one in found if found and found[0].outcome else []:
-        if one.sides == found[0].sides and one.outcome and one.merit >= 0.9 * found[0].merit:
-            alike.setdefault(one.outcome, one)
-    return list(alike.values())[:_MOST_OUTCOMES] if len(alike) > 1 else []
-
-
 def _outcomes_in_rows(
     table: Table, by: list[str], kept: Mask, found: list[Candidate]
 ) -> list[tuple[dict[str, str], Candidate | None]]:
     """Each outcome's values, and the first effect that its rows can give."""
     usable = [
-        one for one in found if one is found[0] or (one.merit > 0.7 and one.arms == found[0].arms)
+        one
+        for one in found
+        if one is found[0] or (one.belief * one.weight > 0.7 and one.arms == found[0].arms)
     ]
     kept = kept & table.frame[by].notna().all(axis=1).to_numpy()
     outcomes = []
@@ -195,24 +170,24 @@ def _outcomes_in_rows(
 def _gives(table: Table, effect: Candidate, rows: Integers) -> bool:
     """RevMan writes 0 events beside the means of a continuous outcome."""
     events = [
-        table.numbers[name][rows] for role, name in effect.roles.items() if role in ("ai", "ci")
+        table.numbers[one.name][rows] for role, one in effect.roles.items() if role in ("ai", "ci")
     ]
-    return bool(effect.rows[rows].any() and (not events or np.nansum(events) > 0))
+    return bool(table.rows_with(effect.roles)[rows].any() and (not events or np.nansum(events) > 0))
 
 
 def _add_arms(
-    layout: Layout, table: Table, arms: tuple[str, list[str]], study: StudyId | None, by: list[str]
+    layout: Layout, table: Table, arms: Arms, study: StudyId | None, by: list[str]
 ) -> None:
-    """`within` takes the columns that leave each group with one control."""
+    """`within` takes the columns that leave each group with one control of a kind."""
     (column, controls), cells = arms, table.cells
-    within = list(by)
+    within, setting = list(by), dict[str, Any](column=column, control=controls or "FILL_IN")
     if study and controls:
         is_control = cells.among(column, controls)
 
         def faults(names: list[str]) -> int:
             groups = cells.groups(names, study.codes + 1)
-            counts = np.bincount(groups[is_control], minlength=cells.size)[groups]
-            return int((counts[~is_control] != 1).sum())
+            repeats = is_control.sum() - len(np.unique(cells.groups([column], groups)[is_control]))
+            return int(repeats + (~np.isin(groups, groups[is_control])).sum())
 
         others = [name for name in table.texts[:100] if name != column]
         others = [*table.named(rf"{_OUTCOME}|{_TIME}", list(table.frame.columns)), *others]
@@ -221,7 +196,8 @@ def _add_arms(
             if faults([*within, best]) >= faults(within):
                 break
             within.append(best)
-    setting = {"column": column, "control": controls or "FILL_IN"}
+        if np.bincount(cells.groups(within, study.codes + 1)[is_control]).max() > 1 < len(controls):
+            setting["several_controls"] = "combine"
     setting |= {"within": within} if within else {}
     listed = ", ".join(map(level_name, table.frame[column].dropna().unique()[:8]))
     layout.settings = {"arms": (setting, f"one row for each arm: {listed}"), **layout.settings}

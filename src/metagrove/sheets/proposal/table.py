@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +15,17 @@ from metagrove.sheets.cells import Cells
 from metagrove.sheets.compound import split_columns, usual_form
 from metagrove.sheets.frame import as_frame, open_cells
 from metagrove.sheets.header import count_numbers
-from metagrove.sheets.proposal.headers import Sense, header_words, senses
-from metagrove.sheets.sheet import Remembering, Sheet
-from metagrove.table import Floats
+from metagrove.sheets.proposal.columns import Column
+from metagrove.sheets.proposal.spelling import header_words, sheet_words
+from metagrove.sheets.sheet import Mask, Remembering, Sheet
+from metagrove.table import Floats, level_name
 from metagrove.text import MISSING_CODES, fold
 
 _MOSTLY = 0.6
+_MOST_ROWS = 1000  # more add no evidence
 _MOST_ROWS_BELOW = 2
+_NOT_REPORTED = r"(?i)^([-–—./?*x]+|n\.? ?[adrs]\.?|null|missing|unknown|unclear|not \w+)$"
+_MISSING_NUMBERS = [-99, -999, -9999]
 # What the parts of a compound cell usually are, by the example of its form.
 _PARTS = {
     "12.3 (4.5)": ["mean", "SD"],
@@ -32,8 +37,8 @@ _PARTS = {
     "12.3 ± 4.5 (30)": ["mean", "SD", "n"],
 }
 _OF_THE_PARTS = re.compile(
-    r"(?i)(?<![^\W_])(mean|m|sd|sem?|n|events?|total|95|ci|confidence interval)(?![^\W_])|"
-    r"[(\[\])/±%]"
+    r"(?i)(?<![^\W_])(mean|m|sd|sem?|n|events?|total|proportion|count|95|ci|confidence interval)"
+    r"(?![^\W_])|[(\[\])/±%]"
 )
 
 
@@ -49,18 +54,57 @@ class Table(Remembering):
         self.cells = Cells(sheet, reading, [], sheet.names)
         self.frame, _ = as_frame(self.cells)
         self.headers = dict(zip(sheet.names, sheet.headers, strict=True))
-        self._positions = {name: at for at, name in enumerate(sheet.names)}
-        self.numbers: dict[str, Floats] = {}  # the columns that mostly hold numbers
-        for name in self.frame.columns:
-            values = self.cells.numbers(name, percent="points")
-            count, filled = (~np.isnan(values)).sum(), (~self.cells.missing(name)).sum()
-            is_text = self.cells.column(name).is_factor and self.cells.column(name).stored is None
-            if count and count >= _MOSTLY * filled and name not in self.split and not is_text:
-                self.numbers[name] = values
+        # A compound cell's parts stand where it does.
+        order = [part for name in self.typed for part in [name, *self.split.get(name, [])]]
+        self._positions = {name: at for at, name in enumerate(order)}
+        self.numbers: dict[str, Floats] = {  # the columns that mostly hold numbers
+            name: values
+            for name in order
+            if name in self.frame and (values := self._numbers(name)) is not None
+        }
+        self.texts = [name for name in self.frame.columns if name not in self.numbers]
+
+    def _numbers(self, name: str) -> Floats | None:
+        column, values = self.cells.column(name), self.cells.numbers(name, percent="points")
+        is_number = ~np.isnan(values)
+        filled = ~self.cells.missing(name) & ~column.matches(_NOT_REPORTED)
+        is_text = name in self.split or (column.is_factor and column.stored is None)
+        if is_text or not is_number.any() or is_number.sum() < _MOSTLY * filled.sum():
+            return None
+        return np.where(np.isin(values, _MISSING_NUMBERS), np.nan, values)
+
+    def missing_codes(self, name: str) -> list[str]:
+        """What a column of numbers seems to have in place of one."""
+        column, values = self.cells.column(name), self.cells.numbers(name)
+        is_code = column.matches(_NOT_REPORTED) | np.isin(values, _MISSING_NUMBERS)
+        codes, distinct = column.coded
+        return [distinct[code] for code in np.unique(codes[is_code & ~self.cells.missing(name)])]
 
     @cached_property
-    def senses(self) -> list[Sense]:
-        return [sense for name in self.numbers for sense in senses(name, self.headers[name])]
+    def columns(self) -> list[Column]:
+        rows = slice(None, None, 1 + self.cells.size // _MOST_ROWS)
+        names = [name for name, values in self.numbers.items() if np.nan_to_num(values[rows]).any()]
+        columns: list[Column] = []
+        words = sheet_words([self.headers[name] for name in names])
+        for name, own in zip(names, words, strict=True):
+            columns.append(Column(name, own, self.numbers[name][rows], columns))
+        return columns
+
+    def rows_with(self, roles: dict[str, Column]) -> Mask:
+        """RevMan fills the columns that a row does not use with 0."""
+        needs: dict[str, Mask] = {}
+        for role, column in roles.items():
+            if role.startswith("pre_") and "sd1i" in roles:  # the posttest alone will do
+                continue
+            need = role.replace("se", "sd")  # either will do
+            least = 0 if re.fullmatch(r"(pre_)?(sd|n|v)[12]?i", need) else -np.inf
+            needs[need] = (self.numbers[column.name] > least) | needs.get(need, False)
+        return np.logical_and.reduce([*needs.values()])
+
+    def levels(self, name: str) -> dict[str, int]:
+        """A column's values and their rows, the commonest first."""
+        counts: Any = self.frame[name].value_counts
+        return self.remember(name, lambda: counts().iloc[:500].rename(level_name).to_dict())
 
     @cached_property
     def _spellings(self) -> dict[str, set[str]]:
@@ -82,13 +126,9 @@ class Table(Remembering):
     def distance(self, name: str, other: str) -> int:
         return abs(self._positions[name] - self._positions[other])
 
-    @property
+    @cached_property
     def is_revman_5(self) -> bool:
         return len(self.named(r"(comparison|outcome) number|user defined order")) == 3
-
-    @property
-    def texts(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in self.numbers]
 
 
 def _header_rows(sheet: Sheet) -> list[int]:
@@ -132,6 +172,8 @@ def _compound_columns(cells: Cells) -> dict[str, list[str]]:
             parts = ["SE" if part == "SD" else part for part in parts]
         if form == "12.3 (4.5)" and ("%" in name or cells.column(name).matches("%").any()):
             parts = ["events", "percent"]
+        elif form == "12.3 (4.5)" and not words & {"mean", "m"} and "se" in words:
+            parts = ["", "SE"]
         stem = " ".join(_OF_THE_PARTS.sub(" ", name).split()).strip(" ,;:_-")
         names = [f"{stem} {part}".strip() or "estimate" for part in parts]
         names = [f"{own} value" if own in taken else own for own in names]

@@ -2,48 +2,62 @@
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metagrove.errors import InputError
 from metagrove.measures import MEASURES
 from metagrove.plan.document import FILL_IN
 from metagrove.plan.reading import Reading
 from metagrove.plan.review import DEFAULT_SEED, folder_name_from
 from metagrove.sheets.clusters import likely_cluster
-from metagrove.sheets.header import SeveralTables
 from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.groups import find_groups
-from metagrove.sheets.proposal.headers import is_id, is_note, looks_like_result
-from metagrove.sheets.proposal.ranking import ranked_effects
-from metagrove.sheets.proposal.rows import Layout, StudyId, row_layout, study_ids
+from metagrove.sheets.proposal.choosing import best_table
+from metagrove.sheets.proposal.headers import is_id
+from metagrove.sheets.proposal.ranking import LIKELY
+from metagrove.sheets.proposal.rows import Layout, row_layout
+from metagrove.sheets.proposal.spelling import among, header_words
+from metagrove.sheets.proposal.studies import StudyId, study_ids
 from metagrove.sheets.proposal.table import Table
+from metagrove.sheets.proposal.vocabulary import NOTE
 from metagrove.table import level_name
 from metagrove.text import tidy
 
 _MOST_LEVELS = 12
 _MOST_MODERATORS = 15
-_MOST_TABLES = 30
+_BOOKKEEPING = r"shared .*|(.* )?(units?|direction|revers\w*|(error|es|variance) type)"
+_RESULTS = ("other", "t", "sd", "se", "var", "lower", "upper", "effect")
+_BARE = r"[ndgrtfpzvmw12]|total|df|ci|chi|zi|weight|percent|pct|events?|mean|median|log"
+# The measures that raw results allow, by a role that only they have.
+_MEASURES_OF = {
+    "pre_m1i": ["SMD", "MD"],
+    "m1i": ["SMD", "SMDH", "MD", "ROM"],
+    "ai": ["OR", "RR", "RD", "PETO"],
+    "percent1": ["OR", "RR", "RD"],
+    "proportion1": ["OR", "RR", "RD"],
+    "x1i": ["IRR", "IRD"],
+    "ri": ["ZCOR", "COR"],
+    "mi": ["MN", "SMN"],
+    **{role: ["PLO", "PFT", "PR"] for role in ("xi", "percent", "proportion")},
+}
 
 
 def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> str:
     """The text of a config.yaml. `data` is the path to write in it; `settings` are for reading."""
     path = Path(path)
-    table, found = _table_with_effects(path, Reading.checked(settings))
+    table, found = best_table(path, Reading.checked(settings))
     ids = study_ids(table)
     study = ids[0] if ids else None
     layout = row_layout(table, found, study)
     effects = [effect for _, effect in layout.outcomes.values()] or found[:1]
-    used = {name for one in effects for name in one.roles.values()}
-    used |= {name for one in effects for route in one.routes for name in route["when"]}
+    used = {name for one in effects for name in one.names}
+    missing = {name: codes for name in sorted(used) if (codes := table.missing_codes(name))}
+    used |= {one.settings["spread"]["column"] for one in effects if "spread" in one.settings}
     split = {name: parts for name, parts in table.split.items() if used & {*parts}}
-    stated = table.reading.model_dump(exclude_defaults=True, exclude_none=True) | (
-        {"split": split} if split else {}
-    )
+    stated = table.reading.model_dump(exclude_defaults=True, exclude_none=True)
+    stated |= {key: value for key, value in [("missing", missing), ("split", split)] if value}
     results = _result_columns(table, found) | {*split}
     moderators, lines = _moderator_lines(table, used | layout.columns | {*split}, results)
     review = [
@@ -63,6 +77,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
         "# exclude: {some column: {max: 1999}}",
         "",
         *_effect_lines(table, layout, found),
+        *_measure_lines(effects),
         *_other_lines(table, effects, found),
         "",
         *lines,
@@ -76,23 +91,6 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
         *(f"    {line}".rstrip() for line in review),
     ]
     return "\n".join(whole) + "\n"
-
-
-def _table_with_effects(path: Path, reading: Reading) -> tuple[Table, list[Candidate]]:
-    """Of several worksheets, the one with the most rows of effects."""
-    try:
-        table = Table(path, reading)
-    except SeveralTables as error:
-        options = []
-        for name in error.names[:_MOST_TABLES]:
-            with suppress(InputError):
-                table = Table(path, reading.model_copy(update={"sheet": name}))
-                if found := ranked_effects(table):
-                    options.append((table, found))
-        if not options:
-            raise
-        return max(options, key=lambda pair: pair[1][0].merit ** 2 * pair[1][0].rows.sum())
-    return table, ranked_effects(table)
 
 
 def _yaml(value: Any) -> str:
@@ -163,49 +161,65 @@ def _effect_lines(table: Table, layout: Layout, found: list[Candidate]) -> list[
             f"effect: {FILL_IN}",
         ]
     best = found[0]
-    lines = [f"to_check: {FILL_IN}  # {best.doubt} Then delete this line."] if best.doubt else []
+    doubt = " Also, ".join(one if one.endswith("?") else f"{one}." for one in best.doubts)
+    lines = [f"to_check: {FILL_IN}  # {doubt} Then delete this line."] if doubt else []
     if layout.outcomes:
         lines.append("outcomes:  # proposed from the headers; each is analysed apart")
         for name, (rows, effect) in layout.outcomes.items():
             lines += [f"  {_yaml(name)}:", *([f"    include: {_yaml(rows)}"] if rows else [])]
             lines.append(f"    effect: {_yaml(effect.setting())}")
         return lines
-    note = best.note or ("group 1 is compared with group 2" if best.sides else "check it")
+    note = "group 1 is compared with group 2" if best.sides else "check it"
+    if "ri" in best.settings:
+        note = "of the change; `ri` is an assumed pre-post correlation"
     return [
         *lines,
-        f"effect:  # proposed from the headers; {note}",
+        f"effect:  # proposed from the headers and cells; {note}",
         f"  measure: {best.measure}  # {MEASURES[best.measure].words}",
         *(f"  {key}: {_yaml(value)}" for key, value in [*best.setting().items()][1:]),
-        *(["  # To adjust for the pretest, with an assumed correlation:"] if best.optional else []),
-        *(f"  # {role}: {_yaml(name)}" for role, name in best.optional.items()),
     ]
+
+
+def _measure_lines(effects: list[Candidate]) -> list[str]:
+    """The sheet seldom says which of the measures that its columns allow was meant."""
+    lines = []
+    for one in effects:
+        own = next((own for role, own in _MEASURES_OF.items() if role in one.roles), [])
+        if others := [name for name in own if name != one.measure and one.measure in own]:
+            listed = "; ".join(f"{name}, the {MEASURES[name].words}" for name in others)
+            lines.append(f"# In place of {one.measure}, the same columns give {listed}.")
+    return [*dict.fromkeys(lines)]
 
 
 def _other_lines(table: Table, proposed: list[Candidate], found: list[Candidate]) -> list[str]:
     """Further routes are left to the user, since their signs may point another way."""
-    taken = {name for one in proposed for name in [*one.roles.values(), *one.optional.values()]}
+
+    def form(one: Candidate) -> object:
+        return one.lead, one.measure, "ri" in one.settings
+
+    taken = {form(one) for one in proposed}
     lines = []
     for one in found:
-        names = list(one.roles.values())
-        if one.merit >= 0.7 and names[0] not in taken and {*names} <= {*table.typed}:
-            taken |= {*names}
-            lines.append(f"#   {_yaml(one.setting())}  ({one.rows.sum()} rows)")
-    return ["# Other results, for `routes` or `outcomes`:", *lines[:5]] if lines else []
+        is_likely = one.belief * one.weight >= LIKELY or one.score > 0.7 * found[0].score
+        if is_likely and form(one) not in taken and one.names <= {*table.typed}:
+            taken.add(form(one))
+            lines.append(f"#   {_yaml(one.setting())}  ({table.rows_with(one.roles).sum()} rows)")
+    return ["# Other results, for `effect`, `routes` or `outcomes`:", *lines[:5]] if lines else []
 
 
 def _result_columns(table: Table, found: list[Candidate]) -> set[str]:
-    """Those that give an effect in any way, and the other statistics of the same groups."""
-    likely = [one for one in found if one.merit >= 0.45]
-    names = {name for one in [*found[:1], *likely] for name in one.roles.values()}
-    groups = [group for group in find_groups(table) if group.merit > 0.7]
-    names |= {name for group in groups for name in group.columns.values()}
+    """Those that give an effect in any way, and whatever is named as a statistic."""
+    likely = [one for one in found if one.belief > 0.7 and one.weight > 0.4]
+    names = {name for one in [*found[:1], *likely] for name in one.names}
     sides = [words for one in found[:1] for words in one.sides if words]
-    names |= {
-        sense.column
-        for sense in table.senses
-        if sense.statistic and any(words <= sense.words for words in sides)
-    }
-    return names | {name for name in table.numbers if looks_like_result(name)}
+    for column in table.columns:
+        is_named = max(column.named[one] for one in _RESULTS) > 2
+        is_bare = column.words and among(column.words, _BARE) == column.words
+        is_of_group = any(words <= {*column.words} for words in sides)
+        is_statistic = max(column.named[one] for one in ("mean", "n", "events")) > 0
+        if is_named or is_bare or (is_of_group and is_statistic):
+            names.add(column.name)
+    return names
 
 
 def _moderator_lines(
@@ -218,7 +232,7 @@ def _moderator_lines(
     ]
     proposed: list[str] = []
     for name, column in table.frame.items():
-        if name in used or name not in table.typed:
+        if name in used or name not in table.typed or column.isna().all():
             continue
         values = column.dropna()
         kind = "numeric" if name in table.numbers and values.nunique() > 2 else "nominal"
@@ -245,9 +259,9 @@ def _doubt(table: Table, name: str, kind: str, is_result: bool) -> str:
         return "does not vary"
     if is_id(name):
         return "looks like an id"
-    if is_note(name):
+    if among(header_words(name), NOTE):
         return "looks like a title or note"
-    if is_result:
+    if is_result or table.named(_BOOKKEEPING, [name]):
         return "may be part of the effect size"
     if _numbers_the_rows(table, name):
         return "looks like a row number"
@@ -278,6 +292,8 @@ def _numbers_the_rows(table: Table, name: str) -> bool:
 
 def _summary(values: pd.Series, kind: str) -> str:
     if kind == "numeric" and values.dtype.kind in "fi":
-        return f"{values.min():g} to {values.max():g}"
+        are_codes = values.max() < 10 and values.min() >= 0 and not (values % 1).any()
+        advice = "; if these are codes, write nominal" if are_codes else ""
+        return f"{values.min():g} to {values.max():g}{advice}"
     levels = sorted(level_name(level)[:40] for level in values.unique().tolist())
     return ", ".join(levels[:5]) + (", ..." if len(levels) > 5 else "")
