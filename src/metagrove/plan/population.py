@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from metagrove.errors import did_you_mean
+from metagrove.measures import MEASURES, Measure
 from metagrove.plan.base import MAX_LEVELS, Section
 from metagrove.plan.tree import DEFAULT_RHO, Rho
 
 MAX_STUDIES = 200_000
 MAX_ROWS = 2_000_000
 MAX_EFFECTS_PER_STUDY = 1_000
-SMALLEST_GROUP = {"SMD": 2, "OR": 2, "ZCOR": 4}
 # The columns of simulated data, which a moderator may not be named after.
 COLUMNS = (
     *("study", "yi", "vi", "n1", "n2", "true_mean", "true_effect"),
@@ -126,6 +126,10 @@ class SimulatedModerator(Section):
     def choices(self) -> list[str]:
         return ["0", "1"] if self.type == "binary" else self.levels
 
+    def terms(self, name: str) -> list[str]:
+        """Its coefficients in a regression."""
+        return [f"{name}[{level}]" for level in self.levels[1:]] or [name]
+
 
 class Condition(Section):
     """Some levels, or the numbers from `min` up to but not including `max`."""
@@ -171,6 +175,14 @@ class Population(Section):
     subgroups: list[Subgroup] = Field(default=[])
 
     @property
+    def record(self) -> Measure:
+        return MEASURES[self.measure]
+
+    @property
+    def smallest_group(self) -> int:
+        return (self.record.too_few + 1) // self.record.groups
+
+    @property
     def dependent(self) -> bool:
         return self.effects_per_study.label() != 1
 
@@ -181,7 +193,7 @@ class Population(Section):
         return self.effects_per_study.mean or sum(stated) / len(stated)
 
     def size_faults(self, size: Size, k: int = 1) -> list[str]:
-        faults, smallest = [], SMALLEST_GROUP[self.measure]
+        faults, smallest = [], self.smallest_group
         if min(size.stated()) < smallest:
             faults.append(f"{self.measure} needs at least {smallest} participants in a group")
         elif self.ratio < 1 and round(min(size.stated()) * self.ratio) < smallest:
@@ -195,7 +207,7 @@ class Population(Section):
         faults = [] if self.n2 is None else self.size_faults(self.n2)
         if self.n2 is not None and self.ratio != 1:
             faults.append("give either n2 or ratio, not both")
-        if self.measure == "ZCOR" and (self.n2 is not None or self.ratio != 1):
+        if self.record.groups == 1 and (self.n2 is not None or self.ratio != 1):
             faults.append("a correlation has one group; leave out n2 and ratio")
         if max(self.effects_per_study.stated()) > MAX_EFFECTS_PER_STUDY:
             faults.append(f"use at most {MAX_EFFECTS_PER_STUDY} effects per study")

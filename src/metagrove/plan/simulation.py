@@ -84,13 +84,7 @@ class Simulation(Population):
 
     def coefficient_names(self) -> list[str]:
         """The terms of the main-effects regression on all moderators, after the intercept."""
-        names = []
-        for name, moderator in self.moderators.items():
-            if moderator.type in ("binary", "numeric"):
-                names.append(name)
-            else:
-                names += [f"{name}[{level}]" for level in moderator.levels[1:]]
-        return names
+        return [term for name, one in self.moderators.items() for term in one.terms(name)]
 
     @model_validator(mode="before")
     @classmethod
@@ -113,7 +107,7 @@ class Simulation(Population):
                 faults.append("a tree is supported by its permutation test; raise permutations")
         elif self.dependent and self.method not in (None, *DEPENDENT_METHODS):
             faults.append(f"{self.method} needs one effect per study; use REML, ML or FE")
-        if self.method in ("MH", "GLMM") and self.measure != "OR":
+        if self.method in ("MH", "GLMM") and not self.record.counts:
             faults.append(f"{self.method} pools counts; use the measure OR, or another method")
         if self.coefficient is not None:
             if self.method == "MH":

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 
-from metagrove.measures import MEASURES
 from metagrove.models.inference import choose_test
 from metagrove.plan.baseline import DEFAULT_METHOD
 from metagrove.plan.pooling_rule import glmm_name, pooled_words
 from metagrove.plan.population import Condition, SimulatedModerator, Subgroup
 from metagrove.plan.simulation import Simulation
 
-_EFFECTS = {"SMD": "standardised mean difference", "OR": "log odds ratio", "ZCOR": "Fisher's z"}
 _TESTS = {
     "z": "z test",
     "knha": "Knapp-Hartung test",
@@ -31,7 +29,7 @@ def _joined(values: Iterable[object], last: str = "or") -> str:
 def _studies(settings: Simulation) -> Iterable[str]:
     sizes = _joined(size.label() for size in settings.n)
     groups = f"group sizes of {sizes}"
-    if settings.measure == "ZCOR":
+    if settings.record.groups == 1:
         groups = f"sample sizes of {sizes}"
     elif settings.n2 is not None:
         groups = f"treatment {groups} and control group sizes of {settings.n2.label()}"
@@ -42,12 +40,13 @@ def _studies(settings: Simulation) -> Iterable[str]:
         f"were simulated, with {groups}."
     )
     shape = "normal" if settings.heterogeneity == "normal" else "skewed (exponential)"
+    effect = settings.record.coded_words or settings.record.words
     moderated = " before moderators" if settings.moderators else ""
     yield (
-        f"The true {_EFFECTS[settings.measure]} was {_joined(settings.effect)}"
+        f"The true {effect} was {_joined(settings.effect)}"
         f"{moderated}, with {shape} variation between studies of τ² = {_joined(settings.tau2)}."
     )
-    if settings.measure == "OR":
+    if settings.record.counts:
         yield f"The risk in control groups was {settings.control_risk:g}."
     if settings.dependent:
         yield (
@@ -116,7 +115,7 @@ def _analysis(settings: Simulation) -> str:
             f"of cross-validation) and a permutation test ({tree.permutations} permutations, "
             f"α = {tree.alpha:g})."
         )
-    method, measure = settings.method or DEFAULT_METHOD, MEASURES[settings.measure]
+    method, measure = settings.method or DEFAULT_METHOD, settings.record
     model = f"{'three-level' if settings.dependent else 'random-effects'} model ({method})"
     others = {"FE": "fixed-effect", "MH": "Mantel-Haenszel", "GLMM": glmm_name(measure)}
     model = f"{others[method]} model" if method in others else model
@@ -125,7 +124,7 @@ def _analysis(settings: Simulation) -> str:
         target = f"the coefficient of {settings.coefficient}, adjusted for any other moderators"
     test = _TESTS[choose_test(method, settings.test, settings.dependent)]
     rule = ""
-    if settings.method is None and settings.measure == "OR":
+    if settings.method is None and measure.counts:
         rule = f" Sparse counts were pooled in a {glmm_name(measure)} model, as in a real review."
     elif settings.method is None and settings.variance is None and measure.weights_can_mislead:
         rule = (

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from metagrove.plan.population import (
     MAX_EFFECTS_PER_STUDY,
-    SMALLEST_GROUP,
     Design,
     SimulatedModerator,
     Size,
@@ -41,8 +40,9 @@ class Layout:
 
     def spread(self, by_study: Values) -> Values:
         """Each study's value in all its rows."""
-        single = self.sizes is None or np.ndim(by_study) == 0
-        return by_study if single else np.repeat(by_study, self.sizes)  # type: ignore[arg-type]
+        if self.sizes is None or np.ndim(by_study) == 0:
+            return by_study
+        return np.repeat(by_study, self.sizes)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Studies:
 
 def draw_studies(design: Design, random: Generator, sets: int = 1) -> Studies:
     """`sets` independent meta-analyses of `design.k` studies each."""
-    count, smallest = design.k * sets, SMALLEST_GROUP[design.measure]
+    count, smallest = design.k * sets, design.smallest_group
     layout = Layout(count, None)
     if design.dependent:
         sizes = _draw_sizes(design.effects_per_study, design.k, sets, 1, random)

@@ -121,6 +121,7 @@ def _share(hits: float, count: float) -> tuple[float, float]:
 
 
 def _wilson(share: float, count: int) -> tuple[float, float]:
+    """statsmodels' own would import scipy.stats, which takes longer than most simulations."""
     pull = float(critical_value(np.inf)) ** 2 / count
     margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     low, high = ((share + pull / 2 + sign * margin) / (1 + pull) for sign in (-1, 1))

@@ -51,9 +51,8 @@ class Judge(ABC):
     def procedure(self) -> str:
         """What the simulated trees did, in a sentence."""
 
-    @abstractmethod
-    def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:
-        """Draw what all reviews share."""
+    def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:  # noqa: B027
+        """Draw what all reviews share, if anything."""
 
     @abstractmethod
     def supports(self, y: Floats) -> bool: ...
@@ -103,9 +102,6 @@ class RuleJudge(Judge):
     def procedure(self) -> str:
         draws, most = self.job.settings.permutations, "up to " * self._shortcut
         return f"Trees used {most}{draws} rearrangements of each kind."
-
-    def calibrate(self, review: Callable[[int], Floats | None], threads: int | None) -> None:
-        """Each review has its own rearrangements."""
 
     def supports(self, y: Floats) -> bool:
         growth = Growth(replace(self.table, y=y), self.job.settings, self._candidates)

@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from metagrove.models.fit import Fit
 from metagrove.models.rows import Rows
@@ -12,8 +11,7 @@ from metagrove.plan.baseline import BaselineSettings
 from metagrove.simulation.draws import Layout
 from metagrove.simulation.summaries import correlated_normal
 from metagrove.table import EffectTable, Floats, Moderator
-
-Mask = NDArray[np.bool_]
+from metagrove.trees.inputs import Mask
 
 # The kinds of planted effect, and how many moderators define the subgroup.
 KINDS = {"main effect": 1, "interaction": 2}

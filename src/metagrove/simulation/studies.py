@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.random import Generator
 
 from metagrove.errors import InputError
-from metagrove.measures import MEASURES
 from metagrove.plan.population import Design
 from metagrove.simulation.draws import Layout, Studies, Values, draw_studies
 from metagrove.simulation.summaries import correlated_normal, observe, treated_risk
@@ -30,8 +29,8 @@ def simulate_studies(k: int, n: Any, *, seed: int | None = None, **settings: Any
     """
     design, random = _prepare({"k": k, "n": n, **settings}, seed)
     table = studies_table(design, random)
-    if design.measure == "OR":
-        idle = MEASURES["OR"].weightless(table.ai, table.n1, table.ci, table.n2)
+    if design.record.counts:
+        idle = design.record.weightless(table.ai, table.n1, table.ci, table.n2)
         table.loc[idle, ["yi", "vi"]] = np.nan
     return table
 
@@ -45,7 +44,7 @@ def studies_table(design: Design, random: Generator) -> pd.DataFrame:
             "yi": reported.pop("yi"),
             "vi": reported.pop("vi"),
             "n1": layout.spread(studies.n1),
-            "n2": np.nan if design.measure == "ZCOR" else layout.spread(studies.n2),
+            "n2": np.nan if design.record.groups == 1 else layout.spread(studies.n2),
             **_moderator_columns(design, studies),
             "true_mean": studies.true_mean,
             "true_effect": studies.true_effect,
@@ -74,7 +73,7 @@ def simulate_participants(
     """
     design, random = _prepare({"k": k, "n": n, **settings}, seed)
     studies = draw_studies(design, random)
-    layout, one_group = studies.layout, design.measure == "ZCOR"
+    layout, one_group = studies.layout, design.record.groups == 1
     first = np.broadcast_to(studies.n1, layout.studies)
     people, outcomes = first + (0 if one_group else studies.n2), np.diff(layout.starts)
     if people @ outcomes > MAX_OBSERVATIONS:
@@ -92,15 +91,15 @@ def simulate_participants(
         exposure = {"x": each.spread(random.standard_normal(each.studies))}
         noise = correlated_normal(each, design.rho, random)
         y = np.tanh(effect) * exposure["x"] + noise / np.cosh(effect)
-    elif design.measure == "SMD":
-        y = treated * effect + correlated_normal(each, design.rho, random)
-    else:
+    elif design.record.counts:
         alike, common = random.random((2, each.studies))
         latent = np.where(
             each.spread(alike < design.rho), each.spread(common), random.random(each.rows)
         )
         risk = np.where(treated, treated_risk(design, studies)[row], design.control_risk)
         y = (latent < risk).astype(np.int64)
+    else:
+        y = treated * effect + correlated_normal(each, design.rho, random)
     moderators = {name: values[row] for name, values in _moderator_columns(design, studies).items()}
     columns = {"study": _names(layout)[row], "participant": each.spread(person) + 1}
     columns |= {"outcome": outcome + 1, **exposure, "y": y}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, logit
 
-from metagrove.measures import MEASURES, formulas
+from metagrove.measures import formulas
 from metagrove.plan.population import Design
 from metagrove.simulation.draws import Layout, Studies, Values
 from metagrove.table import Counts, EffectTable, Floats
@@ -20,19 +20,12 @@ def observe(design: Design, studies: Studies, random: Generator) -> dict[str, Va
     """`yi`, `vi`, and the statistics that they come from, under metafor's names."""
     layout, rho = studies.layout, design.rho
     n1, n2 = layout.spread(studies.n1), layout.spread(studies.n2)
-    if design.measure == "SMD":
-        m1 = studies.true_effect + correlated_normal(layout, rho, random) / np.sqrt(n1)
-        m2 = correlated_normal(layout, rho, random) / np.sqrt(n2)
-        sd1 = np.sqrt(_sum_of_squares(layout, studies.n1 - 1, rho, random) / (n1 - 1))
-        sd2 = np.sqrt(_sum_of_squares(layout, studies.n2 - 1, rho, random) / (n2 - 1))
-        reported = {"m1i": m1, "sd1i": sd1, "m2i": m2, "sd2i": sd2}
-        yi, vi = formulas.hedges_g(formulas.cohens_d(m1, sd1, n1, m2, sd2, n2), n1, n2)
-    elif design.measure == "OR":
+    if design.record.counts:
         a = _events(layout, studies.n1, treated_risk(design, studies), rho, random)
         c = _events(layout, studies.n2, np.full(layout.rows, design.control_risk), rho, random)
         reported = {"ai": a, "bi": n1 - a, "ci": c, "di": n2 - c}
-        yi, vi = MEASURES["OR"].from_counts(a, n1, c, n2)
-    else:
+        yi, vi = design.record.from_counts(a, n1, c, n2)
+    elif design.record.groups == 1:
         # Bartlett's decomposition: the outcome's length along the predictor, and across it.
         predictor = layout.spread(np.sqrt(random.chisquare(studies.n1 - 1, layout.studies)))
         along = np.sinh(studies.true_effect) * predictor + correlated_normal(layout, rho, random)
@@ -40,6 +33,13 @@ def observe(design: Design, studies: Studies, random: Generator) -> dict[str, Va
         reported = {"ri": along / np.sqrt(along**2 + across)}
         with np.errstate(divide="ignore"):  # an r of 1 is counted as a failed fit
             yi, vi = formulas.fisher_z(reported["ri"], n1)
+    else:
+        m1 = studies.true_effect + correlated_normal(layout, rho, random) / np.sqrt(n1)
+        m2 = correlated_normal(layout, rho, random) / np.sqrt(n2)
+        sd1 = np.sqrt(_sum_of_squares(layout, studies.n1 - 1, rho, random) / (n1 - 1))
+        sd2 = np.sqrt(_sum_of_squares(layout, studies.n2 - 1, rho, random) / (n2 - 1))
+        reported = {"m1i": m1, "sd1i": sd1, "m2i": m2, "sd2i": sd2}
+        yi, vi = formulas.hedges_g(formulas.cohens_d(m1, sd1, n1, m2, sd2, n2), n1, n2)
     return {"yi": yi, "vi": vi, **reported}
 
 
@@ -47,17 +47,17 @@ def observed_table(design: Design, studies: Studies, random: Generator) -> Effec
     """Without moderators. An SMD takes half the draws here: one difference, and one pooled SD."""
     layout = studies.layout
     n1, n2 = layout.spread(studies.n1), layout.spread(studies.n2)
-    if design.measure == "SMD":
+    if design.record.counts or design.record.groups == 1:
+        reported = observe(design, studies, random)
+    else:
         df = studies.n1 + studies.n2 - 2
         error = correlated_normal(layout, design.rho, random) * formulas.d_per_t(n1, n2)
         variance = _sum_of_squares(layout, df, design.rho, random) / layout.spread(df)
         g = layout.spread(_corrections(df)) * ((studies.true_effect + error) / np.sqrt(variance))
         reported = {"yi": g, "vi": formulas.smd_variance(g, n1, n2)}
-    else:
-        reported = observe(design, studies, random)
     names: Any = np.arange(layout.studies)
     table = EffectTable(reported["yi"], reported["vi"], layout.spread(names), names, ())
-    return with_origin(table, design.measure, {**reported, "n1": n1, "n2": n2})
+    return with_origin(table, design, {**reported, "n1": n1, "n2": n2})
 
 
 def _corrections(df: Values) -> Values:
@@ -67,18 +67,18 @@ def _corrections(df: Values) -> Values:
     return formulas.hedges_correction(np.arange(np.min(df), np.max(df) + 1))[df - np.min(df)]
 
 
-def with_origin(table: EffectTable, measure: str, reported: Any) -> EffectTable:
+def with_origin(table: EffectTable, design: Design, reported: Any) -> EffectTable:
     """With the sizes and counts that a review would know, and that its default rule reads."""
 
     def column(values: Any) -> Floats:
         return np.broadcast_to(np.asarray(values, dtype=np.float64), len(table.y))
 
-    n1, n2 = column(reported["n1"]), column(np.nan if measure == "ZCOR" else reported["n2"])
+    n1, n2 = column(reported["n1"]), column(reported["n2"] if design.record.groups == 2 else np.nan)
     counts = None
-    if measure == "OR":
+    if design.record.counts:
         kept = np.zeros(len(table.y), np.bool_)
         counts = Counts(column(reported["ai"]), n1, column(reported["ci"]), n2, kept)
-    return replace(table, measure=measure, n1=n1, n2=n2, counts=counts)
+    return replace(table, measure=design.measure, n1=n1, n2=n2, counts=counts)
 
 
 def treated_risk(design: Design, studies: Studies) -> Floats:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from metagrove.errors import InputError
-from metagrove.measures import MEASURES
+from metagrove.measures import Measure
 from metagrove.models.choice import Choice
 from metagrove.models.departures import departures
 from metagrove.models.design import Coding, independent_columns
@@ -28,6 +27,7 @@ from metagrove.simulation.summaries import observed_table, with_origin
 from metagrove.simulation.truth import Truth
 from metagrove.table import EffectTable, Floats, Integers, Moderator, effect_table
 from metagrove.trees import tree_job
+from metagrove.trees.inputs import Mask
 
 # What the entries of a block's tally sum up.
 MODEL_TALLY = ("failed", "rejected", "covered", "error", "squared_error")
@@ -39,7 +39,7 @@ class Sets(NamedTuple):
 
     table: EffectTable
     x: Floats
-    complete: NDArray[np.bool_]  # one value for all rows, or one for each
+    complete: Mask  # one value for all rows, or one for each
     starts: Integers  # of the reviews
 
     @property
@@ -83,7 +83,7 @@ def draw_sets(settings: Simulation, design: Design, random: Generator, count: in
     return Sets(table, *_model_matrix(settings, studies), starts)
 
 
-def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, NDArray[np.bool_]]:
+def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, Mask]:
     """With the tested coefficient last, and which rows are complete."""
     values = {} if settings.coefficient is None else studies.moderators
     terms = [
@@ -97,15 +97,15 @@ def _model_matrix(settings: Simulation, studies: Studies) -> tuple[Floats, NDArr
     return x, ~np.any([np.isnan(column) for column in values.values()], axis=0)
 
 
-def routes(settings: Simulation, sets: Sets) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def routes(settings: Simulation, sets: Sets) -> tuple[Mask, Mask]:
     """Which reviews take their variances at the pooled effect, and which a model of counts."""
-    if settings.method is None and (sets.table.counts or _may_shift(sets, settings.measure)):
+    if settings.method is None and (sets.table.counts or _may_shift(sets, settings.record)):
         return departures(sets.table, sets.review, settings.baseline, settings.variance)[:2]
     of_counts = np.full(len(sets.starts) - 1, settings.method in ("MH", "GLMM"))
     return ~of_counts & (settings.variance == "pooled"), of_counts
 
 
-def _may_shift(sets: Sets, measure: str) -> bool:
+def _may_shift(sets: Sets, measure: Measure) -> bool:
     """A bound on the rule's shift, which takes a fifth of the time of the shift itself.
 
     No pull is steeper than in the smallest study at no effect, and no weighted mean is more
@@ -115,7 +115,7 @@ def _may_shift(sets: Sets, measure: str) -> bool:
     assert table.n1 is not None and table.n2 is not None
     n1, n2 = table.n1.min(keepdims=True), table.n2.min(keepdims=True)
     smallest = replace(table, y=step, v=step, n1=n1, n2=n2)
-    slope = 1.01 * abs(sample_pull(smallest, MEASURES[measure], step)[0]) / step[0]
+    slope = 1.01 * abs(sample_pull(smallest, measure, step)[0]) / step[0]
     farthest = np.sqrt(np.add.reduceat(table.y**2 / table.v, sets.starts[:-1]).max())
     return not slope * farthest < LARGEST_SHIFT
 
@@ -184,7 +184,7 @@ def tree_trials(
         data, seed = studies_table(design, random), int(random.integers(2**32))
         try:
             table = effect_table(data, list(design.moderators), "yi", "vi", "study")
-            table = with_origin(table, design.measure, data)
+            table = with_origin(table, design, data)
             verdict = tree_job(table, tree, settings.baseline, seed, settings.variance).verdict()
         except InputError:  # such as no complete row
             tally[0] += 1

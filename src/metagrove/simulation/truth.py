@@ -48,8 +48,8 @@ def truth_of(design: Design) -> Truth:
             stepped = (shares * departure).sum(axis=others) / share
             varies = np.ptp(np.moveaxis(departure, axis, -1) + own, axis=-1).max() > _NOTHING
         if moderator.choices:
-            names = [f"{name}[{level}]" for level in moderator.levels[1:]] or [name]
-            coefficients |= dict(zip(names, (own + stepped)[1:] - (own + stepped)[0], strict=True))
+            means = own + stepped
+            coefficients |= dict(zip(moderator.terms(name), means[1:] - means[0], strict=True))
         else:
             slope = moderator.effect[0] if moderator.effect else 0.0
             variance = 1 / 12 if moderator.distribution == "uniform" else 1.0

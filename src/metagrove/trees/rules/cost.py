@@ -1,7 +1,6 @@
 """Roughly how long a rule tree will take, without growing it."""
 
 from metagrove.trees.rules.growth import Growth
-from metagrove.trees.rules.kernels.layout import BEAM
 from metagrove.trees.rules.testing import SCHEMES
 
 # Seconds on one core of about 3 GHz.

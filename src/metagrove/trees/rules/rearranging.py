@@ -36,10 +36,8 @@ class Rearranger:
         y = self._unit_means(draws, random)[working.unit]
         if working.units < working.studies:
             unit = working.unit[working.starts]
-            deviations, others = (
-                self.of_study - self.of_unit[unit],
-                shuffled_within(unit, draws, random),
-            )
+            deviations = self.of_study - self.of_unit[unit]
+            others = shuffled_within(unit, draws, random)
             y += _moved(deviations, working.study_weight, others)[working.study]
         if working.studies < working.rows:
             deviations = self.residuals - self.of_study[working.study]

@@ -179,11 +179,8 @@ class Step:
         return question.with_condition(at, np.where(known, low, meets))
 
     def _new_work(self) -> Work:
-        conditions, rows, leaves = (
-            self.candidates.conditions,
-            self.working.rows,
-            len(self.model.units),
-        )
+        conditions, rows = self.candidates.conditions, self.working.rows
+        leaves = len(self.model.units)
         literals, bins = conditions.holds.shape[1], int(conditions.bins.max(initial=0))
         parents = min(leaves * literals * (literals + THREE), _KEPT_SCALES // max(1, literals)) + 2
         return Work(

@@ -66,11 +66,8 @@ def list_candidates(
     rows, size = skip(work.order, work.start[node]), work.size[node]
     heaviest, count = work.heaviest[node], 0
     while moderator < design.moderators and count < BATCH:
-        kind, slot, missing = (
-            design.kind[moderator],
-            design.slot[moderator],
-            design.missing[moderator],
-        )
+        kind, slot = design.kind[moderator], design.slot[moderator]
+        missing = design.missing[moderator]
         code, rule = skip(design.code, moderator * design.rows), moderator << RULE_BITS
         by_subsets = kind == NOMINAL
         sequence = skip(rows, 0 if by_subsets else slot * design.rows)

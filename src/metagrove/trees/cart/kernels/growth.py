@@ -75,11 +75,8 @@ def grow(design: Presorted, limits: Limits, samples: Samples, work: Work, forest
             if first.node != NONE and step == 0:
                 split = first
             elif first.node != NONE and step == 1 and limits.rival_step != 1:
-                split = (
-                    second
-                    if limits.random
-                    else Split(second.q - first.q, 0.0, second.node, second.rule)
-                )
+                score = second.q if limits.random else second.q - first.q  # the gain alone
+                split = Split(score, second.tau2, second.node, second.rule)
             elif limits.random or step == limits.rival_step:
                 split, reference = _next_in_tree(design, limits, work, reference, tree, step)
             else:

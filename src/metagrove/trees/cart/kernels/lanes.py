@@ -101,9 +101,8 @@ def filled(_: Any, number: Any) -> Any:
 
 @instruction(operator.getitem)
 def lane(_: Any, lanes: Any, index: Any) -> Any:
-    return types.float64(lanes, types.intp), lambda c, builder, s, args: builder.extract_element(
-        *args
-    )
+    signature = types.float64(lanes, types.intp)
+    return signature, lambda c, builder, s, args: builder.extract_element(*args)
 
 
 def _address(builder: Any, pointer: Any, index: Any) -> Any:

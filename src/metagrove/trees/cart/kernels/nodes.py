@@ -40,11 +40,7 @@ def _has_studies(
 @helper
 def can_split(design: Presorted, limits: Limits, work: Work, node: int) -> bool:
     size = work.size[node]
-    if (
-        size < limits.min_split
-        or size < 2 * limits.min_leaf
-        or work.depth[node] >= limits.max_depth
-    ):
+    if size < max(limits.min_split, 2 * limits.min_leaf) or work.depth[node] >= limits.max_depth:
         return False
     rows = skip(work.order, work.start[node])
     return not design.dependent or _has_studies(
@@ -98,10 +94,8 @@ def route(
     design: Presorted, work: Work, node: int, child: int, moderator: int, reached: Indices
 ) -> None:
     """Send the node's held-out rows on. One with a level that the node has not seen stays."""
-    code, value = (
-        skip(design.code, moderator * design.rows),
-        skip(design.value, moderator * design.rows),
-    )
+    code = skip(design.code, moderator * design.rows)
+    value = skip(design.value, moderator * design.rows)
     numeric, missing = design.kind[moderator] == NUMERIC, design.missing[moderator]
     rows, size = skip(work.order, work.start[node]), work.size[node]
     cut = _cut(design, work, child, moderator) if numeric else math.nan

@@ -25,6 +25,8 @@ from metagrove.trees.rules.kernels.layout import (
 WEIGHT, LOST, LONE, TOUCHED, FILLED, PARTED, IN_STUDY, IN_UNIT, COUNT, PROJECTED = range(10)
 _NO_INFORMATION = 1e-11  # of the weight: what rounding could leave
 
+Bins = tuple[int, int]  # a moderator, and some of its bins as bits
+
 
 @inlined
 def _scale(
@@ -45,19 +47,13 @@ def log_evidence(model: Model, scale: float, explained: float) -> float:
 
 
 @inlined
-def _bins_of(conditions: Conditions, literal: int) -> tuple[int, int]:
-    """Its moderator, and its bins as bits."""
+def _bins_of(conditions: Conditions, literal: int) -> Bins:
     return conditions.owner[literal // 2], conditions.mask[literal // 2] ^ -(literal & 1)
 
 
 @helper
 def _select_bins(
-    conditions: Conditions,
-    model: Model,
-    work: Work,
-    leaf: int,
-    one: tuple[int, int],
-    other: tuple[int, int],
+    conditions: Conditions, model: Model, work: Work, leaf: int, one: Bins, other: Bins
 ) -> int:
     first, second, count = conditions.bin[one[0]], conditions.bin[other[0]], 0
     for row in model.rows[model.start[leaf] : model.start[leaf + 1]]:
@@ -151,12 +147,8 @@ def _add_rows(
     for i in range(count):
         row = work.chosen[i]
         flipped = np.uint8(like >= 0 and not conditions.holds[row, like])
-        holds, d, study, unit = (
-            conditions.holds[row, first:],
-            model.d[row],
-            model.study[row],
-            model.unit[row],
-        )
+        holds, d = conditions.holds[row, first:], model.d[row]
+        study, unit = model.study[row], model.unit[row]
         for t in range(len(model.basis)):
             loading, projected = model.basis[t, row], sums[PROJECTED + t]
             for j in range(width if loading else 0):
@@ -180,11 +172,8 @@ def _add_rows(
                 sums[LOST, j] += gamma * total * total
                 sums[IN_UNIT, j] += kept * total
         if following < 0 or model.unit[following] != unit:
-            g, inside, size = (
-                model.g[unit],
-                float(model.inside[leaf, unit]),
-                float(model.size[unit]),
-            )
+            g = model.g[unit]
+            inside, size = float(model.inside[leaf, unit]), float(model.size[unit])
             for j in range(width):
                 total, sums[IN_UNIT, j] = sums[IN_UNIT, j], 0.0
                 sums[LOST, j] += g * total * total
