@@ -119,7 +119,7 @@ def test_only_reviews_that_the_rule_leaves_alone_are_spared_it(measure, design):
         sets = draw_sets(settings, settings.design(cell), random, 1)
         departed = departures(sets.table, sets.review, settings.baseline).pooled_variances[0]
         assert routes(settings, sets)[0][0] == departed
-        seen.add((_may_shift(sets, measure), departed))
+        seen.add((_may_shift(sets, settings.record), departed))
     assert seen >= {(False, False), (True, True)}
 
 

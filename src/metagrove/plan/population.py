@@ -180,7 +180,7 @@ class Population(Section):
 
     @property
     def smallest_group(self) -> int:
-        return (self.record.too_few + 1) // self.record.groups
+        return (self.record.too_few + 1) // (self.record.groups or 1)
 
     @property
     def dependent(self) -> bool:
