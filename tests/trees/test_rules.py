@@ -269,3 +269,11 @@ def test_real_sheets_in_which_meta_cart_finds_nothing(pinned, reference, plan, r
     found = mg.analyse(sheet, **keys, trees=trees, threads=1).trees
     assert moderator in found["rules"].moderators
     assert not found["random"].supported
+
+
+@pytest.mark.filterwarnings("error")
+def test_subgroups_of_one_row_each_leave_no_residuals_to_divide_by():
+    data = pd.DataFrame({"yi": [0.0, 1.0], "vi": 0.1, "x": [0, 1]})
+    tree = mg.fit_tree(data, ["x"], search="rules", min_leaf=1, permutations=19)
+    stability = tree.stability(resamples=3)
+    assert (tree.supported, stability.leaves) == (False, 2)

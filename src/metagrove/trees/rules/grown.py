@@ -90,6 +90,8 @@ class GrownTree(Shape):
         try:
             rows = self._choice.rows()
             x = np.vstack([np.ones(len(rows.y)), working.x[1:, rows.index]])
+            if len(x) >= len(rows.y) > 1:
+                raise NotFitted("Each subgroup is a single row.")
             model = self._choice.fit(rows, x)
         except NotFitted:
             estimate = weights @ working.means(working.y[:, None])[:, 0]
