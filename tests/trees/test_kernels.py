@@ -22,11 +22,13 @@ PLAIN_CASES = {
         "test_many_levels[2-random]",
         "test_cross_validation_is_a_plain_loop[3-random]",
         "test_cross_validation_is_a_plain_loop[3-fixed]",
+        "test_nodes_that_pruning_would_undo_are_not_grown_and_not_missed[0]",
         "test_rows_that_share_a_pattern_of_levels_are_summed_together[fixed]",
     ],
     "trees/test_rules_against_dense.py": [
         "test_the_statistic_the_shares_and_the_question[1-2]",
         "test_the_statistic_the_shares_and_the_question[6-0]",
+        "test_each_lane_is_a_search_of_its_own[2]",
         "test_a_cut_moves_to_the_best_of_all_values[7]",
     ],
     "counts/test_likelihood.py": [
