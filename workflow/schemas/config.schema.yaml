@@ -100,72 +100,72 @@ $defs:
       yi: {}
       vi: {}
       sei: {}
-      estimate: {}
       ci_low: {}
       ci_high: {}
-      m1i: {}
-      sd1i: {}
-      se1i: {}
-      ci_low1: {}
-      ci_high1: {}
       n1i: {}
-      m2i: {}
-      sd2i: {}
-      se2i: {}
-      ci_low2: {}
-      ci_high2: {}
       n2i: {}
       ai: {}
       bi: {}
       ci: {}
       di: {}
+      proportion1: {}
+      proportion2: {}
+      percent1: {}
+      percent2: {}
+      pre_m1i: {}
+      pre_sd1i: {}
+      m1i: {}
+      pre_m2i: {}
+      pre_sd2i: {}
+      m2i: {}
+      ri: {}
+      sd1i: {}
+      sd2i: {}
+      pairs: {}
+      ti: {}
+      fi: {}
+      pi: {}
+      ni: {}
+      mi: {}
+      sdi: {}
+      se1i: {}
+      se2i: {}
+      ci_low1: {}
+      ci_high1: {}
+      ci_low2: {}
+      ci_high2: {}
       x1i: {}
       t1i: {}
       x2i: {}
       t2i: {}
       xi: {}
-      mi: {}
-      ni: {}
-      pairs: {}
-      ri: {}
-      ti: {}
-      fi: {}
-      zi: {}
-      chi2i: {}
-      pi: {}
-      dfi: {}
-      beta: {}
-      se_beta: {}
-      predictors: {}
-      pre_m1i: {}
-      pre_sd1i: {}
-      pre_m2i: {}
-      pre_sd2i: {}
-      sdi: {}
-      mu: {}
-      min1: {}
-      lower_q1: {}
-      median1: {}
-      upper_q1: {}
-      max1: {}
-      min2: {}
-      lower_q2: {}
-      median2: {}
-      upper_q2: {}
-      max2: {}
-      min: {}
-      lower_q: {}
-      median: {}
-      upper_q: {}
-      max: {}
-      proportion1: {}
-      proportion2: {}
       proportion: {}
-      percent1: {}
-      percent2: {}
       percent: {}
+      estimate: {}
       oe: {}
       oe_var: {}
+      median1: {}
+      min1: {}
+      lower_q1: {}
+      upper_q1: {}
+      max1: {}
+      median2: {}
+      min2: {}
+      lower_q2: {}
+      upper_q2: {}
+      max2: {}
+      median: {}
+      min: {}
+      lower_q: {}
+      upper_q: {}
+      max: {}
+      predictors: {}
+      beta: {}
+      se_beta: {}
+      dfi: {}
+      zi: {}
+      chi2i: {}
+      mu: {}
       cluster_size: {}
       icc: {}
       design_effect: {}
@@ -331,72 +331,72 @@ $defs:
       yi: {}
       vi: {}
       sei: {}
-      estimate: {}
       ci_low: {}
       ci_high: {}
-      m1i: {}
-      sd1i: {}
-      se1i: {}
-      ci_low1: {}
-      ci_high1: {}
       n1i: {}
-      m2i: {}
-      sd2i: {}
-      se2i: {}
-      ci_low2: {}
-      ci_high2: {}
       n2i: {}
       ai: {}
       bi: {}
       ci: {}
       di: {}
+      proportion1: {}
+      proportion2: {}
+      percent1: {}
+      percent2: {}
+      pre_m1i: {}
+      pre_sd1i: {}
+      m1i: {}
+      pre_m2i: {}
+      pre_sd2i: {}
+      m2i: {}
+      ri: {}
+      sd1i: {}
+      sd2i: {}
+      pairs: {}
+      ti: {}
+      fi: {}
+      pi: {}
+      ni: {}
+      mi: {}
+      sdi: {}
+      se1i: {}
+      se2i: {}
+      ci_low1: {}
+      ci_high1: {}
+      ci_low2: {}
+      ci_high2: {}
       x1i: {}
       t1i: {}
       x2i: {}
       t2i: {}
       xi: {}
-      mi: {}
-      ni: {}
-      pairs: {}
-      ri: {}
-      ti: {}
-      fi: {}
-      zi: {}
-      chi2i: {}
-      pi: {}
-      dfi: {}
-      beta: {}
-      se_beta: {}
-      predictors: {}
-      pre_m1i: {}
-      pre_sd1i: {}
-      pre_m2i: {}
-      pre_sd2i: {}
-      sdi: {}
-      mu: {}
-      min1: {}
-      lower_q1: {}
-      median1: {}
-      upper_q1: {}
-      max1: {}
-      min2: {}
-      lower_q2: {}
-      median2: {}
-      upper_q2: {}
-      max2: {}
-      min: {}
-      lower_q: {}
-      median: {}
-      upper_q: {}
-      max: {}
-      proportion1: {}
-      proportion2: {}
       proportion: {}
-      percent1: {}
-      percent2: {}
       percent: {}
+      estimate: {}
       oe: {}
       oe_var: {}
+      median1: {}
+      min1: {}
+      lower_q1: {}
+      upper_q1: {}
+      max1: {}
+      median2: {}
+      min2: {}
+      lower_q2: {}
+      upper_q2: {}
+      max2: {}
+      median: {}
+      min: {}
+      lower_q: {}
+      upper_q: {}
+      max: {}
+      predictors: {}
+      beta: {}
+      se_beta: {}
+      dfi: {}
+      zi: {}
+      chi2i: {}
+      mu: {}
       cluster_size: {}
       icc: {}
       design_effect: {}

@@ -7,7 +7,7 @@ import pandera.pandas as pandera
 from pandera.pandas import Check, Column
 
 from metagrove.effects.merging import ROWS
-from metagrove.plan.effect import Roles
+from metagrove.plan.forms import ROLES
 from metagrove.plan.reading import SET
 from metagrove.sheets.schema import MODERATOR
 from metagrove.sheets.validate import ARMS, GROUP
@@ -41,7 +41,7 @@ STUDIES = pandera.DataFrameSchema(
     {
         **_NAMES,
         "way": Column(int, Check.ge(0)),
-        f"^({'|'.join(Roles.model_fields)})$": _optional(float, _FINITE, regex=True),
+        f"^({'|'.join(ROLES)})$": _optional(float, _FINITE, regex=True),
         "sign": Column(float, Check.isin([-1, 1]), nullable=True),
         "flip": Column(bool),
         "inflation": Column(float, Check.ge(1)),

@@ -1,10 +1,19 @@
-"""Conditions on a column's cells: a list of values, or a range."""
+"""Settings about one column's cells, and conditions on them: a list of values, or a range."""
 
 from typing import Any, Self
 
 from pydantic import model_validator
 
 from metagrove.plan.base import Section, Texts
+
+
+class ColumnSetting(Section):
+    """Settings for a `column`, whose name alone takes the defaults."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_column(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | cls) else {"column": given}
 
 
 class Condition(Section):

@@ -1,20 +1,28 @@
 """The `effect:` section: a target measure, and the routes from a row's cells to it."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, TypeAdapter, field_validator, model_serializer, model_validator
+from pydantic import (
+    Field,
+    TypeAdapter,
+    create_model,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from metagrove.errors import did_you_mean
 from metagrove.measures import MEASURES
 from metagrove.plan.base import Section, Text, Texts, as_list
-from metagrove.plan.conditions import Conditions
+from metagrove.plan.conditions import ColumnSetting, Conditions
 from metagrove.plan.forms import (
     BORROWED,
     CLUSTERED,
     CLUSTERING,
     CONVERTED,
     FORMS,
+    ROLES,
     SIZES,
     STATISTICS,
     UNSIGNED,
@@ -25,20 +33,10 @@ from metagrove.plan.tree import DEFAULT_RHO
 from metagrove.plan.ways import NUMBER, Way, forms_of, open_forms
 
 
-class ColumnSetting(Section):
-    """Settings for one column. The column's name alone takes the defaults."""
-
-    column: Text
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_column(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str) else given
-
-
 class Direction(ColumnSetting):
     """The column that gives a reported statistic its sign."""
 
+    column: Text
     positive: Texts = Field(default=["positive", "pos", "+", "1"])
     negative: Texts = Field(default=["negative", "neg", "-", "-1"])
     always: bool = False  # true: also for means, counts and computed effects
@@ -47,6 +45,7 @@ class Direction(ColumnSetting):
 class Flip(ColumnSetting):
     """The column that says which effects to reverse, such as those where lower is better."""
 
+    column: Text
     reverse: Texts = Field(default=["-1"], min_length=1)
     keep: Texts | None = None  # None: the column's one other value
 
@@ -71,93 +70,22 @@ class Aggregate(Section):
         return self
 
 
-class Roles(Section):
-    """The column that plays each role."""
-
-    yi: Text | None = None
-    vi: Text | None = None
-    sei: Text | None = None
-    estimate: Text | None = None
-    ci_low: Text | None = None
-    ci_high: Text | None = None
-    m1i: Text | None = None
-    sd1i: Text | None = None
-    se1i: Text | None = None
-    ci_low1: Text | None = None
-    ci_high1: Text | None = None
-    n1i: Text | None = None
-    m2i: Text | None = None
-    sd2i: Text | None = None
-    se2i: Text | None = None
-    ci_low2: Text | None = None
-    ci_high2: Text | None = None
-    n2i: Text | None = None
-    ai: Text | None = None
-    bi: Text | None = None
-    ci: Text | None = None
-    di: Text | None = None
-    x1i: Text | None = None
-    t1i: Text | None = None
-    x2i: Text | None = None
-    t2i: Text | None = None
-    xi: Text | None = None
-    mi: Text | None = None
-    ni: Text | None = None
-    pairs: Text | None = None
-    ri: Text | None = None
-    ti: Text | None = None
-    fi: Text | None = None
-    zi: Text | None = None
-    chi2i: Text | None = None
-    pi: Text | None = None
-    dfi: Text | None = None
-    beta: Text | None = None
-    se_beta: Text | None = None
-    predictors: Text | None = None
-    pre_m1i: Text | None = None
-    pre_sd1i: Text | None = None
-    pre_m2i: Text | None = None
-    pre_sd2i: Text | None = None
-    sdi: Text | None = None
-    mu: Text | None = None
-    min1: Text | None = None
-    lower_q1: Text | None = None
-    median1: Text | None = None
-    upper_q1: Text | None = None
-    max1: Text | None = None
-    min2: Text | None = None
-    lower_q2: Text | None = None
-    median2: Text | None = None
-    upper_q2: Text | None = None
-    max2: Text | None = None
-    min: Text | None = None
-    lower_q: Text | None = None
-    median: Text | None = None
-    upper_q: Text | None = None
-    max: Text | None = None
-    proportion1: Text | None = None
-    proportion2: Text | None = None
-    proportion: Text | None = None
-    percent1: Text | None = None
-    percent2: Text | None = None
-    percent: Text | None = None
-    oe: Text | None = None
-    oe_var: Text | None = None
-    cluster_size: Text | None = None
-    icc: Text | None = None
-    design_effect: Text | None = None
-
+class _Roles(Section):
     def columns(self) -> dict[str, str]:
         values = self.__dict__
-        return {role: values[role] for role in _ROLES if values[role] is not None}
+        return {role: values[role] for role in ROLES if values[role] is not None}
 
     @model_serializer(mode="wrap")
     def _without_unused_roles(self, dump: Any) -> Any:
-        unused = set(_ROLES) - self.columns().keys()
+        unused = set(ROLES) - self.columns().keys()
         return {key: value for key, value in dump(self).items() if key not in unused}
 
 
-_ROLES = tuple(Roles.model_fields)
+# A setting for each role, which names its column.
+if TYPE_CHECKING:
+    Roles = _Roles
+else:
+    Roles = create_model("Roles", __base__=_Roles, **dict.fromkeys(ROLES, (Text | None, None)))
 
 
 class Route(Roles):
@@ -305,7 +233,7 @@ class Effect(Roles):
             if not lacking[0]:
                 return f"no route uses {', '.join(idle)}; give them an entry under `routes`"
             least = [roles for roles in lacking if not any(other < roles for other in lacking)]
-            worded = [", ".join(role for role in _ROLES if role in roles) for roles in least]
+            worded = [", ".join(role for role in ROLES if role in roles) for roles in least]
             options = ", or else ".join(list(dict.fromkeys(worded))[:3])
             return f"{self.measure} from {', '.join(idle)} also needs {options}"
         usual: dict[str, str] = {}

@@ -169,3 +169,4 @@ def _forms() -> list[Form]:
 
 
 FORMS = _forms()
+ROLES = (*dict.fromkeys(role for form in FORMS for role in form.roles), "mu", *CLUSTERING)

@@ -7,9 +7,9 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from metagrove.measures import MEASURES
 from metagrove.plan.base import MAX_LEVELS, Section, Text, Texts, as_list
-from metagrove.plan.conditions import Conditions
-from metagrove.plan.effect import Aggregate, Effect, Roles
-from metagrove.plan.forms import RESULTS
+from metagrove.plan.conditions import ColumnSetting, Conditions
+from metagrove.plan.effect import Aggregate, Effect
+from metagrove.plan.forms import RESULTS, ROLES
 from metagrove.plan.reading import (
     CONTROL_ARM,
     CONTROL_ROW,
@@ -30,24 +30,17 @@ EFFECT_COLUMNS = ("row", "study", "label", "yi", "vi", "route", "n1", "n2")
 MAX_JOINS = 10
 MAX_CORRECTIONS = 2_000
 SECOND_GROUP = {"ai": "ci", "bi": "di"} | {
-    role: role.replace("1", "2")
-    for role in Roles.model_fields
-    if "1" in role and role.replace("1", "2") in Roles.model_fields
+    role: role.replace("1", "2") for role in ROLES if "1" in role
 }
 
 
-class Study(Section):
+class Study(ColumnSetting):
     """Where an id stands: in one column, in part of one, or in several together."""
 
     column: Texts = Field(min_length=1)
     drop_suffix: bool = False  # a trailing " (1)" or " (b)"
     before: Text | None = Field(default=None, min_length=1)
     after: Text | None = Field(default=None, min_length=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_columns(cls, given: Any) -> Any:
-        return given if isinstance(given, dict | cls) else {"column": given}
 
 
 class Moderator(Section):

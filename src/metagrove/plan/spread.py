@@ -1,14 +1,15 @@
 """The `spread:` of an effect: what the cells that its SD roles name really hold."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from metagrove.plan.base import Section, Texts
+from metagrove.plan.base import Texts
+from metagrove.plan.conditions import ColumnSetting
 from metagrove.text import fold
 
 
-class Spread(Section):
+class Spread(ColumnSetting):
     """A column says in each row which kind it is, or else all are of one kind."""
 
     column: Texts = Field(default=[], max_length=2)  # of two, one for each group
@@ -17,11 +18,6 @@ class Spread(Section):
     variance: Texts = Field(default=["variance", "var"])
     se: Texts = Field(default=["SE", "SEM", "standard error"])
     ci: Texts | None = None  # the half-width of an interval. None: CI, alone or with its level
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_columns(cls, given: Any) -> Any:
-        return given if isinstance(given, dict | cls) else {"column": given}
 
     @model_validator(mode="after")
     def _is_clear(self) -> Self:

@@ -107,20 +107,13 @@ def _as_text(rows: Grid) -> list[list[str]]:
     return [[cell_text(cell) for cell in row] for row in rows]
 
 
-def _shown(book: CalamineWorkbook) -> list[str]:
-    return [
-        tab.name
-        for tab in book.sheets_metadata
-        if tab.typ == SheetTypeEnum.WorkSheet and tab.visible == SheetVisibleEnum.Visible
-    ]
-
-
 def _choose(book: CalamineWorkbook, name: str | None, wanted: Collection[str]) -> str:
     """The named worksheet, or the only one that can be meant."""
+    tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     if name is not None:
-        tabs = [tab.name for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
-        return choose_table(tabs, name)
-    if len(shown := _shown(book)) == 1:
+        return choose_table([tab.name for tab in tabs], name)
+    shown = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
+    if len(shown) == 1:
         return shown[0]
     merits = {}
     for title in shown:
