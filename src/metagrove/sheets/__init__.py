@@ -1,7 +1,6 @@
 """Reading coded sheets as people keep them, and validating them against the plan."""
 
 from metagrove.sheets.frame import read_sheet
-from metagrove.sheets.proposal import propose_plan
 from metagrove.sheets.source import FRAME, Source
 from metagrove.sheets.validate import Validated, outcome_values, validate_sheet
 
@@ -10,7 +9,6 @@ __all__ = [
     "Source",
     "Validated",
     "outcome_values",
-    "propose_plan",
     "read_sheet",
     "validate_sheet",
 ]
