@@ -259,6 +259,13 @@ def test_a_wrong_encoding_gives_the_right_text_or_names_the_cause(saved, stated,
         assert "Set `encoding`" in found
 
 
+@pytest.mark.parametrize("stated", ["utf-8", "shift_jis", "ascii"])
+def test_a_file_that_is_not_in_its_stated_encoding_is_not_read_in_another(stated, tmp_path):
+    content = "s,y,v\nКузнецова,1,1\nЯя,2,1\n".encode("cp1251")
+    with pytest.raises(InputError, match=f"is not text in {stated}. Set `encoding`"):
+        run(tmp_path / "a.csv", content, study="s", encoding=stated)
+
+
 def test_a_text_that_a_workbook_repeats_is_limited_before_it_loads(tmp_path, pinned):
     cell = '<row r="{0}"><c r="A{0}" s="1" t="s"><v>1</v></c></row>'
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

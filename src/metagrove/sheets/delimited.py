@@ -27,10 +27,11 @@ def read_delimited(raw: bytes, reading: FileSettings, wanted: Collection[str]) -
     # Valid UTF-8 goes before a code page, since the file may have been saved anew.
     stated = codecs.lookup(reading.encoding or "cp1252").name
     tried = [stated] if stated.startswith("utf") else ["utf-8", stated]
-    text = UnicodeDammit(raw, user_encodings=[*tried, "cp1252", "latin-1"]).unicode_markup or ""
-    if "\0" in text[:1000]:
-        remedy = "Set `encoding` to its own, such as utf-16-le, or save it as UTF-8."
-        raise InputError(Problem("has NUL characters, which no table holds.", remedy))
+    decoded = UnicodeDammit(raw, user_encodings=[*tried, "latin-1"])  # which takes any bytes
+    text = decoded.unicode_markup or ""
+    if "\0" in text[:1000] or (reading.encoding and decoded.original_encoding == "latin-1"):
+        remedy = "Set `encoding` to its own, such as cp1250 or utf-16-le, or save it as UTF-8."
+        raise InputError(Problem(f"is not text in {reading.encoding or 'UTF-8'}.", remedy))
     separator = reading.separator
     # Excel obeys this line and does not show it, so it has no row number.
     if hint := re.match(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE):
