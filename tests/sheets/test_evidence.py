@@ -226,3 +226,30 @@ def test_any_mix_of_headers_and_cells_gives_a_plan(seed, cells, tmp_path):
     columns = ["year", *rng.choice(odd.columns, 25)]
     review, _ = proposal_helpers.proposal(tmp_path, odd, ",".join(header), " ".join(columns))
     assert review.keys() & {"effect", "outcomes"}
+
+
+def test_both_groups_sizes_in_one_cell(cells, tmp_path):
+    cells = cells.assign(sizes=cells.n1.astype(str) + "/" + cells.n2.astype(str))
+    header = "Sample size (T/C),t_mean,t_sd,c_mean,c_sd"
+    review, _ = proposal_helpers.proposal(tmp_path, cells, header, "sizes m1 s1 m2 s2")
+    assert review["split"] == {"Sample size (T/C)": [review["effect"][f"n{at}i"] for at in "12"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "control"),
+    [
+        ("treatment", [1, 0], [0]),
+        ("is_control", [0, 1], [1]),
+        ("group", ["oak", "pine"], "FILL_IN"),
+    ],
+)
+def test_arms_under_codes_and_private_names(name, values, control, cells, tmp_path):
+    cells = cells.assign(study=cells.index // 2, arm=values * 12)
+    review, _ = proposal_helpers.proposal(
+        tmp_path, cells, f"study,{name},m,sd,n", "study arm m1 s1 n1"
+    )
+    assert review["arms"] == {"column": name, "control": control}
+
+
+def test_a_p_value_is_no_effect(cells, tmp_path):
+    assert proposal(tmp_path, cells, "N,p", "n p")[0] == "FILL_IN"

@@ -120,6 +120,7 @@ def _given(column: Column, spread: Roles, sizes: Roles, sure: float) -> Candidat
     measure = named_measure([one for one in words if len(one) > 1 or len(outcome) < 2])
     weight = relevance(outcome) * 0.995 ** len(outcome)
     weight *= np.prod([factor for pattern, factor in _PREFERRED.items() if column.says(pattern)])
+    weight *= 0.85 if measure == "COR" else 1  # with its sample size, it gives Fisher's z
     found = Candidate(measure, {"yi": column, **spread}, sure, float(weight), outcome)
     if _is_printed_ratio(column, spread, measure):
         found.roles = {"estimate": column, **spread}
@@ -145,7 +146,8 @@ def _is_printed_ratio(column: Column, spread: Roles, measure: str) -> bool:
         return False
     if measure == "GEN" and "ci_low" in spread and column.named["percent"] <= 0:
         plain, logged = _off_centre(column, spread)
-        return logged < min(plain / 2, 0.04)
+        is_near_one = 0.4 < np.median(column.cells) < 2.5
+        return logged < min(plain * (0.8 if is_near_one else 0.5), 0.04)
     return measure in (*RATIOS, "ROM")
 
 

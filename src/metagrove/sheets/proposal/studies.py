@@ -9,8 +9,9 @@ from metagrove.sheets.checks import YEAR_HEADER
 from metagrove.sheets.levels import SUFFIX
 from metagrove.sheets.proposal.candidate import Arms
 from metagrove.sheets.proposal.headers import is_control, is_id
-from metagrove.sheets.proposal.spelling import header_words
+from metagrove.sheets.proposal.spelling import among, header_words
 from metagrove.sheets.proposal.table import Table
+from metagrove.sheets.proposal.vocabulary import DESCRIPTIVE
 from metagrove.table import Integers, level_name
 
 _ARM = r"(study |treatment |trial )?(arms?|treat\w*|trt|tx|intervention)( (name|type|group|label))?"
@@ -69,13 +70,17 @@ def arm_column(table: Table) -> Arms | None:
     for name in dict.fromkeys([*named, *table.texts[:100]]):
         levels = [*table.levels(name)][:500]
         controls = [level for level in levels if len(level) < 60 and is_control(level)]
-        if name in table.numbers:
-            is_flag = table.named(rf"{_ARM}|dose( \w+)?", [name])
-            controls = ["0"] if is_flag and "0" in levels else []
+        if name in table.numbers:  # a dose of 0, or a flag
+            code = "1" if table.named("(is )?control", [name]) else "0"
+            is_coded = table.named(rf"{_ARM}|dose( \w+)?|(is )?control", [name])
+            controls = [code] if is_coded and code in levels else []
         if controls and _divides_studies(table, table.cells.among(name, controls)):
             return name, controls
-    for name in table.named(_ARM, named):
-        if _divides_studies(table, table.cells.groups([name])):
+    for name in named:
+        levels = [word for level in table.levels(name) for word in header_words(level)]
+        are_two = len(table.levels(name)) == 2 and not among(levels, DESCRIPTIVE)
+        is_arm = table.named(_ARM, [name]) or (are_two and table.named("group|condition", [name]))
+        if is_arm and _divides_studies(table, table.cells.groups([name])):
             return name, []
     return None
 

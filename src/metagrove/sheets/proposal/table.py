@@ -16,6 +16,7 @@ from metagrove.sheets.compound import split_columns, usual_form
 from metagrove.sheets.frame import as_frame, open_cells
 from metagrove.sheets.header import count_numbers
 from metagrove.sheets.proposal.columns import Column
+from metagrove.sheets.proposal.headers import side
 from metagrove.sheets.proposal.spelling import header_words, sheet_words
 from metagrove.sheets.sheet import Mask, Remembering, Sheet
 from metagrove.table import Floats, level_name
@@ -67,7 +68,7 @@ class Table(Remembering):
     def _numbers(self, name: str) -> Floats | None:
         column, values = self.cells.column(name), self.cells.numbers(name, percent="points")
         is_number = ~np.isnan(values)
-        filled = ~self.cells.missing(name) & ~column.matches(_NOT_REPORTED)
+        filled = ~self.cells.missing(name) & ~column.matches(rf"{_NOT_REPORTED}|\d\*+$")
         is_text = name in self.split or (column.is_factor and column.stored is None)
         if is_text or not is_number.any() or is_number.sum() < _MOSTLY * filled.sum():
             return None
@@ -174,7 +175,11 @@ def _compound_columns(cells: Cells) -> dict[str, list[str]]:
             parts = ["events", "percent"]
         elif form == "12.3 (4.5)" and not words & {"mean", "m"} and "se" in words:
             parts = ["", "SE"]
+        groups = re.search(r"\(?(\w+) ?/ ?(\w+)\)?", name) if form == "14/120" else None
+        if groups and {side(frozenset(header_words(one))) for one in groups.groups()} == {1, -1}:
+            parts = [f"n {one}" for one in groups.groups()]  # "Sample size (T/C)"
         stem = " ".join(_OF_THE_PARTS.sub(" ", name).split()).strip(" ,;:_-")
+        stem = "" if parts[0].startswith("n ") else stem
         names = [f"{stem} {part}".strip() or "estimate" for part in parts]
         names = [f"{own} value" if own in taken else own for own in names]
         if not taken & {*names}:

@@ -30,6 +30,8 @@ PHRASES = {
     r"hazards? ?ratios?|ahr": "hr",
     r"response ?ratios?|ratio of means": "rom",
     r"sigma 2": "var",
+    r"q [13]": "quartile",
+    r"^p$": "pvalue",
     r"risk diff\w*": "rd",
     r"fishers? ?z|z ?fishers?|z r|r z|z cor|zcor": "zr",
     r"hedges? ?[gd]": "hedges g",
@@ -95,7 +97,7 @@ STATISTICS = {
         r"means?|avg|average|xbar|media|promedio|moyenne|mittelwert|mw",
         r"m|mi|x|y|mu|av|ave|moy|mn|response|resp|result",
     ),
-    "percent": (r"percent\w*|perc|pct|prop|proportion|\w*prevalenc\w*|prev", r"rate|p|incidence"),
+    "percent": (r"percent\w*|perc|pct|prop|proportion|\w*prevalenc\w*|prev", r"rate|incidence"),
     "py": (r"py", r""),
     "nonevents": (
         r"nonevents|neg|negatives?",
