@@ -29,6 +29,10 @@ def main() -> None:
     # At once, also inside a library's long call. Files are only ever replaced whole.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
+        if sys.argv[1:2] == ["run"] and "--help" not in sys.argv:
+            from metagrove.stages.launch import start_workers
+
+            start_workers(sys.argv[2:])
         app()
     except InputError as error:
         print(error, file=sys.stderr)

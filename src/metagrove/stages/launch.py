@@ -27,15 +27,18 @@ WORKFLOW = _HOME / "workflow"
 _PROFILES = WORKFLOW / "profiles"
 
 
+def start_workers(options: list[str]) -> None:
+    """On another core, while this process reads its options and imports Snakemake."""
+    folder = _directory(options)
+    os.environ.update(_writable_cache(folder))
+    # A first run begins with fitting, and later ones often need only a new report.
+    workers.get_ready(draws=(folder / layout.MANIFEST).exists())
+
+
 def run_workflow(options: list[str], slurm: bool, verbose: bool) -> int:
     """Returns the exit status."""
     if slurm and find_spec("snakemake_executor_plugin_slurm") is None:
         raise InputError("--slurm needs a plugin: pip install snakemake-executor-plugin-slurm")
-    folder = _directory(options)
-    os.environ.update(_writable_cache(folder))
-    # On another core, while this process imports Snakemake. A first run begins with fitting, and
-    # later ones often need only a new report.
-    workers.get_ready(draws=(folder / layout.MANIFEST).exists())
     with workers.importing():
         from snakemake import cli
 

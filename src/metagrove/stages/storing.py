@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 import pandas as pd
+from pyarrow.parquet import ParquetFile
 from pydantic import TypeAdapter
 
 from metagrove.plan.analyses import Work
@@ -50,7 +51,8 @@ def load_prepared(work: Work, kind: type[Item], folder: Path) -> Prepared[Item]:
     def value(key: str, name: str) -> Any:
         if name in readers:
             return readers[name].validate_python(index["items"][key][name])
-        return pd.read_parquet(folder / f"{name}-{key}.parquet", use_threads=False)
+        with ParquetFile(folder / f"{name}-{key}.parquet") as file:
+            return file.read(use_threads=False).to_pandas(use_threads=False)
 
     items = {key: kind(**{name: value(key, name) for name in types}) for key in index["items"]}
     return Prepared(work, index["values"], items, index["empty"])

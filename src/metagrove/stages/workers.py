@@ -59,7 +59,7 @@ def get_ready(draws: bool) -> None:
 
 
 def _load_shared() -> None:
-    for module in ("metagrove.stages.storing", "metagrove.review.gathering", "pyarrow.parquet"):
+    for module in ("metagrove.stages.storing", "metagrove.review.gathering"):
         import_module(module)
 
 
