@@ -43,6 +43,21 @@ def test_the_smd_of_change_scores_equals_metafors():
     assert "also needs sd1i, sd2i" in lacking.message
 
 
+@pytest.mark.parametrize("measure", ["SMD", "MD", "ROM"])
+def test_paired_rows_may_report_standard_errors(measure):
+    case = pinned("pre_post")
+    sheet = pd.DataFrame(case["data"]).eval("a = sd1i / n1i**0.5\nb = pre_sd1i / n1i**0.5")
+    roles = {"m1i": "m1i", "se1i": "a", "m2i": "pre_m1i", "se2i": "b", "pairs": "n1i", "ri": "ri"}
+    found = review(sheet, measure, roles).effects
+    assert_allclose(found[["yi", "vi"]], pd.DataFrame(case["paired"][measure]), rtol=1e-9)
+
+
+def test_inherited_roles_that_no_route_means_are_named():
+    route = {"n1i": "n1i", "n2i": "n2i", "se1i": "sd1i", "se2i": "sd2i"}
+    (fault,) = faults(TRIALS, "SMD", named(["m1i", "m2i", "sd1i", "sd2i"]) | {"routes": [route]})
+    assert "no route uses sd1i, sd2i; give them an entry" in fault.message
+
+
 def test_paired_rows_beside_independent_ones():
     case = pinned("pre_post")
     paired = case["paired"]

@@ -178,7 +178,9 @@ class Effect(Roles):
             idle = [role for role in idle if role not in (*SIZES, *CLUSTERING)]
             if idle or (not ways and not self.routes):
                 lead = f"route {number}: " if number else ""
-                faults.append(lead + self._advice(idle, {*self.columns(), *part.columns()}))
+                beside = [self, part] if number else parts
+                named = {role for one in beside for role in one.columns()}
+                faults.append(lead + self._advice(idle, named))
         if not faults and not ways:
             faults.append(self._advice([], set()))
         if self.direction is None and (unsigned := sorted(kinds & set(UNSIGNED))):

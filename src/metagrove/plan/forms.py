@@ -120,6 +120,7 @@ def _forms() -> list[Form]:
     add("pre-post", pre_post, "pretest SD")
     add("pre-post", f"{pre_post} sd1i sd2i", "pre-post")
     add("change", "m1i sd1i m2i sd2i pairs ri", "pairs", "means and SD, paired")
+    add("change", "m1i se1i m2i se2i pairs ri", "pairs", "means and SE, paired")
     for kind, role in [("t", "ti"), ("F", "fi"), ("p", "pi")]:
         add(kind, f"{role} pairs ri", "paired d", f"{kind}, paired")
     for spread in ("sd", "se"):
