@@ -38,6 +38,7 @@ rule baseline:
         directory(f"{WORK}/{{review}}/baseline-{{key}}"),
     log:
         f"{LOGS}/{{review}}/baseline-{{key}}.log",
+    priority: 1  # before the trees take every core, so that one can get ready to draw meanwhile
     resources:
         mem_mb=needs.megabytes("baseline"),
         runtime=needs.minutes("baseline"),
