@@ -122,14 +122,14 @@ $defs:
       sd1i: {}
       sd2i: {}
       pairs: {}
+      se1i: {}
+      se2i: {}
       ti: {}
       fi: {}
       pi: {}
       ni: {}
       mi: {}
       sdi: {}
-      se1i: {}
-      se2i: {}
       ci_low1: {}
       ci_high1: {}
       ci_low2: {}
@@ -353,14 +353,14 @@ $defs:
       sd1i: {}
       sd2i: {}
       pairs: {}
+      se1i: {}
+      se2i: {}
       ti: {}
       fi: {}
       pi: {}
       ni: {}
       mi: {}
       sdi: {}
-      se1i: {}
-      se2i: {}
       ci_low1: {}
       ci_high1: {}
       ci_low2: {}
