@@ -17,7 +17,7 @@ import metagrove as mg
 from metagrove.audit.comparing import compare
 from metagrove.report import pictures
 from metagrove.report.content import Document, Heading, Paragraph, Section
-from metagrove.report.figures import cache
+from metagrove.report.figures import cache, saving
 from metagrove.report.figures.saving import save_all
 from metagrove.report.tabulation import Tabulation
 from metagrove.report.writing import write_document
@@ -145,7 +145,7 @@ def test_word_holds_the_same_content_as_real_objects_in_two_files(document, fold
 def test_only_changed_figures_are_drawn_again(found, tmp_path, monkeypatch):
     counts = []
     monkeypatch.setattr(
-        cache, "save_all", lambda pages, _: counts.append(len(pages)) or save_all(pages)
+        saving, "save_all", lambda pages, _: counts.append(len(pages)) or save_all(pages)
     )
 
     def saved(found):
@@ -160,7 +160,7 @@ def test_only_changed_figures_are_drawn_again(found, tmp_path, monkeypatch):
     for path in tmp_path.iterdir():  # as a killed run leaves them
         path.write_bytes(path.read_bytes()[:999])
     assert saved(found) == first
-    assert counts == [2, 0, 1, 2]
+    assert counts == [2, 1, 2]  # and none for the unchanged copy
 
 
 def test_the_audit_takes_rounding_in_a_figures_numbers_for_noise():

@@ -178,7 +178,7 @@ class Effect(Roles):
             idle = [role for role in idle if role not in (*SIZES, *CLUSTERING)]
             if idle or (not ways and not self.routes):
                 lead = f"route {number}: " if number else ""
-                beside = [self, part] if number else parts
+                beside: list[Roles] = [self, part] if number else parts
                 named = {role for one in beside for role in one.columns()}
                 faults.append(lead + self._advice(idle, named))
         if not faults and not ways:

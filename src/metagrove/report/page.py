@@ -12,7 +12,7 @@ from metagrove.report.content import Document, Table, unbroken
 from metagrove.report.words import printable
 
 if TYPE_CHECKING:
-    from metagrove.report.figures.saving import Saved
+    from metagrove.report.figures.cache import Saved
 
 
 def write_page(document: Document, figures: "Mapping[str, Saved]", folder: Path) -> None:

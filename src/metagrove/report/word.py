@@ -22,7 +22,7 @@ from docx.shared import Mm, Pt, RGBColor
 from markupsafe import escape
 
 from metagrove.report.content import Document, Heading, Paragraph, Picture, Table, unbroken
-from metagrove.report.figures.saving import Saved
+from metagrove.report.figures.cache import Saved
 from metagrove.report.figures.style import WIDTH
 from metagrove.report.figures.text import text_width
 from metagrove.report.words import printable

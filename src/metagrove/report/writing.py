@@ -7,7 +7,6 @@ import pandas as pd
 
 from metagrove.report.content import Document
 from metagrove.report.figures.cache import saved_pages
-from metagrove.report.figures.fonts import latin_font
 from metagrove.report.page import template, write_page
 from metagrove.report.tables import write_csv
 from metagrove.report.word import blank, write_word
@@ -19,8 +18,6 @@ _ARROWS = "Arrowheads point to values beyond an axis."
 
 def warm_up() -> None:
     """Make ahead what a process makes once for all its documents."""
-    for bold in (False, True):
-        latin_font(bold)
     for name in ("page.html", "blocks.html", "page.css"):
         template(name)
     blank()

@@ -32,7 +32,8 @@ def start_workers(options: list[str]) -> None:
     folder = _directory(options)
     os.environ.update(_writable_cache(folder))
     # A first run begins with fitting, and later ones often need only a new report.
-    workers.get_ready(draws=(folder / layout.MANIFEST).exists())
+    has_run = (folder / layout.MANIFEST).exists()
+    workers.get_ready(workers.load_writing if has_run else workers.load_fitting)
 
 
 def run_workflow(options: list[str], slurm: bool, verbose: bool) -> int:

@@ -134,8 +134,10 @@ class Run:
             if "simulate" in stages[name]
         }
         due_stages = {stage for name in stages for stage in stages[name]}
-        for draws in {stage in _DRAWING for stage in due_stages}:
-            workers.get_ready(draws)
+        if fitting := due_stages - _DRAWING:
+            workers.get_ready(workers.load_fitting)
+        if "report" in due_stages:  # a new title alone needs no figure drawn
+            workers.get_ready(workers.load_drawing if fitting else workers.load_writing)
         if not reviews and not simulations:
             return
         progress.show("Checking the plan and the sheets")
@@ -144,7 +146,7 @@ class Run:
         log.parent.mkdir(exist_ok=True)
         try:
             with self._logged(log, "check") as hear:
-                checked = workers.call(check, hear, draws=due_stages <= _DRAWING)
+                checked = workers.call(check, hear, draws=not fitting)
         except InputError as error:
             raise project.opened.located(error) from None
         except workers.JobError as error:

@@ -47,15 +47,15 @@ _idle: list[_Worker] = []  # the last one used, which is the warmest, at the end
 _change = threading.Condition()
 
 
-def get_ready(draws: bool) -> None:
-    """Have an idle worker load what drawing or fitting needs, and do not wait for it."""
+def get_ready(load: Callable[[], None]) -> None:
+    """Have an idle worker call one of the `load_` functions, and do not wait for it."""
     with _change:
         if not _processes:
             _idle.extend(_start(2))
         for worker in _idle:
             with suppress(ConnectionError):  # the next job will tell of it
-                if worker.draws == draws:
-                    worker.connection.send((None, _load_drawing if draws else _load_fitting))
+                if worker.draws == (load is not load_fitting):
+                    worker.connection.send((None, load))
 
 
 def _load_shared() -> None:
@@ -63,15 +63,21 @@ def _load_shared() -> None:
         import_module(module)
 
 
-def _load_fitting() -> None:
+def load_fitting() -> None:
     for module in ("metagrove.effects.schema", "metagrove.review.fitting"):
         import_module(module)
 
 
 @cache
-def _load_drawing() -> None:
+def load_writing() -> None:
     import_module("metagrove.report.sections.review")
     import_module("metagrove.report.writing").warm_up()
+
+
+def load_drawing() -> None:
+    load_writing()
+    for bold in (False, True):
+        import_module("metagrove.report.figures.saving").latin_font(bold)
 
 
 def call(work: Callable[[], Result], hear: Callable[[str], None], draws: bool = False) -> Result:

@@ -5,11 +5,25 @@ import json
 import pickle
 import zipfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 from metagrove.report.figures.canvas import Page
-from metagrove.report.figures.saving import Saved, save_all
+
+
+@dataclass(frozen=True)
+class Saved:
+    svg: str
+    pdf: bytes
+    png: bytes
+    width: float  # in points
+    height: float
+    cut_short: bool  # something lies beyond an axis, which the caption must explain
+    undrawable: str = ""  # the characters that no installed font has
+
+    def files(self) -> dict[str, bytes]:
+        return {"svg": self.svg.encode(), "pdf": self.pdf, "png": self.png}
 
 
 def saved_pages(pages: Sequence[Page], processes: int, folder: Path | None) -> list[Saved]:
@@ -18,7 +32,10 @@ def saved_pages(pages: Sequence[Page], processes: int, folder: Path | None) -> l
     paths = {digest: folder / f"{digest}.zip" for digest in digests} if folder else {}
     known = {digest: saved for digest, path in paths.items() if (saved := _read(path))}
     lacking = {key: page for key, page in zip(digests, pages, strict=True) if key not in known}
-    known |= zip(lacking, save_all(list(lacking.values()), processes), strict=True)
+    if lacking:
+        from metagrove.report.figures.saving import save_all  # a tenth of a second
+
+        known |= zip(lacking, save_all(list(lacking.values()), processes), strict=True)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
         for digest in lacking:

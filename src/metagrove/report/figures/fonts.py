@@ -3,11 +3,9 @@
 import re
 import unicodedata
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 
 import matplotlib
-from fontTools import subset
 from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font
 
@@ -21,19 +19,6 @@ LATIN = frozenset(
 def font_file(bold: bool) -> Path:
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
     return Path(matplotlib.get_data_path(), "fonts", "ttf", name)
-
-
-@cache
-def latin_font(bold: bool) -> bytes:
-    """matplotlib embeds a TrueType font in each PDF eight times as fast if it is this small."""
-    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
-    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
-    cutter, file = subset.Subsetter(options), BytesIO()
-    cutter.populate(text="".join(LATIN))
-    with subset.load_font(font_file(bold), options) as font:
-        cutter.subset(font)
-        font.save(file)
-    return file.getvalue()
 
 
 def families(text: str) -> list[str]:

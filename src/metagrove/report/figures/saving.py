@@ -4,8 +4,7 @@ import re
 import tempfile
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
 
@@ -14,12 +13,14 @@ import matplotlib.backends.backend_pdf
 import matplotlib.backends.backend_svg  # both before any fork, or each process would load them
 import png
 import pypdfium2
+from fontTools import subset
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from metagrove.parallel import process_map
+from metagrove.report.figures.cache import Saved
 from metagrove.report.figures.canvas import Page
-from metagrove.report.figures.fonts import LATIN, families, font_file, latin_font, undrawable
+from metagrove.report.figures.fonts import LATIN, families, font_file, undrawable
 from metagrove.report.figures.intervals import BEYOND
 from metagrove.report.figures.style import house_style
 
@@ -28,30 +29,27 @@ DPI = 300
 _READERS_FONTS = "Arial, Helvetica, 'Liberation Sans', 'Noto Sans', 'DejaVu Sans', sans-serif"
 
 
-@dataclass(frozen=True)
-class Saved:
-    svg: str
-    pdf: bytes
-    png: bytes
-    width: float  # in points
-    height: float
-    cut_short: bool  # something lies beyond an axis, which the caption must explain
-    undrawable: str = ""  # the characters that no installed font has
-
-    def files(self) -> dict[str, bytes]:
-        return {"svg": self.svg.encode(), "pdf": self.pdf, "png": self.png}
-
-
 def save_all(pages: Sequence[Page], processes: int = 1) -> list[Saved]:
     """Several processes are forked, so the caller must have no other threads at work."""
-    if not pages:
-        return []
     with tempfile.TemporaryDirectory() as folder, house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         fonts = [Path(folder, font_file(bold).name) for bold in (False, True)]
         for bold, path in enumerate(fonts):
             path.write_bytes(latin_font(bool(bold)))
         return process_map(partial(_save, fonts=fonts), pages, processes)
+
+
+@cache
+def latin_font(bold: bool) -> bytes:
+    """matplotlib embeds a TrueType font in each PDF eight times as fast if it is this small."""
+    options = subset.Options(layout_features=[], hinting=False, glyph_names=True)
+    options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    cutter, file = subset.Subsetter(options), BytesIO()
+    cutter.populate(text="".join(LATIN))
+    with subset.load_font(font_file(bold), options) as font:
+        cutter.subset(font)
+        font.save(file)
+    return file.getvalue()
 
 
 def _save(page: Page, fonts: list[Path]) -> Saved:
