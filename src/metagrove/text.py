@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 
 MISSING_CODES = ("", "na", "n/a", "nr", "#n/a", "nan")
 DASHES = "−–‐‑‒"
@@ -10,6 +11,8 @@ FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff]")
 _DECIMAL = re.compile(r"([+-]?)(0|[1-9][0-9]*|(?=\.[0-9]))(?:\.([0-9]*?)0*)?")
+# As spreadsheets, R and Python write them. Without the exponent's sign, 1E5 may be a code.
+_POWER = re.compile(r"[+-]?[0-9](\.[0-9]+)?[eE][+-][0-9]{1,2}")
 _PLAIN_MARKS = FULL_WIDTH | str.maketrans(
     dict.fromkeys(DASHES, "-") | {"’": "'", "‘": "'", "“": '"', "”": '"'}
 )
@@ -34,10 +37,11 @@ def header_key(text: str) -> str:
 
 
 def plain_number(text: str, comma: bool = False) -> str:
-    """A number in one spelling (0.5 for .50). Other text, and codes such as 007, stay."""
+    """A number in one spelling (0.5 for .50 or 5E-01). Other text, and codes such as 007, stay."""
     if len(text) > 40 or (comma and "." in text):
         return text
-    match = _DECIMAL.fullmatch(text.translate(_PLAIN_MARKS).replace(",", "." if comma else ","))
+    written = text.translate(_PLAIN_MARKS).replace(",", "." if comma else ",")
+    match = _DECIMAL.fullmatch(f"{Decimal(written):f}" if _POWER.fullmatch(written) else written)
     if match is None:
         return text
     sign, whole, fraction = match.groups()

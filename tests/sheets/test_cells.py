@@ -199,3 +199,10 @@ def test_the_plan_says_what_a_percentage_is(scale, values, tmp_path):
 def test_a_code_for_missing_does_not_unsettle_percentages(tmp_path):
     settings = {"moderators": {"m": "numeric"}, "missing": [999]}
     assert run(tmp_path / "a.csv", "y,v,m\n1,1,45%\n1,1,999\n", **settings).effects.m[0] == 0.45
+
+
+def test_a_number_with_an_exponent_is_the_same_level(tmp_path):
+    doses = ["0", "0.00E+00", "1e-03", "0.001", "1.50E+02", "150", "1E5", "100000"]
+    sheet = as_csv([["dose", "y", "v"], *([dose, 1, 1] for dose in doses)])
+    found = run(tmp_path / "a.csv", sheet, moderators={"dose": "nominal"}, exclude={"dose": 0})
+    assert found.effects.dose.tolist() == ["0.001", "0.001", "150", "150", "1E5", "100000"]

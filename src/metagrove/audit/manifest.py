@@ -34,6 +34,7 @@ _LIBRARIES = (
     "matplotlib",
     "pillow",
     "pypdfium2",
+    "pypng",
     "fonttools",
     "jinja2",
     "python-docx",
