@@ -1,9 +1,15 @@
 """Made-up trials, with every quantity that a coding sheet could hold about them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import yaml
 
+from metagrove.effects import compute_effects
+from metagrove.plan.analyses import outcomes
+from metagrove.plan.load import load_plan
+from metagrove.sheets import Source, validate_sheet
 from metagrove.sheets.proposal import propose_plan
 
 
@@ -32,6 +38,10 @@ def trials(rows=24, seed=1):
         f2 = n2 - e2
         se1 = s1 / sqrt(n1)
         se2 = s2 / sqrt(n2)
+        lo1 = m1 - 2 * se1
+        hi1 = m1 + 2 * se1
+        lo2 = m2 - 2 * se2
+        hi2 = m2 + 2 * se2
         ch1 = m1 - pre1
         ch2 = m2 - pre2
         g = (m1 - m2) / sqrt((s1**2 + s2**2) / 2)
@@ -62,3 +72,13 @@ def proposal(tmp_path, cells, header, columns):
     text = propose_plan(tmp_path / "a.csv")
     doubt = text.partition("to_check:")[2].partition("\n")[0]
     return yaml.safe_load(text)["reviews"]["a"], doubt
+
+
+def effects_proposed(tmp_path, study="null"):
+    """The effects of a.csv under its proposed plan, with every question waved through."""
+    text = propose_plan(tmp_path / "a.csv", data="a.csv")
+    text = re.sub(r" *to_check.*\n", "", text.replace("study: FILL_IN", f"study: {study}"))
+    (tmp_path / "config.yaml").write_text(text, encoding="utf-8")
+    (review,) = load_plan(tmp_path / "config.yaml").reviews.values()
+    (plan,) = outcomes(review, "all", ()).values()
+    return compute_effects(validate_sheet(Source(tmp_path), plan), plan).effects

@@ -36,7 +36,7 @@ def test_each_quantity_gets_its_role(line, cells, tmp_path):
     found = {
         role: holds[name]
         for role, name in review["effect"].items()
-        if name in holds and role != "measure"
+        if str(name) in holds and role != "measure"
     }
     expected = roles.removesuffix(" ?")
     assert found == dict(pair.split("=") for pair in USUAL.get(expected, expected).split())

@@ -39,6 +39,10 @@ class Candidate:
         return {column.name for column in self.roles.values()}
 
     @property
+    def is_paired(self) -> bool:
+        return any("ri" in own for own in [self.settings, *self.settings.get("routes", [])])
+
+    @property
     def score(self) -> float:
         # Between two readings that are both sure, the weight decides.
         sureness = np.interp(self.belief, [0, 0.92, 1], [0, 0.975, 1])

@@ -9,16 +9,18 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from metagrove.sheets.proposal.headers import kinship, naming, other_words
+from metagrove.sheets.proposal.headers import Words, kinship, moment, naming, other_words, relevance
 from metagrove.sheets.proposal.spelling import among
+from metagrove.sheets.proposal.vocabulary import FIELD_WORK
 from metagrove.sheets.sheet import Mask, Remembering
 from metagrove.table import Floats
 
 FEWEST_ROWS = 4  # fewer agree by chance
 _NEAR = 12
 _MOST_OF_A_KIND = 150
-_SIGNED = ("mean", "effect", "lower", "upper", "t")
+_SIGNED = ("mean", "effect", "lower", "upper", "t", "median", "q1", "q3", "min", "max")
 
 
 def belief(*points: float) -> float:
@@ -36,6 +38,12 @@ def is_near(values: Floats, expected: Floats | float, tolerance: float) -> bool:
     return share(abs(values - expected) <= tolerance * np.abs(expected), values, expected) >= 0.8
 
 
+def rank_correlation(first: Floats, second: Floats) -> float:
+    """Of the rows that have both. NaN, which is above nothing, for too few or a constant."""
+    both = pd.DataFrame({"first": first, "second": second}).replace([np.inf, -np.inf], np.nan)
+    return float(both.corr("spearman", min_periods=FEWEST_ROWS).to_numpy()[0, 1])
+
+
 class Column(Remembering):
     def __init__(self, name: str, words: list[str], values: Floats, sheet: list["Column"]) -> None:
         """`values` are of the same rows for each of the `sheet`'s columns, which this one ends."""
@@ -49,6 +57,14 @@ class Column(Remembering):
 
     def says(self, pattern: str) -> bool:
         return bool(among(self.words, pattern))
+
+    @property
+    def is_of_field_work(self) -> bool:
+        return any(column.says(FIELD_WORK) for column in self.sheet)
+
+    def relevance(self, words: Words) -> float:
+        """What takes both signs describes no sample, though it may be an effect of age."""
+        return max(relevance(words), 0.6 * (self.is_signed and not moment(words)))
 
     def rest(self, statistic: str) -> frozenset[str]:
         """What its header says besides: the group, outcome and time."""
@@ -64,7 +80,8 @@ class Column(Remembering):
         if statistic == "n":
             are_ones = (cells >= 2).sum() < (cells > 0).sum() / 2
             fractions = 0 if self.is_whole else 2 if is_sure else 4
-            return points + 5 * self._is_code() + 4 * are_ones + fractions
+            is_id = self.named["id"] > 0 and not self.says("sample")  # "paper number"
+            return points + 5 * (is_id or self._is_code()) + 4 * are_ones + fractions
         if statistic in ("events", "nonevents"):
             is_code = self.named[statistic] <= 0 and self._is_code()
             return points + 5 * is_code + 5 * (not self.is_whole)
@@ -91,6 +108,8 @@ class Column(Remembering):
         named = [one for one in self.sheet if one.named[statistic] > 0]
         named.sort(key=lambda one: abs(one.at - self.at))
         near = self.sheet[max(self.at - _NEAR, 0) : self.at + _NEAR + 1]
+        if statistic == "events" and (group := self.rest("n")):  # as in stroke_tx, far from n_tx
+            near += [one for one in self.sheet if group < one.rest("events")][: 2 * _NEAR]
         found = dict.fromkeys([*named[: 2 * _NEAR], *near])
         return [one for one in found if one is not self and one.fit(statistic) > -3]
 
@@ -102,12 +121,21 @@ class Column(Remembering):
             if "n" in (own, statistic):  # a sample size often stands apart, and serves many
                 near = max(near, near / 3 - 0.5)
             words = kinship(self.rest(own), other.rest(statistic), is_wider=statistic == "n")
-            return other.fit(statistic) + words + near, other
+            scale = self._scales_with(other) if statistic == "mean" else 0
+            return other.fit(statistic) + words + near + scale, other
 
         def find() -> list[tuple[float, Column]]:
             return sorted(map(scored, self.neighbours(statistic)), key=lambda one: -one[0])[:_NEAR]
 
         return self.remember((own, statistic), find)
+
+    def _scales_with(self, means: "Column") -> float:
+        """Where studies measure in very different units, an SD is large where its mean is."""
+        logs = np.log(np.abs([self.values, means.values]))
+        logs = logs[:, np.isfinite(logs).all(axis=0)]
+        if logs.shape[1] < 2 * FEWEST_ROWS or logs[0].std() < 1:
+            return 0
+        return float(np.interp(np.nan_to_num(np.corrcoef(logs)[0, 1]), [0.2, 0.8], [-1.5, 1]))
 
     def likeness(self, other: "Column") -> float:
         """Two groups of one study are measured on one scale, however much the studies differ."""
@@ -122,6 +150,11 @@ class Column(Remembering):
         gaps = abs(first - [second, shuffled]) / (abs(first) + np.abs([second, shuffled]))
         gap, by_chance = np.median(np.nan_to_num(gaps), axis=1)
         return float(np.interp(gap, [0.15, 0.4, 0.8], [1, 0, -2]) + (gap < 0.6 * by_chance))
+
+    def lies_between(self, low: "Column", high: "Column") -> bool:
+        holds = (low.values <= self.values) & (self.values <= high.values)
+        both = self.known & low.known & high.known
+        return len({self, low, high}) == 3 and holds.sum() > 0.8 * both.sum()
 
     def lies_within(self, totals: "Column") -> float:
         """Events vary below their total, where a second count of the same people is near it."""

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from metagrove.sheets.proposal.given import RATIOS
 from metagrove.sheets.proposal.headers import is_control, named_measure
 from metagrove.sheets.proposal.spelling import among, header_words, is_word
 from metagrove.sheets.proposal.table import Table
+from metagrove.sheets.proposal.times import paired_correlation
 from metagrove.table import Floats
 
 # What a column may say of the statistic in each row.
@@ -26,6 +28,12 @@ _KINDS = {
 }
 
 
+class Match(NamedTuple):
+    measure: str
+    agreeing: float  # the share of the rows whose signs agree
+    close: float  # and of those whose sizes do
+
+
 def weigh_against_given(raw: Candidate, found: list[Candidate]) -> None:
     """An effect that the sheet computes from two groups shows their measure, and the control.
 
@@ -34,7 +42,7 @@ def weigh_against_given(raw: Candidate, found: list[Candidate]) -> None:
     if raw.belief < 0.4 or not (matches := _computed_from(raw)):
         return
     givens = [one for one in found if one.lead in matches and not one.sides and one.weight > 0.6]
-    measure, agreeing = matches[givens[0].lead] if givens else next(iter(matches.values()))
+    measure, agreeing, close = matches[givens[0].lead if givens else next(iter(matches))]
     if givens or measure not in ("MD", "RD"):  # else only a step towards a standardized one
         raw.measure = measure
     if raw.may_be_swapped and abs(agreeing - 0.5) > 0.45:
@@ -47,17 +55,17 @@ def weigh_against_given(raw: Candidate, found: list[Candidate]) -> None:
         given.measure = measure if given.measure in ("GEN", "RR", "ROM") else given.measure
         if given.guess and "yi" in given.roles:
             given.weight, given.guess = max(given.weight, 0.97), ""
-        if agreeing > 0.98 and raw.coverage >= 0.98 * given.coverage:
+        if agreeing > 0.98 and close > 0.95 and raw.coverage >= 0.98 * given.coverage:
             raw.weight *= max(1.1 * given.weight, 1)
         else:
             raw.weight = min(raw.weight, 0.95 * max(given.weight, 0.97))
 
 
-def _computed_from(found: Candidate) -> dict[Column, tuple[str, float]]:
-    """The columns that hold an effect of these groups: its measure, and the share of like signs."""
+def _computed_from(found: Candidate) -> dict[Column, Match]:
+    """The columns that hold an effect of these groups."""
     columns = [one for one in found.lead.sheet if not one.is_whole and one.name not in found.names]
     matches = []
-    for measure, effect in _rough_effects(found).items():
+    for measure, effect in rough_effects(found).items():
         is_difference = measure in ("MD", "RD")
         effect = np.where(abs(effect) > 1e-9, effect, np.nan)
         for column in holding(columns, "effect", least=1 if is_difference else -3):
@@ -70,14 +78,16 @@ def _computed_from(found: Candidate) -> dict[Column, tuple[str, float]]:
                         is_difference and named_measure(column.words) != measure,
                         np.nanmedian(gaps),
                     )
-                    matches.append((rank, column, measure, share(stated * effect > 0, gaps)))
-    best: dict[Column, tuple[str, float]] = {}
-    for _, column, measure, agreeing in sorted(matches, key=lambda match: match[0]):
-        best.setdefault(column, (measure, agreeing))
+                    close = share(agree | (abs(abs(stated) - abs(effect)) < 0.02), gaps)
+                    match = Match(measure, share(stated * effect > 0, gaps), close)
+                    matches.append((rank, column, match))
+    best: dict[Column, Match] = {}
+    for _, column, match in sorted(matches, key=lambda own: own[0]):
+        best.setdefault(column, match)
     return best
 
 
-def _rough_effects(found: Candidate) -> dict[str, Floats]:
+def rough_effects(found: Candidate) -> dict[str, Floats]:
     """Near enough to recognize a column."""
     cells = {role: column.values for role, column in found.roles.items()}
     if {"ai", "ci"} <= cells.keys():
@@ -90,7 +100,8 @@ def _rough_effects(found: Candidate) -> dict[str, Floats]:
     if not {"m1i", "n1i", "m2i", "n2i"} <= cells.keys():
         return {}
     first, second = (cells[f"m{at}i"] - cells.get(f"pre_m{at}i", 0) for at in "12")
-    spread = next(kind for kind in ("pre_sd", "sd", "se") if f"{kind}1i" in cells)
+    if not (spread := next((kind for kind in ("pre_sd", "sd", "se") if f"{kind}1i" in cells), "")):
+        return {}
     sizes, spreads = (np.array([cells[f"{kind}{at}i"] for at in "12"]) for kind in ("n", spread))
     variances, total = spreads**2 * (sizes if spread == "se" else 1), sizes.sum(axis=0)
     pooled = np.sqrt((variances * sizes).sum(axis=0) / total) / (1 - 3 / (4 * total - 9))
@@ -118,6 +129,10 @@ def settle_spread(table: Table, found: Candidate) -> None:
     """A column such as `error` may hold SDs or SEs, as another column says row by row."""
     spreads = [one for role, one in found.roles.items() if role in ("sd1i", "sd2i", "sdi")]
     if not spreads:
+        if (error := found.roles.get("se1i")) and not holding(table.columns, "sd", least=2):
+            name, kinds = _stated_kinds(table, _SPREADS, error)
+            question = f"does '{error.name}' hold what '{name}' says? Then see `spread`"
+            found.doubts += [question] if "sd" in kinds else []
         return
     spread = spreads[0]
     name, kinds = _stated_kinds(table, _SPREADS, spread)
@@ -132,6 +147,16 @@ def settle_spread(table: Table, found: Candidate) -> None:
         )
     if spread.likeness(spreads[-1]) < -1:
         found.doubts.append("the two groups' SDs differ greatly: are both of one outcome?")
+
+
+def settle_correlation(found: Candidate) -> None:
+    """The correlation of two measurements is assumed only in the rows that do not report it."""
+    if "ri" in found.settings and (column := paired_correlation(found.lead.sheet)):
+        routes = [{"ri": column.name}, {"ri": found.settings.pop("ri")}]
+        if "pre_m1i" in found.roles:  # the posttest alone is a further route
+            later = {role: own for role, own in found.roles.items() if not role.startswith("pre_")}
+            routes += [{role: own.name for role, own in later.items()}] * ("sd1i" in later)
+        found.settings["routes"] = routes
 
 
 def settle_measure(table: Table, found: Candidate) -> None:

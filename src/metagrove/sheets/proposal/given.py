@@ -12,7 +12,7 @@ from metagrove.sheets.proposal.candidate import Candidate, Roles
 from metagrove.sheets.proposal.columns import FEWEST_ROWS, Column, belief, holding, is_near
 from metagrove.sheets.proposal.headers import kinship, named_measure, relevance, side
 from metagrove.sheets.proposal.spelling import among
-from metagrove.sheets.proposal.vocabulary import FIELD_WORK, STATISTICS
+from metagrove.sheets.proposal.vocabulary import STATISTICS
 from metagrove.table import Floats
 
 RATIOS = ("OR", "HR", "RR")
@@ -41,12 +41,24 @@ def given_effects(columns: Sequence[Column]) -> Iterator[Candidate]:
                 if statistic in ("sd", "spread"):
                     found.doubts.append(f"is '{spread.name}' the effect's standard error?")
                 yield found
+                yield from _partial_correlations(found, sizes) if statistic == "se" else ()
     for low, high in _intervals(columns):
         for found in _estimates({"ci_low": low, "ci_high": high}, "lower", sizes):
             found.weight *= 1 if "estimate" in found.roles and found.measure != "GEN" else 0.97
             found.belief *= belief(low.named["lower"] + 3)
             yield found
     yield from _by_sizes(columns, sizes) if sizes else ()
+
+
+def unnamed_spreads(columns: Sequence[Column]) -> Iterator[Candidate]:
+    """Fractions that follow an effect, under a header that says nothing, may be its variance."""
+    sizes = _sizes(columns)
+    for column, spread in pairwise(columns):
+        is_free = spread.fit("var") == 0 and not spread.is_whole and spread.cells.min() > 0
+        if is_free and column.fit("effect") > 2 and np.median(spread.cells) < 1:
+            found = _given(column, {"vi": spread}, sizes, 0.5)
+            found.guess = f"is '{spread.name}' the effect's variance? If its SE, name it sei"
+            yield found
 
 
 def _intervals(columns: Sequence[Column]) -> Iterator[tuple[Column, Column]]:
@@ -118,16 +130,24 @@ def _given(column: Column, spread: Roles, sizes: Roles, sure: float) -> Candidat
     outcome = words - {*among(words, _OF_EFFECTS)}
     # A lone letter among other words may be a unit or a group.
     measure = named_measure([one for one in words if len(one) > 1 or len(outcome) < 2])
-    weight = relevance(outcome) * 0.995 ** len(outcome)
+    if measure == "COR" and (abs(column.cells) > 1).mean() > 0.01:
+        measure = "GEN"
+    elif measure == "COR" and words == {"r"} and not sizes and column.is_of_field_work:
+        measure = "GEN"  # or a response ratio
+    weight = column.relevance(outcome) * 0.995 ** len(outcome)
     weight *= np.prod([factor for pattern, factor in _PREFERRED.items() if column.says(pattern)])
+    weight *= 1.03 if column.named["effect"] > 0 else 1  # a review's own goes before raw results
     weight *= 0.85 if measure == "COR" else 1  # with its sample size, it gives Fisher's z
     found = Candidate(measure, {"yi": column, **spread}, sure, float(weight), outcome)
-    if _is_printed_ratio(column, spread, measure):
+    is_ratio = _is_printed_ratio(column, spread, measure)
+    if _has_reference_rows(column, next(iter(spread.values())), is_ratio):
+        found.weight *= 0.8
+        null = int(is_ratio)
+        found.doubts.append(f"are the rows where '{column.name}' is {null} only reference groups?")
+    if is_ratio:
         found.roles = {"estimate": column, **spread}
-        if (column.cells == 1).sum() > max(len(column.cells) / 5, 1):
-            found.doubts.append(f"are the rows where '{column.name}' is 1 only reference groups?")
         return found
-    is_spelt_so = "log" in words and not any(one.says(FIELD_WORK) for one in column.sheet)
+    is_spelt_so = "log" in words and not column.is_of_field_work
     if measure == "RR" and not is_spelt_so and not any(map(_is_clinical, column.sheet)):
         found.measure = "ROM"
     if column.named["effect"] <= 0:
@@ -139,6 +159,13 @@ def _given(column: Column, spread: Roles, sizes: Roles, sure: float) -> Candidat
     if len(spread) == 1:
         _check_variance(found, sizes)
     return found
+
+
+def _has_reference_rows(column: Column, spread: Column, is_ratio: bool) -> bool:
+    """A control's own row has no effect, and no spread to speak of."""
+    is_null = (column.values == int(is_ratio)) & spread.known
+    is_exact = is_ratio or abs(spread.values) < 0.001 * abs(spread.cells).max()
+    return bool((is_null & is_exact).sum() > max(len(column.cells) / 5, 1))
 
 
 def _is_printed_ratio(column: Column, spread: Roles, measure: str) -> bool:
@@ -168,12 +195,27 @@ def _check_variance(found: Candidate, sizes: Roles) -> None:
             return
 
 
+def _partial_correlations(found: Candidate, sizes: Roles) -> Iterator[Candidate]:
+    """A sheet counts a regression's predictors in order to free its coefficient of the units."""
+    counts = [one for one in found.lead.sheet if one.says("predictors|regressors") and one.is_whole]
+    is_slope = found.roles.keys() == {"yi", "sei"} and found.lead.says(r"b|beta|coef\w*")
+    if counts and is_slope and "ni" in sizes:
+        roles = {"beta": found.lead, "se_beta": found.roles["sei"], "predictors": counts[0]}
+        own = found.but("ZCOR", roles | sizes, found.weight * 1.05)
+        own.guess = f"does '{counts[0].name}' count all predictors, but not the intercept?"
+        yield own
+
+
 def _by_sizes(columns: Sequence[Column], sizes: Roles) -> Iterator[Candidate]:
     """Without a variance, a standardized difference or a t gets one from the sample sizes."""
     for column in holding(columns, "effect"):
         measure, words = named_measure(column.words), column.rest("effect")
         role = "yi" if column.says("g|hedges?") and "n1i" in sizes else "di"
-        sure = belief(column.fit("effect") + 2 * (not words) + column.is_signed)
+        # Among large values, g is a gram and d a day.
+        is_large = column.named["effect"] < 3 and words and np.median(abs(column.cells)) > 3
+        sure = belief(
+            column.fit("effect") + 2 * (not words) + column.is_signed - 5 * bool(is_large)
+        )
         found = Candidate("SMD", {role: column, **sizes}, sure, 0.75 * relevance(words), words)
         if measure == "GEN" and column.says("es|effects?|yi"):
             found.weight *= 0.73 if "n1i" in sizes else 0.64

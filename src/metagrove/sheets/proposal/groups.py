@@ -10,10 +10,9 @@ from itertools import product
 
 import numpy as np
 
-from metagrove.sheets.proposal.candidate import PAIRED, Candidate
+from metagrove.sheets.proposal.candidate import Candidate
 from metagrove.sheets.proposal.columns import FEWEST_ROWS, Column, belief, holding, is_near, share
 from metagrove.sheets.proposal.headers import (
-    AT_MOMENT,
     Words,
     moment,
     relevance,
@@ -22,11 +21,23 @@ from metagrove.sheets.proposal.headers import (
     unmatched,
 )
 from metagrove.sheets.proposal.spelling import among
-from metagrove.sheets.proposal.vocabulary import DESCRIPTIVE, FIELD_WORK, NEGATIONS
+from metagrove.sheets.proposal.times import before_and_after, measured_twice, with_posttest
+from metagrove.sheets.proposal.vocabulary import (
+    DESCRIPTIVE,
+    KINDS_OF_PEOPLE,
+    NEGATIONS,
+    OF_A_TIME,
+)
 
 Sides = tuple[Words, Words]
 
 SPREADS = {"sd": 1, "se": 0.97, "spread": 0.82, "var": 0.82}  # and their weights
+# A group's result between two limits: the statistics, and their roles.
+LIMITS = {
+    ("mean", "lower", "upper"): ("m{}i", "ci_low{}", "ci_high{}"),
+    ("median", "q1", "q3"): ("median{}", "lower_q{}", "upper_q{}"),
+    ("median", "min", "max"): ("median{}", "min{}", "max{}"),
+}
 _NUMBERED = [("1", "2"), ("1", "0"), ("a", "b"), ("", "0")]  # group 1, and its usual control
 # By what stands beside the events: the measure, its roles, and its weight.
 _COUNTS = {
@@ -47,6 +58,8 @@ class Pair:
     @property
     def sides(self) -> Sides:
         first, second = (column.rest(self.statistic) for column in self.columns)
+        if moment(first) == moment(second):  # in whatever words
+            first, second = timeless(first), timeless(second)
         return first - second, second - first
 
     @property
@@ -59,19 +72,35 @@ def two_groups(columns: Sequence[Column], is_blind: bool) -> Iterator[Candidate]
     for statistic in ["sd", "n"] if is_blind else [*SPREADS, *_COUNTS]:
         for anchor in _anchors(holding(columns, statistic, least=not is_blind), statistic):
             yield from _of_means(anchor) if statistic in SPREADS else _of_counts(anchor)
+    for form, roles in {} if is_blind else LIMITS.items():
+        for anchor in _anchors(holding(columns, form[1]), form[1]):
+            yield from _of_limits(anchor, form, roles)
 
 
 def _anchors(columns: list[Column], statistic: str) -> list[Pair]:
     """Each column with its likeliest twins."""
     found: dict[tuple[Column, Column], Pair] = {}
+    closest: dict[Column, Pair] = {}
     for column in columns:
         others = [one for one in column.neighbours(statistic) if one in columns]
         pairs = [
             _twins(statistic, *sorted([column, one], key=lambda own: own.at)) for one in others
         ]
         best = sorted(pairs, key=lambda pair: -pair.points)[:3]
+        if best:
+            closest[column] = best[0]
         found |= {pair.columns: pair for pair in best if pair.points > max(best[0].points - 1.3, 0)}
-    return list(found.values())
+
+    def is_outdone(pair: Pair, other: Pair) -> bool:
+        """BMI_control goes with BMI_treated, and not with a lone column that has no better twin."""
+        is_closer = pair.shared < other.shared and any(map(side, other.sides))
+        return other.points - pair.points > (0 if is_closer else 2)
+
+    return [
+        pair
+        for pair in found.values()
+        if not any(is_outdone(pair, closest.get(one, pair)) for one in pair.columns)
+    ]
 
 
 def _twins(statistic: str, first: Column, second: Column) -> Pair:
@@ -88,6 +117,8 @@ def _twins(statistic: str, first: Column, second: Column) -> Pair:
         pair.points -= 1.5  # a whole and its part
     elif not any(sides) and first.name[:2] != second.name[:2]:
         pair.points -= 2  # two names for one thing, and not one name for two groups
+    if not among(one | other, KINDS_OF_PEOPLE):  # age is no group
+        pair.points -= 3 * (bool(among(one, DESCRIPTIVE)) != bool(among(other, DESCRIPTIVE)))
     for words in sides:  # in con_long and exp_fecund the outcomes differ too
         unknown = [word for word in timeless(words) if not side(frozenset([word]))]
         pair.points -= 0.8 * len(unknown[0 if side(words) else 1 :][:3])
@@ -95,13 +126,15 @@ def _twins(statistic: str, first: Column, second: Column) -> Pair:
 
 
 def _are_times(sides: Sides) -> bool:
-    return {*map(moment, sides)} == {"before", "after"} and not any(map(timeless, sides))
+    times, others = {*map(moment, sides)}, timeless(sides[0] | sides[1])
+    is_only_time = all(sides) and len(among(others, OF_A_TIME)) == len(others)
+    return "before" in times and len(times) == 2 and "change" not in times and is_only_time
 
 
 def _order(sides: Sides) -> int:
     """1 where the headers put the treated group first, -1 where second, and else 0."""
     if _are_times(sides):
-        return 1 if moment(sides[0]) == "after" else -1
+        return 1 if moment(sides[1]) == "before" else -1
     labels = tuple(" ".join(words) for words in sides)
     numbered = (labels in _NUMBERED) - (labels[::-1] in _NUMBERED)
     return int(np.sign(side(sides[0]) - side(sides[1]))) or numbered
@@ -126,7 +159,12 @@ def _pairs(anchor: Pair, statistic: str, taken: Sequence[Column] = ()) -> list[P
             points += min(
                 first.lies_within(anchor.columns[0]), second.lies_within(anchor.columns[1])
             )
-        found.append(Pair(statistic, (first, second), points))
+        pair = Pair(statistic, (first, second), points)
+        if all(pair.sides) and all(anchor.sides):  # the same two groups, or others
+            extra = [unmatched(*both) for both in zip(pair.sides, anchor.sides, strict=True)]
+            is_named = first.named[statistic] > 0 and anchor.columns[0].named[anchor.statistic] > 0
+            pair.points += 1.5 * (pair.sides == anchor.sides) - is_named * sum(map(bool, extra)) / 2
+        found.append(pair)
     return sorted(found, key=lambda pair: -pair.points)
 
 
@@ -141,57 +179,50 @@ def _of_means(spreads: Pair) -> Iterator[Candidate]:
     mean, spread, size = roles["m1i"], roles[f"{kind}1i"], roles["n1i"]
     is_smaller = share(spread.values < abs(mean.values), mean.values, spread.values) > 0.7
     found.belief *= 1 if spread.named[spreads.statistic] > 0 or is_smaller else 0.3
+    is_field_work = mean.is_of_field_work
     if _are_times(spreads.sides):
-        yield from _before_and_after(found, kind)
-        return
-    if size is roles["n2i"]:  # each group's replicates, or both groups together
+        yield from before_and_after(found, kind)
+        if not is_field_work:
+            return
+        found.weight *= 0.65  # plots before and after are mostly taken as two groups
+    elif size is roles["n2i"]:  # each group's replicates, the same people, or both groups together
         found.belief *= 0.9
-        if (size.says("total|tot|all") or np.median(size.cells) > 15) and not size.says(
-            "rep.*|per"
-        ):
-            roles["ni"], _ = roles.pop("n1i"), roles.pop("n2i")
-            found.doubts.append(f"is '{size.name}' of both groups? If of each, name it n1i and n2i")
-    is_field_work = any(column.says(FIELD_WORK) for column in mean.sheet)
+        if not is_field_work and not size.says("rep.*|per"):
+            found = measured_twice(found) or _with_one_size(found)
     if is_field_work and all(column.cells.min() > 0 for column in means[0].columns):
         found.measure = "ROM"
     yield found
-    if moment(spreads.shared) == "before" and kind == "sd" and "ni" not in roles:
+    if moment(spreads.shared) == "before" and kind == "sd" and "ni" not in found.roles:
         yield from with_posttest(found)
 
 
-def _before_and_after(found: Candidate, kind: str) -> Iterator[Candidate]:
-    """The change over the pretest's SD, which no assumed correlation moves, or over its own."""
-    roles = {role: column for role, column in found.roles.items() if role[0] != "n"}
-    over_pretest = {"m1i": roles["m1i"], "m2i": roles["m2i"], f"{kind}1i": roles[f"{kind}2i"]}
-    for measure, own, weight in [("SMCR", over_pretest, 0.6), ("SMCC", roles, 0.55)]:
-        weight *= found.weight * (0.5 if side(found.outcome) else 1)
-        yield found.but(measure, own | {"ni": found.roles["n1i"]}, weight, **PAIRED)
+def _with_one_size(found: Candidate) -> Candidate:
+    size = found.roles["n1i"]
+    if size.says("total|tot|all"):
+        found.roles["ni"], _ = found.roles.pop("n1i"), found.roles.pop("n2i")
+        found.doubts.append(f"is '{size.name}' of both groups? If of each, name it n1i and n2i")
+    elif np.median(size.cells) > 8:
+        found.doubts.append(
+            f"is '{size.name}' of each group? If of both, name it ni. "
+            "If the same people were measured twice, name it pairs, and add `ri: 0.5`"
+        )
+    return found
 
 
-def with_posttest(pretest: Candidate) -> Iterator[Candidate]:
-    """A sheet that codes the pretest in most rows mostly does so to compare the changes."""
-    before, roles = pretest.roles, {}
-    for role, column in before.items():
-        statistic = {"m": "mean", "s": "sd", "n": "n"}[role[0]]
-        own, later = timeless(column.rest(statistic)), []
-        least = min(column.fit(statistic), 0 if statistic == "mean" else 3)
-        for other in holding(column.sheet, statistic, least):
-            time, words = moment(other.rest(statistic)), timeless(other.rest(statistic))
-            is_its = not unmatched(own, words) and not unmatched(words, own)
-            if is_its and time not in ("before", "change") and other not in before.values():
-                later.append((time != "after", abs(other.at - column.at), other.at))
-        if later or statistic == "n":
-            roles[role] = column.sheet[min(later)[2]] if later else column
-        elif statistic == "mean":
+def _of_limits(lows: Pair, form: tuple[str, ...], roles: tuple[str, ...]) -> Iterator[Candidate]:
+    """Means with their intervals, or medians with their quartiles or ranges."""
+    options = [_pairs(lows, statistic) for statistic in (form[0], form[2], "n")]
+    if not all(options):
+        return
+    centres, highs, sizes = (own[0] for own in options)
+    for low, centre, high in zip(lows.columns, centres.columns, highs.columns, strict=True):
+        is_named = high.fit(form[2]) > 0 and centre.fit(form[0]) > (-1 if form[0] == "mean" else 0)
+        if not is_named or not centre.lies_between(low, high):
             return
-    roles |= {f"pre_{role}": column for role, column in before.items() if role[0] != "n"}
-    is_usual = len(pretest.lead.cells) > 0.4 * len(roles["m1i"].cells)
-    weight = pretest.weight / AT_MOMENT["before"] * (1.04 if is_usual else 0.8)
-    found = pretest.but("SMD", roles, weight, **PAIRED)
-    found.guess = (
-        "is the change to be compared? For the posttest alone, delete `ri` and the pre_ roles"
-    )
-    yield found
+    names = [f"{role.format(1)} {role.format(2)}" for role in roles]
+    parts = dict(zip([*names, "n1i n2i"], [centres, lows, highs, sizes], strict=True))
+    if not _are_times(lows.sides):
+        yield _candidate("SMD", parts, lows, 0.9 if _order(lows.sides) else 0.5)
 
 
 def _of_counts(totals: Pair) -> Iterator[Candidate]:
@@ -204,14 +235,15 @@ def _of_counts(totals: Pair) -> Iterator[Candidate]:
             found = _candidate(measure, {counted: events, total: totals}, naming, weight)
             found.outcome = timeless(events.shared)
             found.weight *= 0.7 if _are_times(naming.sides) or among(events.shared, "non.*") else 1
-            if totals.statistic == "n" and found.lead.says("yes") and totals.columns[0].says("no"):
-                continue
             if min(column.named["events"] for column in events.columns) <= 0:
-                found.weight *= 0.85
+                found.weight *= 0.78
                 found.guess = f"is '{found.lead.name}' the number of events?"
             yield found
     for shares in _pairs(totals, "percent")[:2] if totals.statistic == "n" else []:
-        if all(one.named["percent"] > 0 and one.cells.max() <= 100 for one in shares.columns):
+        is_theirs = not all(map(unmatched, shares.sides, totals.sides))
+        if is_theirs and all(
+            one.named["percent"] > 0 and one.cells.max() <= 100 for one in shares.columns
+        ):
             role = "percent" if shares.columns[0].cells.max() > 1 else "proportion"
             yield _candidate(measure, {f"{role}1 {role}2": shares, total: totals}, totals, 0.6)
 

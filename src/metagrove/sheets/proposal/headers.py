@@ -13,7 +13,15 @@ Words = frozenset[str]
 # events, and "cover (%)" is a mean. Otherwise they are 3.
 _UNDER_THE_NAME: dict[str, dict[str, float]] = {
     "events": {"n": 0},
-    "mean": {"percent": 0, "events": 1, "nonevents": 1, "aside": 1},
+    "mean": {
+        "percent": 0,
+        "events": 1,
+        "nonevents": 1,
+        "aside": 1,
+        "min": 1,
+        "max": 1,
+        "median": 2,
+    },
     "effect": {"mean": 0.5, "percent": 0.5},
 }
 # How often results of this time are the effect.
@@ -31,6 +39,7 @@ def naming(words: Sequence[str]) -> dict[str, float]:
         elif sure and not own:
             own -= max(_UNDER_THE_NAME.get(name, {}).get(other, 3) for other in sure)
         points[name] = own
+    points["n"] -= 3 * bool(among(words, vocabulary.NITROGEN))
     for name, pattern in [("events", vocabulary.STAGE), ("mean", vocabulary.CONTRASTS)]:
         points[name] -= 3 * bool(points[name] <= 0 and among(words, pattern))
     others = [word for word in words if not is_word(word, vocabulary.BESIDE_AN_ID)]
@@ -67,8 +76,11 @@ def timeless(words: Words) -> Words:
 
 def relevance(words: Words) -> float:
     """How often results under these words are a review's effect."""
-    is_descriptive = among(words, vocabulary.DESCRIPTIVE)
-    return AT_MOMENT.get(moment(words), 1) * (0.15 if is_descriptive else 1 - ("bmi" in words) / 5)
+    time = moment(words)
+    if among(words, vocabulary.DESCRIPTIVE):
+        return AT_MOMENT.get(time, 1) * 0.15
+    may_describe = among(words, vocabulary.MAYBE_DESCRIPTIVE) and not time
+    return AT_MOMENT.get(time, 1) * (0.5 if may_describe else 1)
 
 
 def unmatched(words: Words, others: Words) -> Words:
@@ -93,6 +105,8 @@ def kinship(words: Words, others: Words, is_wider: bool = False) -> float:
     points -= (0.1 if is_wider else 0.4) * min(len(lacking), 3) + 0.6 * min(len(extra), 3)
     are_numbered = among(lacking, r"\d") and among(extra, r"\d")
     points -= 3 * bool(side(lacking) * side(extra) < 0 or are_numbered)
+    describes = f"{vocabulary.DESCRIPTIVE}|{vocabulary.MAYBE_DESCRIPTIVE}"
+    points -= 2 * bool(among(extra, describes) and not among(words, describes))
     return points - 2 * bool(moment(lacking) and moment(extra))
 
 

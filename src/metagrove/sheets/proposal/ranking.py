@@ -1,17 +1,20 @@
 """The effects that a sheet could give, the likeliest first, and marked where it is unsure."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from metagrove.sheets.header import count_numbers
 from metagrove.sheets.proposal import evidence
 from metagrove.sheets.proposal.candidate import Candidate
-from metagrove.sheets.proposal.columns import FEWEST_ROWS, is_near, share
-from metagrove.sheets.proposal.given import given_effects
+from metagrove.sheets.proposal.columns import FEWEST_ROWS, is_near, rank_correlation, share
+from metagrove.sheets.proposal.given import given_effects, unnamed_spreads
 from metagrove.sheets.proposal.groups import two_groups
 from metagrove.sheets.proposal.single import one_group
 from metagrove.sheets.proposal.studies import arm_column
 from metagrove.sheets.proposal.table import Table
+from metagrove.sheets.proposal.times import paired_correlation, unnamed_pretests
 from metagrove.sheets.proposal.vocabulary import REVERSES
 
 LIKELY = 0.5  # the score of a reading that is worth naming beside the best
@@ -29,6 +32,7 @@ _ROLES = [
     ("IRLN", "xi ti"),
     ("HR", "oe oe_var"),
 ]
+_OTHER_SPREAD = re.compile(r"se[12]i|(ci_low|ci_high|median|lower_q|upper_q|min|max)[12]")
 _ALSO_NAMED = {"oe": "o e|om e|o minus e", "oe_var": "v|var|variance"}
 
 
@@ -41,6 +45,9 @@ def ranked_effects(table: Table) -> list[Candidate]:
         found += [*two_groups(columns, is_blind), *one_group(columns, arms, is_blind)]
         if len(columns) > _MOST_BLIND or any(one.score > LIKELY for one in found):
             break
+    if not any(one.score > LIKELY for one in found):
+        found += unnamed_spreads(columns)
+    found += unnamed_pretests(_ranked(found))
     distinct: dict[object, Candidate] = {}
     for one in _ranked(found)[: 5 * _MOST_KEPT]:
         one.coverage = float(table.rows_with(one.roles).mean())
@@ -55,10 +62,11 @@ def ranked_effects(table: Table) -> list[Candidate]:
             evidence.settle_control(table, one)
     for one in found:
         one.weight *= min(_beside(one, other) for other in found)
-        _add_standard_errors(table, one, found)
+        _add_other_spreads(table, one, found)
     for one in (found := _ranked(found)):
         evidence.settle_spread(table, one)
         evidence.settle_measure(table, one)
+        evidence.settle_correlation(one)
     if found:
         found[0].doubts += _doubts(table, found)
     return found
@@ -86,8 +94,15 @@ def _by_roles(table: Table) -> Iterator[Candidate]:
 
 def _beside(one: Candidate, other: Candidate) -> float:
     """The factor by which another reading of the same numbers makes this one less likely."""
-    if one is other or one.sides or one.arms or other.weight < 0.4:
+    if one is other or other.weight < 0.4:
         return 1
+    if one.sides:  # its groups may be two outcomes of one arm
+        has_control = other.arms and other.arms[1]
+        return 1 - 0.4 * other.belief if has_control and one.may_be_swapped else 1
+    if one.arms:
+        return 1
+    if other.is_paired and "ri" in one.roles and one.lead is paired_correlation(one.lead.sheet):
+        return 1 - 0.6 * other.belief
     if other.sides:  # it is one group's column
         return 1 - 0.6 * other.belief * (one.lead in other.roles.values())
     if one.lead is other.lead:  # an "effect size" with a variance needs no guess at what it is
@@ -102,15 +117,23 @@ def _beside(one: Candidate, other: Candidate) -> float:
     return 0.9 if is_turned else 1
 
 
-def _add_standard_errors(table: Table, one: Candidate, found: list[Candidate]) -> None:
-    """Some rows give SDs, and others SEs."""
-    if "sd1i" not in one.roles or one.roles["sd1i"].named["sd"] <= 0:
+def _add_other_spreads(table: Table, one: Candidate, found: list[Candidate]) -> None:
+    """Some rows give SDs, and others SEs, intervals, or medians."""
+    spread = one.roles.get("sd1i") or one.roles.get("se1i")
+    if spread is None or max(spread.named["sd"], spread.named["se"]) <= 0:
         return
     for other in found:
-        is_same = (one.measure == "SMCR") == (other.measure == "SMCR") and other.lead is one.lead
-        is_same &= other.roles.get("m2i") is one.roles.get("m2i") and other.belief > 0.8
-        if is_same and "se1i" in other.roles and "se1i" not in one.roles:
-            one.roles |= {role: own for role, own in other.roles.items() if role.startswith("se")}
+        new = {role: own for role, own in other.roles.items() if role not in one.roles}
+        is_same = all(one.roles[role] is other.roles[role] for role in other.roles.keys() - new)
+        is_same &= (one.measure == "SMCR") == (other.measure == "SMCR") and one.arms == other.arms
+        is_same &= other.belief > 0.8 and one.names.isdisjoint(own.name for own in new.values())
+        if not is_same or not new or not all(map(_OTHER_SPREAD.fullmatch, new)):
+            continue
+        if "median1" in other.roles:
+            is_same = other.lead.rest("median") == one.lead.rest("mean")
+        adds_rows = (table.rows_with(other.roles) & ~table.rows_with(one.roles)).any()
+        if is_same and (adds_rows or "se1i" in new):
+            one.roles |= new
             one.coverage = float(table.rows_with(one.roles).mean())
 
 
@@ -120,12 +143,19 @@ def other_outcomes(found: list[Candidate]) -> list[Candidate]:
     for one in found if best.outcome else []:
         is_parallel = one.sides == best.sides and one.roles.keys() == best.roles.keys()
         is_likely = one.belief * one.weight >= 0.75 * best.belief * best.weight
+        is_likely &= _is_as_clear(one, best)
         is_new = not one.outcome <= best.outcome and not any(
             _is_same(one, own) for own in alike.values()
         )
         if is_parallel and is_likely and is_new:
             alike.setdefault(one.outcome, one)
     return list(alike.values()) if len(alike) > 1 else []
+
+
+def _is_as_clear(one: Candidate, best: Candidate) -> bool:
+    """A further outcome is added only if its headers name their roles as well as the first's do."""
+    is_vaguer = one.lead.named["effect"] < best.lead.named["effect"] and not best.sides
+    return not is_vaguer and (not one.guess or bool(best.guess)) and len(one.lead.cells) > 1
 
 
 @np.errstate(all="ignore")
@@ -146,8 +176,7 @@ def _is_same(first: Candidate, second: Candidate) -> bool:
         return bool(both.any() and np.allclose(logs, given, atol=0.02))
     if "xi" in first.roles:  # counts all grow with their total
         return False
-    ranks = np.array([one.values[both], other.values[both]]).argsort().argsort()
-    return bool(np.min(np.corrcoef(ranks)) > 0.9)
+    return rank_correlation(one.values, other.values) > 0.9
 
 
 def _doubts(table: Table, found: list[Candidate]) -> list[str]:
@@ -156,6 +185,12 @@ def _doubts(table: Table, found: list[Candidate]) -> list[str]:
     if best.may_be_swapped:
         control = best.roles[best.of_other_group(next(iter(best.roles)))]
         doubts.append(f"is '{control.name}' the control's? If not, swap the groups")
+    if count_numbers([*best.names]) == len(best.names):
+        doubts.append(
+            "is the header's row a study? Then add a header to the sheet, and start again"
+        )
+    if best.arms and not best.arms[1]:
+        doubts.append(f"are the rows arms? Then list the controls in '{best.arms[0]}' under `arms`")
     if not (best.doubts or doubts) and (best.belief < 0.7 or best.weight < 0.4):
         doubts.append("the headers leave this effect unsure: is each column in its right role?")
     signs = [one for one in table.named(REVERSES, [*table.frame]) if len(table.levels(one)) == 2]

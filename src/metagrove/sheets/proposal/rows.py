@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from metagrove.plan.review import MAX_OUTCOMES
-from metagrove.sheets.proposal.candidate import Arms, Candidate
+from metagrove.sheets.proposal.candidate import PAIRED, Arms, Candidate
 from metagrove.sheets.proposal.headers import is_control
 from metagrove.sheets.proposal.ranking import other_outcomes
-from metagrove.sheets.proposal.spelling import header_words
+from metagrove.sheets.proposal.spelling import header_words, is_word
 from metagrove.sheets.proposal.studies import StudyId
 from metagrove.sheets.proposal.table import Table
+from metagrove.sheets.proposal.times import ASK_CHANGE
 from metagrove.sheets.sheet import Mask
 from metagrove.table import Integers, level_name
 
 _OUTCOME = r"outcomes?( name| measure| variable)?|endpoint|analysis name|response variable"
 _TIME = r"time( ?points?)?|followup|visit|weeks?|months?|subgroup( within study)?|comparison"
+_BASELINE = r"pre|baseline|before"
 _MOST_OUTCOMES = 30
 
 
@@ -68,17 +70,10 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
             left_out.append({name: "SUBGROUP_ONLY"})
             kept &= ~again
             layout.columns.add(name)
-    for name in table.named(rf"(.* )?({_TIME}|occasion)( .*)?", table.texts)[:3]:
-        levels = [
-            one for one in table.levels(name) if header_words(one) in [("pre",), ("baseline",)]
-        ]
-        if (
-            found
-            and (found[0].sides or found[0].arms)
-            and 0 < len(levels) < len(table.levels(name))
-        ):
-            left_out += [{name: level} for level in levels]
-            break
+    baselines = _baseline_rows(table) if found and (found[0].sides or found[0].arms) else None
+    has_pretest = baselines and study and _takes_pretest(found[0])
+    if baselines and not has_pretest:
+        left_out += [{baselines[0]: level} for level in baselines[1]]
     by_column = other_outcomes(found)[:_MOST_OUTCOMES] if found else []
     by = [] if by_column else by
     by_row = _outcomes_in_rows(table, by, kept, found) if by and found else []
@@ -95,13 +90,27 @@ def row_layout(table: Table, found: list[Candidate], study: StudyId | None) -> L
         layout.settings["by"] = by[0] if len(by) == 1 else by, comment
     for effect in by_column:
         pieces = re.findall(r"[^\W_]+", effect.lead.name)
-        own = {part for word in effect.outcome for part in word.split()}
+        own = {part for word in effect.outcome for part in header_words(word)}
         name = " ".join(one for one in pieces if own >= {*header_words(one)} > set())
         layout.outcomes[name or " ".join(sorted(effect.outcome))] = {}, effect
     layout.columns |= {*by}
     if found and found[0].arms:
-        _add_arms(layout, table, found[0].arms, study, by)
+        _add_arms(layout, table, found[0].arms, study, [*by, baselines[0]] if baselines else by)
+    if baselines and study and has_pretest:
+        _add_pretest(layout, table, found[0], baselines, study, by)
     return layout
+
+
+def _baseline_rows(table: Table) -> tuple[str, list[str]] | None:
+    """A column of times, and its values that mark a baseline."""
+    for name in table.named(rf"(.* )?({_TIME}|occasion|phase)( .*)?", [*table.frame])[:6]:
+        levels = table.levels(name)
+        first = [one for one in levels if is_word(" ".join(header_words(one)), _BASELINE)]
+        if "0" in levels and table.named(r"time( ?points?)?|weeks?|months?|visit", [name]):
+            first.append("0")
+        if 0.1 < sum(levels[one] for one in first) / table.cells.size < 0.6:
+            return name, first
+    return None
 
 
 def _is_shared(table: Table, name: str, study: StudyId | None) -> bool:
@@ -178,27 +187,55 @@ def _gives(table: Table, effect: Candidate, rows: Integers) -> bool:
 def _add_arms(
     layout: Layout, table: Table, arms: Arms, study: StudyId | None, by: list[str]
 ) -> None:
-    """`within` takes the columns that leave each group with one control of a kind."""
     (column, controls), cells = arms, table.cells
-    within, setting = list(by), dict[str, Any](column=column, control=controls or "FILL_IN")
+    within, setting = by, dict[str, Any](column=column, control=controls or "FILL_IN")
     if study and controls:
-        is_control = cells.among(column, controls)
-
-        def faults(names: list[str]) -> int:
-            groups = cells.groups(names, study.codes + 1)
-            repeats = is_control.sum() - len(np.unique(cells.groups([column], groups)[is_control]))
-            return int(repeats + (~np.isin(groups, groups[is_control])).sum())
-
-        others = [name for name in table.texts[:100] if name != column]
-        others = [*table.named(rf"{_OUTCOME}|{_TIME}", list(table.frame.columns)), *others]
-        while others and faults(within):
-            best = min(others, key=lambda name: faults([*within, name]))
-            if faults([*within, best]) >= faults(within):
-                break
-            within.append(best)
-        if np.bincount(cells.groups(within, study.codes + 1)[is_control]).max() > 1 < len(controls):
+        within = _within(table, study.codes + 1, arms, by)
+        groups = cells.groups(within, study.codes + 1)
+        if np.bincount(groups[cells.among(*arms)]).max() > 1 < len(controls):
             setting["several_controls"] = "combine"
     setting |= {"within": within} if within else {}
     listed = ", ".join(map(level_name, table.frame[column].dropna().unique()[:8]))
     layout.settings = {"arms": (setting, f"one row for each arm: {listed}"), **layout.settings}
     layout.columns.add(column)
+
+
+def _add_pretest(
+    layout: Layout, table: Table, effect: Candidate, baselines: Arms, study: StudyId, by: list[str]
+) -> None:
+    samples = table.cells.groups([*effect.arms[:1]] if effect.arms else [], study.codes + 1)
+    setting: dict[str, Any] = {"column": baselines[0], "values": baselines[1]}
+    setting |= {"within": within} if (within := _within(table, samples, baselines, by)) else {}
+    layout.settings = {"pretest": (setting, "one row for each time"), **layout.settings}
+    effect.doubts.append(ASK_CHANGE)
+    for one in {effect, *(own for _, own in layout.outcomes.values())}:
+        roles = [role for role in one.roles if re.fullmatch(r"(m|sd)[12]i", role)]
+        if _takes_pretest(one):
+            one.settings |= {
+                f"pre_{role}": f"{one.roles[role].name} (pretest row)" for role in roles
+            }
+            one.settings |= PAIRED
+
+
+def _takes_pretest(effect: Candidate) -> bool:
+    return "sd1i" in effect.roles and effect.measure in ("SMD", "MD") and not effect.is_paired
+
+
+def _within(table: Table, samples: Integers, marks: Arms, start: list[str]) -> list[str]:
+    """The columns that leave each sample's rows with one marked row of a kind to compare with."""
+    cells, column, is_marked = table.cells, marks[0], table.cells.among(*marks)
+
+    def faults(names: list[str]) -> int:
+        groups = cells.groups(names, samples)
+        repeats = is_marked.sum() - len(np.unique(cells.groups([column], groups)[is_marked]))
+        return int(repeats + (~np.isin(groups, groups[is_marked])).sum())
+
+    within = [*start]
+    others = [*table.named(rf"{_OUTCOME}|{_TIME}", [*table.frame]), *table.texts[:100]]
+    others = [name for name in others if name != column]
+    while others and faults(within):
+        best = min(others, key=lambda name: faults([*within, name]))
+        if faults([*within, best]) >= faults(within):
+            break
+        within.append(best)
+    return within

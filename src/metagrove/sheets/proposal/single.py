@@ -6,31 +6,47 @@ import numpy as np
 
 from metagrove.sheets.proposal.candidate import Arms, Candidate
 from metagrove.sheets.proposal.columns import Column, belief, holding, is_near
-from metagrove.sheets.proposal.groups import with_posttest
-from metagrove.sheets.proposal.headers import moment, named_measure, relevance, side, timeless
+from metagrove.sheets.proposal.headers import (
+    Words,
+    moment,
+    named_measure,
+    relevance,
+    side,
+    timeless,
+)
+from metagrove.sheets.proposal.times import with_posttest
 
 # Where rows are arms: what one group's measure and roles become, and by what its weight grows.
 _AS_ARMS = {"MN": ("SMD", 2.35), "PLO": ("OR", 1.8), "IRLN": ("IRR", 1.8)}
-_OF_AN_ARM = {"mi": "m1i", "sdi": "sd1i", "sei": "se1i", "ni": "n1i", "xi": "ai", "ti": "t1i"}
+_OF_AN_ARM = {"mi": "m1i", "sdi": "sd1i", "sei": "se1i", "ni": "n1i", "ti": "t1i"}
+_OF_COUNTS = {"OR": {"xi": "ai", "mi": "bi"}, "IRR": {"xi": "x1i"}}
 
 
 def one_group(columns: Sequence[Column], arms: Arms | None, is_blind: bool) -> Iterator[Candidate]:
     """With `is_blind`, columns whose headers say nothing are tried as totals too."""
     for found in [*_means(columns), *_proportions(columns, is_blind)]:
-        is_one_of_two = side(found.outcome - {"patients", "cases"})
+        is_one_of_two = _is_one_of_two(found.outcome - {"patients", "cases"}, columns)
         found.weight *= relevance(found.outcome) * (0.5 if is_one_of_two else 1)
         time, found.outcome = moment(found.outcome), timeless(found.outcome)
         yield found
         if arms:
             measure, factor = _AS_ARMS[found.measure]
-            names = _OF_AN_ARM | ({"xi": "x1i"} if measure == "IRR" else {})
+            names = _OF_AN_ARM | _OF_COUNTS.get(measure, {})
             roles = {names.get(role, f"{role}1"): one for role, one in found.roles.items()}
-            paired = found.but(measure, roles, found.weight * factor * (1 if arms[1] else 0.6))
+            # With no control, arms that are measured twice are each compared with themselves.
+            factor *= 1 if arms[1] else 0.4 if time in ("before", "after") else 0.6
+            paired = found.but(measure, roles, found.weight * factor)
             paired.arms = arms
             yield paired
             if time == "before" and "sd1i" in roles:
                 yield from with_posttest(paired)
     yield from _correlations(columns)
+
+
+def _is_one_of_two(words: Words, columns: Sequence[Column]) -> bool:
+    """n_disease is a group's size beside n_healthy, and else a count of cases."""
+    own = side(words - {"with"})
+    return own < 0 or (own > 0 and any(side(frozenset(one.words)) < 0 for one in columns))
 
 
 def _means(columns: Sequence[Column]) -> Iterator[Candidate]:
@@ -59,15 +75,19 @@ def _proportions(columns: Sequence[Column], is_blind: bool) -> Iterator[Candidat
             found = Candidate("PLO", {"xi": events, "ni": total}, belief(own, points), 0.5, words)
             if not (is_stated or events.named["events"] > 2 or events.says("cases?|casos")):
                 found.guess = f"is '{events.name}' the number of events?"
-                found.weight *= 0.1 if side(events.rest("events")) else 1  # or a group's size
+                found.weight *= 0.1 if _is_one_of_two(events.rest("events"), columns) else 1
             yield found
+    for others in holding(columns, "nonevents", least=2)[:30]:
+        for points, events in others.companions("nonevents", "events")[:1]:
+            roles = {"xi": events, "mi": others}
+            yield Candidate("PLO", roles, belief(points - 1), 0.48, events.rest("events"))
     for share in shares:
         for points, total in share.companions("percent", "n")[:1]:
             roles = {"percent" if share.cells.max() > 1 else "proportion": share, "ni": total}
             words, sure = share.rest("percent"), belief(share.fit("percent") + 1, points)
             is_result = share.says(r"\w*prev\w*") or not words
             yield Candidate("PLO", roles, sure, 0.42 if is_result else 0.2, words)
-    for time in holding(columns, "py"):
+    for time in holding(columns, "py", least=2):
         for points, events in time.companions("py", "events")[:1]:
             roles = {"xi": events, "ti": time}
             yield Candidate("IRLN", roles, belief(points), 0.51, events.rest("events"))
@@ -81,8 +101,8 @@ def _correlations(columns: Sequence[Column]) -> Iterator[Candidate]:
         is_named = measure == "COR" and column.words != ["r", "2"]
         is_assumed = len(np.unique(column.cells)) < min(len(column.cells) / 3, 10)  # pre with post
         points = column.fit("effect") + 2.5 * is_named + column.is_signed - 3 * is_assumed
-        weight = (0.88 if is_named else 0.5) * relevance(words) * (0.4 if side(words) else 1)
+        weight = (0.88 if is_named else 0.5) * column.relevance(words) * (0.4 if side(words) else 1)
         for own, size in column.companions("effect", "n")[: is_named or measure == "GEN"]:
-            roles, sure = {"ri": column, "ni": size}, belief(points, own + 1)
+            roles, sure = {"ri": column, "ni": size}, belief(points, max(own + 1, size.fit("n")))
             guess = "" if is_named else f"does '{column.name}' hold correlations?"
             yield Candidate("ZCOR", roles, sure, weight, words, guess=guess)

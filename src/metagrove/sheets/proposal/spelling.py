@@ -50,6 +50,10 @@ def sheet_words(headers: Sequence[str]) -> list[list[str]]:
     def evidence(cut: tuple[str, str]) -> tuple[int, int]:
         affix, stem = cut
         is_known = is_word(stem, KNOWN) and is_word(stem, "[ceitgdrz]|..+")
+        if affix == "se" and is_word(stem, "[ct]"):  # sec and set, unless both groups have one
+            is_known = len({affix + one for one in "ceitp"} & words) > 1
+        elif len(affix) == 1 and is_word(stem, "[gdrz]"):  # vd, but not DV or mg
+            return 2 * (affix in "vn" and stem in words), 1
         known = (1 + (len(stem) > 2)) * is_known + (len(stem) > 1 and stem in words)
         return AFFIXES[affix] + known + min(len(affixes[stem] - {affix}), 2), len(affix)
 
@@ -69,11 +73,40 @@ def sheet_words(headers: Sequence[str]) -> list[list[str]]:
     texts = [
         " ".join(part for word in header_words(one) for part in parts(word)) for one in headers
     ]
+    texts = _by_twins(texts)
     of_controls = " | ".join(text for text in texts if among(text.split(), f"c|{CONTROL}"))
     for pattern, meaning in vocabulary.OF_ONE_GROUP.items():
         if re.search(pattern, of_controls) and not ("pre" in words and meaning in ("pre", "post")):
             texts = [re.sub(pattern, meaning, text) for text in texts]
-    return _joined([[one for one in text.split() if not is_word(one, FILLERS)] for text in texts])
+    plain = [[one for one in text.split() if not is_word(one, FILLERS)] for text in texts]
+    return _joined(_as_names(plain))
+
+
+def _by_twins(texts: list[str]) -> list[str]:
+    """`No` counts non-events beside a `Yes`, and SE2 is a variance unless there is an SE1."""
+    known = {*texts}
+
+    def meaning(text: str) -> str:
+        for word, twin, count in [("yes", "no", "events"), ("no", "yes", "nonevents")]:
+            if re.sub(rf"\b{word}\b", twin, text) in known - {text}:
+                return re.sub(rf"\b{word}\b", count, text)
+        if re.sub(r"\bno ", "", text) in known - {text}:  # then no is no number
+            return re.sub(r"\bno\b", "non", text)
+        if re.sub(r"\bpos\b", "pre", text) in known - {text}:
+            return re.sub(r"\bpos\b", "post", text)
+        is_square = is_word(text, "(se|sigma) 2") and text.replace("2", "1") not in known
+        return "var" if is_square else text
+
+    return [meaning(text) for text in texts]
+
+
+def _as_names(headers: list[list[str]]) -> list[list[str]]:
+    """In a sheet with mean_infected and sd_infected, n_infected is a group's size."""
+    of_sds = {word for words in headers if "sd" in words for word in words}
+    means = [words for words in headers if "sd" not in words]
+    of_means = {word for words in means if among(words, "means?|m|avg") for word in words}
+    names = among(of_means & of_sds, vocabulary.MAY_BE_NAMES)
+    return [[f"{word}_" if word in names else word for word in words] for words in headers]
 
 
 def _cuts(word: str) -> Iterator[tuple[str, str]]:

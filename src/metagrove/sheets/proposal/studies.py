@@ -8,7 +8,7 @@ import numpy as np
 from metagrove.sheets.checks import YEAR_HEADER
 from metagrove.sheets.levels import SUFFIX
 from metagrove.sheets.proposal.candidate import Arms
-from metagrove.sheets.proposal.headers import is_control, is_id
+from metagrove.sheets.proposal.headers import is_control, is_id, moment, timeless
 from metagrove.sheets.proposal.spelling import among, header_words
 from metagrove.sheets.proposal.table import Table
 from metagrove.sheets.proposal.vocabulary import DESCRIPTIVE
@@ -70,19 +70,33 @@ def arm_column(table: Table) -> Arms | None:
     for name in dict.fromkeys([*named, *table.texts[:100]]):
         levels = [*table.levels(name)][:500]
         controls = [level for level in levels if len(level) < 60 and is_control(level)]
+        if name not in named:  # elsewhere these may stand for continuous, or complete
+            controls = [level for level in controls if level.lower() not in ("cont", "comp")]
         if name in table.numbers:  # a dose of 0, or a flag
             code = "1" if table.named("(is )?control", [name]) else "0"
             is_coded = table.named(rf"{_ARM}|dose( \w+)?|(is )?control", [name])
             controls = [code] if is_coded and code in levels else []
         if controls and _divides_studies(table, table.cells.among(name, controls)):
             return name, controls
-    for name in named:
-        levels = [word for level in table.levels(name) for word in header_words(level)]
-        are_two = len(table.levels(name)) == 2 and not among(levels, DESCRIPTIVE)
-        is_arm = table.named(_ARM, [name]) or (are_two and table.named("group|condition", [name]))
-        if is_arm and _divides_studies(table, table.cells.groups([name])):
+    # Beside means, groups are arms. Beside counts, they are as often a prevalence's subgroups.
+    has_means = any(one.named["sd"] > 2 and not timeless(one.rest("sd")) for one in table.columns)
+    in_turn = [name for name in table.texts[:100] if has_means and _alternates(table, name)]
+    for name in [*in_turn, *named]:
+        words = header_words(" ".join(table.levels(name)))
+        may_be_arms = has_means or (len(table.levels(name)) == 2 and not among(words, DESCRIPTIVE))
+        is_named = table.named(f"{_ARM}|group|condition" if may_be_arms else _ARM, [name])
+        if (is_named or name in in_turn) and _divides_studies(table, table.cells.groups([name])):
             return name, []
     return None
+
+
+def _alternates(table: Table, name: str) -> bool:
+    """Two values that take turns down the rows, and are no times."""
+    levels = table.levels(name)
+    if len(levels) != 2 or moment(frozenset(header_words(" ".join(levels)))):
+        return False
+    is_even = min(levels.values()) > 0.9 * max(levels.values())
+    return is_even and bool((np.diff(table.cells.groups([name])) != 0).mean() > 0.4)
 
 
 def _divides_studies(table: Table, codes: np.ndarray) -> bool:

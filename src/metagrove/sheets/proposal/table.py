@@ -38,7 +38,8 @@ _PARTS = {
     "12.3 ± 4.5 (30)": ["mean", "SD", "n"],
 }
 _OF_THE_PARTS = re.compile(
-    r"(?i)(?<![^\W_])(mean|m|sd|sem?|n|events?|total|proportion|count|95|ci|confidence interval)"
+    r"(?i)(?<![^\W_])(mean|m|sd|sem?|n|events?|total|proportion|count|95|ci|confidence interval|"
+    r"median|iqr|range)"
     r"(?![^\W_])|[(\[\])/±%]"
 )
 
@@ -97,8 +98,9 @@ class Table(Remembering):
         for role, column in roles.items():
             if role.startswith("pre_") and "sd1i" in roles:  # the posttest alone will do
                 continue
-            need = role.replace("se", "sd")  # either will do
-            least = 0 if re.fullmatch(r"(pre_)?(sd|n|v)[12]?i", need) else -np.inf
+            need = re.sub(r"^(se|ci_low|ci_high|lower_q|upper_q|min|max)([12])i?", r"sd\2i", role)
+            need = re.sub(r"median([12])", r"m\1i", need)  # any of these will do
+            least = 0 if re.fullmatch(r"(pre_)?(s[de]|n|v)[12]?i", role) else -np.inf
             needs[need] = (self.numbers[column.name] > least) | needs.get(need, False)
         return np.logical_and.reduce([*needs.values()])
 
@@ -175,6 +177,8 @@ def _compound_columns(cells: Cells) -> dict[str, list[str]]:
             parts = ["events", "percent"]
         elif form == "12.3 (4.5)" and not words & {"mean", "m"} and "se" in words:
             parts = ["", "SE"]
+        if form == "0.72 (0.55-0.94)" and "median" in words and words & {"iqr", "range"}:
+            parts = ["median", "Q1", "Q3"] if "iqr" in words else ["median", "min", "max"]
         groups = re.search(r"\(?(\w+) ?/ ?(\w+)\)?", name) if form == "14/120" else None
         if groups and {side(frozenset(header_words(one))) for one in groups.groups()} == {1, -1}:
             parts = [f"n {one}" for one in groups.groups()]  # "Sample size (T/C)"

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from metagrove.measures import MEASURES
 from metagrove.plan.document import FILL_IN
@@ -15,25 +14,19 @@ from metagrove.plan.review import DEFAULT_SEED, folder_name_from
 from metagrove.sheets.clusters import likely_cluster
 from metagrove.sheets.proposal.candidate import Candidate
 from metagrove.sheets.proposal.choosing import best_table
-from metagrove.sheets.proposal.headers import is_id
+from metagrove.sheets.proposal.moderators import Moderator, moderators, result_columns
 from metagrove.sheets.proposal.ranking import LIKELY
 from metagrove.sheets.proposal.rows import Layout, row_layout
-from metagrove.sheets.proposal.spelling import among, header_words
 from metagrove.sheets.proposal.studies import StudyId, study_ids
 from metagrove.sheets.proposal.table import Table
-from metagrove.sheets.proposal.vocabulary import NOTE
-from metagrove.table import level_name
 from metagrove.text import tidy
 
-_MOST_LEVELS = 12
-_MOST_MODERATORS = 15
-_BOOKKEEPING = r"shared .*|(.* )?(units?|direction|revers\w*|(error|es|variance) type)"
-_RESULTS = ("other", "t", "sd", "se", "var", "lower", "upper", "effect")
-_BARE = r"[ndgrtfpzvmw12]|total|df|ci|chi|zi|weight|percent|pct|events?|mean|median|log"
 # The measures that raw results allow, by a role that only they have.
 _MEASURES_OF = {
     "pre_m1i": ["SMD", "MD"],
     "m1i": ["SMD", "SMDH", "MD", "ROM"],
+    "median1": ["SMD", "SMDH", "MD", "ROM"],
+    "beta": ["ZCOR", "COR"],
     "ai": ["OR", "RR", "RD", "PETO"],
     "percent1": ["OR", "RR", "RD"],
     "proportion1": ["OR", "RR", "RD"],
@@ -41,6 +34,16 @@ _MEASURES_OF = {
     "ri": ["ZCOR", "COR"],
     "mi": ["MN", "SMN"],
     **{role: ["PLO", "PFT", "PR"] for role in ("xi", "percent", "proportion")},
+    "yi": ["RR", "ROM"],  # both are written lnRR
+}
+_CONVERTS = "They also convert to COR, ZCOR or OR."
+_AS_PAIRS = "With both SDs, and `pairs` for `ni`, they give a paired SMD, MD or ROM."
+_REMARKS = {
+    ("SMD", "pre_m1i"): "The change is over the pretest's SD; `pre_post: change` takes its own.",
+    ("SMD", "m1i"): _CONVERTS,
+    ("ROM", "m1i"): _CONVERTS,
+    ("SMCC", "m1i"): _AS_PAIRS,
+    ("SMCR", "m1i"): _AS_PAIRS,
 }
 
 
@@ -53,13 +56,15 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
     layout = row_layout(table, found, study)
     effects = [effect for _, effect in layout.outcomes.values()] or found[:1]
     used = {name for one in effects for name in one.names}
+    routes = [route for one in effects for route in one.settings.get("routes", [])]
+    used |= {route["ri"] for route in routes if isinstance(route.get("ri"), str)}
     missing = {name: codes for name in sorted(used) if (codes := table.missing_codes(name))}
     used |= {one.settings["spread"]["column"] for one in effects if "spread" in one.settings}
     split = {name: parts for name, parts in table.split.items() if used & {*parts}}
     stated = table.reading.model_dump(exclude_defaults=True, exclude_none=True)
     stated |= {key: value for key, value in [("missing", missing), ("split", split)] if value}
-    results = _result_columns(table, found) | {*split}
-    moderators, lines = _moderator_lines(table, used | layout.columns | {*split}, results)
+    results = result_columns(table, found) | {*split}
+    options = [*moderators(table, used | layout.columns | {*split}, results)]
     review = [
         f"title: {_yaml(path.stem)}",
         f"data: {_yaml(data or path.as_posix())}",
@@ -67,7 +72,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
         *(["# Check what `split` takes the numbers in each cell to be."] if split else []),
         "",
         *_study_lines(table, ids),
-        *_cluster_lines(table, study, moderators, results),
+        *_cluster_lines(table, study, [one.name for one in options if one.is_proposed], results),
         "",
         *(line for key, pair in layout.settings.items() for line in _setting_lines(key, *pair)),
         *_outcome_hint(layout),
@@ -80,7 +85,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
         *_measure_lines(effects),
         *_other_lines(table, effects, found),
         "",
-        *lines,
+        *_moderator_lines(options),
     ]
     whole = [
         f"# The plan of this review. Replace each {FILL_IN} and check what is proposed,",
@@ -135,12 +140,12 @@ def _study_lines(table: Table, ids: list[StudyId]) -> list[str]:
 
 
 def _cluster_lines(
-    table: Table, study: StudyId | None, moderators: list[str], results: set[str]
+    table: Table, study: StudyId | None, proposed: list[str], results: set[str]
 ) -> list[str]:
     codes = {name: values.factorize()[0] for name, values in table.frame.items()}
     columns = [(str(name), own) for name, own in codes.items() if name not in results]
     studies = study.codes if study else np.arange(table.cells.size)
-    found = likely_cluster(studies, columns, {name: codes[name] for name in moderators})
+    found = likely_cluster(studies, columns, {name: codes[name] for name in proposed})
     if found is None:
         return []
     return [
@@ -170,8 +175,8 @@ def _effect_lines(table: Table, layout: Layout, found: list[Candidate]) -> list[
             lines.append(f"    effect: {_yaml(effect.setting())}")
         return lines
     note = "group 1 is compared with group 2" if best.sides else "check it"
-    if "ri" in best.settings:
-        note = "of the change; `ri` is an assumed pre-post correlation"
+    if best.is_paired:
+        note = "of the change; a number as `ri` is an assumed correlation"
     return [
         *lines,
         f"effect:  # proposed from the headers and cells; {note}",
@@ -184,10 +189,13 @@ def _measure_lines(effects: list[Candidate]) -> list[str]:
     """The sheet seldom says which of the measures that its columns allow was meant."""
     lines = []
     for one in effects:
-        own = next((own for role, own in _MEASURES_OF.items() if role in one.roles), [])
+        role = next((role for role in _MEASURES_OF if role in one.setting()), "")
+        own = _MEASURES_OF.get(role, [])
         if others := [name for name in own if name != one.measure and one.measure in own]:
             listed = "; ".join(f"{name}, the {MEASURES[name].words}" for name in others)
             lines.append(f"# In place of {one.measure}, the same columns give {listed}.")
+        if remark := _REMARKS.get((one.measure, role)):
+            lines.append(f"# {remark}")
     return [*dict.fromkeys(lines)]
 
 
@@ -195,7 +203,7 @@ def _other_lines(table: Table, proposed: list[Candidate], found: list[Candidate]
     """Further routes are left to the user, since their signs may point another way."""
 
     def form(one: Candidate) -> object:
-        return one.lead, one.measure, "ri" in one.settings
+        return one.lead, one.measure, one.is_paired
 
     taken = {form(one) for one in proposed}
     lines = []
@@ -207,93 +215,13 @@ def _other_lines(table: Table, proposed: list[Candidate], found: list[Candidate]
     return ["# Other results, for `effect`, `routes` or `outcomes`:", *lines[:5]] if lines else []
 
 
-def _result_columns(table: Table, found: list[Candidate]) -> set[str]:
-    """Those that give an effect in any way, and whatever is named as a statistic."""
-    likely = [one for one in found if one.belief > 0.7 and one.weight > 0.4]
-    names = {name for one in [*found[:1], *likely] for name in one.names}
-    sides = [words for one in found[:1] for words in one.sides if words]
-    for column in table.columns:
-        is_named = max(column.named[one] for one in _RESULTS) > 2
-        is_bare = column.words and among(column.words, _BARE) == column.words
-        is_of_group = any(words <= {*column.words} for words in sides)
-        is_statistic = max(column.named[one] for one in ("mean", "n", "events")) > 0
-        if is_named or is_bare or (is_of_group and is_statistic):
-            names.add(column.name)
-    return names
-
-
-def _moderator_lines(
-    table: Table, used: set[str], results: set[str]
-) -> tuple[list[str], list[str]]:
-    lines = [
+def _moderator_lines(options: list[Moderator]) -> list[str]:
+    return [
         "# Keep the moderators that you mean to test: numeric, nominal, or for ordered levels",
         "# {type: ordinal, levels: [low, mid, high]}. Remove a # to add one.",
         "moderators:",
+        *(
+            f"  {'' if one.is_proposed else '# '}{_yaml(one.name)}: {one.kind}  # {one.remark}"
+            for one in options
+        ),
     ]
-    proposed: list[str] = []
-    for name, column in table.frame.items():
-        if name in used or name not in table.typed or column.isna().all():
-            continue
-        values = column.dropna()
-        kind = "numeric" if name in table.numbers and values.nunique() > 2 else "nominal"
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            kind = "ordinal"
-        elif table.cells.column(str(name)).is_factor:
-            kind = "nominal"
-        doubt = _doubt(table, str(name), kind, name in results)
-        if not doubt and len(proposed) == _MOST_MODERATORS:
-            doubt = f"beyond the first {_MOST_MODERATORS}"
-        if doubt:
-            lines.append(f"  # {_yaml(name)}: {kind}  # {doubt}")
-        else:
-            proposed.append(str(name))
-            lines.append(f"  {_yaml(name)}: {kind}  # {_summary(values, kind)}")
-    return proposed, lines
-
-
-def _doubt(table: Table, name: str, kind: str, is_result: bool) -> str:
-    """Why a column is not proposed as a moderator."""
-    values = table.frame[name].dropna()
-    distinct = values.nunique()
-    if distinct < 2:
-        return "does not vary"
-    if is_id(name):
-        return "looks like an id"
-    if among(header_words(name), NOTE):
-        return "looks like a title or note"
-    if is_result or table.named(_BOOKKEEPING, [name]):
-        return "may be part of the effect size"
-    if _numbers_the_rows(table, name):
-        return "looks like a row number"
-    if kind == "nominal" and distinct > min(_MOST_LEVELS, len(values) / 2):
-        return f"{distinct} levels"
-    if len(values) < len(table.frame) / 2:
-        return "mostly missing"
-    if kind == "numeric":
-        unread = ~table.cells.missing(name) & np.isnan(table.cells.numbers(name))
-        if unread.any():
-            first = table.cells.column(name).cell(int(np.argmax(unread)))
-            return f"needs `corrections` or `missing` for {unread.sum()} cells, such as '{first}'"
-    return ""
-
-
-def _numbers_the_rows(table: Table, name: str) -> bool:
-    values = table.numbers.get(name)
-    if values is None or (values % 1 > 0).any():
-        return False
-    named = r"(unique )?(row|seq\w*|index|no|nr|obs ?(no)?|order|x|column \w)|\w+ (code|numb\w*|no)"
-    is_run = len(np.unique(values)) == len(values) > 4 and np.ptp(values) == len(values) - 1
-    return (
-        not table.headers[name].strip()
-        or bool(table.named(named, [name]))
-        or (is_run and values.min() <= 2)
-    )
-
-
-def _summary(values: pd.Series, kind: str) -> str:
-    if kind == "numeric" and values.dtype.kind in "fi":
-        are_codes = values.max() < 10 and values.min() >= 0 and not (values % 1).any()
-        advice = "; if these are codes, write nominal" if are_codes else ""
-        return f"{values.min():g} to {values.max():g}{advice}"
-    levels = sorted(level_name(level)[:40] for level in values.unique().tolist())
-    return ", ".join(levels[:5]) + (", ..." if len(levels) > 5 else "")
