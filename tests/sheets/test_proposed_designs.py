@@ -162,3 +162,19 @@ def test_a_sheet_with_no_header_is_asked_about(cells, tmp_path):
     assert (
         "add a header" in proposal(tmp_path, cells.assign(a="x"), "A,7,31,9,33", "a e1 n1 e2 n2")[1]
     )
+
+
+def test_one_pooled_sd_serves_both_groups(cells, tmp_path):
+    cells = cells.assign(pooled=cells.eval("sqrt(((n1-1) * s1**2 + (n2-1) * s2**2) / (n-2))"))
+    header = "Control mean,Treatment mean,Pooled SD,n control,n treatment"
+    assert "of each group" in proposal(tmp_path, cells, header, "m2 m1 pooled n2 n1")[1]
+    expected = hedges(cells.n - 2) * (cells.m1 - cells.m2) / cells.pooled
+    assert effects_proposed(tmp_path).yi.tolist() == pytest.approx(expected.tolist(), abs=1e-3)
+
+
+def test_a_column_of_mixed_statistics_gets_a_route_for_each(cells, tmp_path):
+    is_t = cells.index % 3 == 2
+    t = cells.r * np.sqrt((cells.n - 2) / (1 - cells.r**2))
+    cells = cells.assign(kind=np.where(is_t, "t", "r"), value=t.where(is_t, cells.r))
+    proposal(tmp_path, cells, "N,Statistic,Value", "n kind value")
+    assert effects_proposed(tmp_path).yi.tolist() == pytest.approx(cells.z.tolist(), abs=1e-3)

@@ -1,6 +1,7 @@
 """What the sheet's other columns say of a reading: its measure, its control, its kind of spread."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from metagrove.sheets.proposal.candidate import Candidate
 from metagrove.sheets.proposal.columns import FEWEST_ROWS, Column, holding, share
-from metagrove.sheets.proposal.given import RATIOS
+from metagrove.sheets.proposal.given import RATIOS, sample_sizes
 from metagrove.sheets.proposal.headers import is_control, named_measure
 from metagrove.sheets.proposal.spelling import among, header_words, is_word
 from metagrove.sheets.proposal.table import Table
@@ -24,8 +25,10 @@ _KINDS = {
     "ZCOR": r"zr",
     "r": r"r|rho|correlation|spearman|pearson",
     "slope": r"b|beta|slope|regression.*",
-    "test": r"[tfz]( test|value)?|chi.*",
+    "t": r"t( test|value)?",
+    "test": r"[fz]( test|value)?|chi.*",
 }
+_ROLE_OF = {"r": "ri", "SMD": "di", "t": "ti"}
 
 
 class Match(NamedTuple):
@@ -163,7 +166,7 @@ def settle_measure(table: Table, found: Candidate) -> None:
     """An `estimate` is of the measure that another column says."""
     effect, roles = found.lead, found.roles
     is_effect = effect.named["effect"] >= 0 or "estimate" in roles
-    if named_measure(effect.words) != "GEN" or not is_effect or found.sides:
+    if named_measure(effect.words) != "GEN" or not is_effect or found.sides or found.settings:
         return
     name, kinds = _stated_kinds(table, _KINDS, effect)
     commonest = next(iter(kinds), "")
@@ -185,11 +188,29 @@ def settle_measure(table: Table, found: Candidate) -> None:
         found.measure = commonest
 
 
+def mixed_statistics(table: Table) -> Iterator[Candidate]:
+    """One column holds r, d or t, as the column beside it says row by row."""
+    if not (sizes := sample_sizes(table.columns)):
+        return
+    for column in holding([one for one in table.columns if not one.is_whole], "effect", 0)[:40]:
+        name, kinds = _stated_kinds(table, _KINDS, column, within=1)
+        roles = {_ROLE_OF[kind]: kinds[kind] for kind in kinds if kind in _ROLE_OF}
+        if len(kinds) < 2 or not roles or not (abs(column.cells) > 1).any():
+            continue  # within 1, they may all have been converted already
+        measure = "SMD" if next(iter(roles)) == "di" else "ZCOR"
+        found = Candidate(measure, {next(iter(roles)): column, **sizes}, 0.9, 0.6)
+        routes = [{"when": {name: values}, role: column.name} for role, values in roles.items()]
+        found.settings["routes"] = routes
+        found.guess = f"does '{column.name}' hold what '{name}' says? Other kinds need `routes` too"
+        yield found
+
+
 def _stated_kinds(
-    table: Table, kinds: dict[str, str], column: Column
+    table: Table, kinds: dict[str, str], column: Column, within: int = 1000
 ) -> tuple[str, dict[str, list[str]]]:
     """The nearest column that says which statistic each row holds, and each kind's spellings."""
-    for name in sorted(table.texts, key=partial(table.distance, column.name))[:60]:
+    distance = partial(table.distance, column.name)
+    for name in sorted((one for one in table.texts if distance(one) <= within), key=distance)[:60]:
         levels, spelt = table.levels(name), {}
         for level in [*levels][:12]:
             text = " ".join(header_words(level))

@@ -30,7 +30,7 @@ _PREFERRED = {
 
 
 def given_effects(columns: Sequence[Column]) -> Iterator[Candidate]:
-    sizes = _sizes(columns)
+    sizes = sample_sizes(columns)
     for statistic, weight in _SPREADS.items():
         for spread in holding(columns, statistic):
             for found in _estimates(
@@ -52,7 +52,7 @@ def given_effects(columns: Sequence[Column]) -> Iterator[Candidate]:
 
 def unnamed_spreads(columns: Sequence[Column]) -> Iterator[Candidate]:
     """Fractions that follow an effect, under a header that says nothing, may be its variance."""
-    sizes = _sizes(columns)
+    sizes = sample_sizes(columns)
     for column, spread in pairwise(columns):
         is_free = spread.fit("var") == 0 and not spread.is_whole and spread.cells.min() > 0
         if is_free and column.fit("effect") > 2 and np.median(spread.cells) < 1:
@@ -231,7 +231,7 @@ def _by_sizes(columns: Sequence[Column], sizes: Roles) -> Iterator[Candidate]:
         yield Candidate("ZCOR" if "ni" in sizes else "SMD", roles, sure, 0.45, guess=guess)
 
 
-def _sizes(columns: Sequence[Column]) -> Roles:
+def sample_sizes(columns: Sequence[Column]) -> Roles:
     """Two groups' sizes, or else the whole sample's."""
     own = [one for one in holding(columns, "n") if relevance(one.rest("n")) > 0.5]
     own.sort(key=lambda one: (len(one.rest("n")), -one.fit("n"), -len(one.cells)))

@@ -75,6 +75,8 @@ def two_groups(columns: Sequence[Column], is_blind: bool) -> Iterator[Candidate]
     for form, roles in {} if is_blind else LIMITS.items():
         for anchor in _anchors(holding(columns, form[1]), form[1]):
             yield from _of_limits(anchor, form, roles)
+    for anchor in [] if is_blind else _anchors(holding(columns, "mean", least=2), "mean"):
+        yield from _with_pooled_spread(anchor)
 
 
 def _anchors(columns: list[Column], statistic: str) -> list[Pair]:
@@ -207,6 +209,21 @@ def _with_one_size(found: Candidate) -> Candidate:
             "If the same people were measured twice, name it pairs, and add `ri: 0.5`"
         )
     return found
+
+
+def _with_pooled_spread(means: Pair) -> Iterator[Candidate]:
+    """Feeding trials print one SEM for all their groups."""
+    if side(means.sides[0]) == side(means.sides[1]) or not (sizes := _pairs(means, "n")):
+        return
+    for kind in ("sd", "se"):
+        for points, spread in means.columns[0].companions("mean", kind)[:1]:
+            words = spread.rest(kind) - {*among(spread.words, r"pool\w*")}
+            if spread.named[kind] > 2 and words <= means.shared:
+                spreads = Pair(kind, (spread, spread), points)
+                parts = {"m1i m2i": means, f"{kind}1i {kind}2i": spreads, "n1i n2i": sizes[0]}
+                found = _candidate("SMD", parts, means, 0.65)
+                found.guess = f"is '{spread.name}' of each group, and not of their difference?"
+                yield found
 
 
 def _of_limits(lows: Pair, form: tuple[str, ...], roles: tuple[str, ...]) -> Iterator[Candidate]:

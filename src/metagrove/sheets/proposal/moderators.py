@@ -21,6 +21,8 @@ _BOOKKEEPING = r"shared .*|(.* )?(units?|direction|revers\w*|(error|es|variance)
 _RESULTS = ("other", "t", "sd", "se", "var", "lower", "upper", "q1", "q3", "effect")
 _BARE = r"[ndgrtfpzvmw12]|total|df|ci|chi|zi|weight|percent|pct|events?|mean|median|log"
 _OF_THE_EFFECT = {"yi", "vi", "sei", "estimate", "ri", "di", "percent", "proportion"}
+# Proportions, rates and weighted effects.
+_QUOTIENTS = [("xi", "ni"), ("xi", "mi"), ("xi", "ti"), ("yi", "sei"), ("yi", "vi")]
 _FEWEST_VALUES = 7  # fewer fall in the effect's order by chance
 
 
@@ -53,9 +55,7 @@ def _mirrors(effect: Candidate) -> set[str]:
     cells = {role: column.values for role, column in effect.roles.items()}
     own = [*rough_effects(effect).values()]
     own += [cells[role] for role in cells.keys() & _OF_THE_EFFECT]
-    own += [
-        cells["xi"] / cells[role] for role in ("ni", "mi", "ti") if {"xi", role} <= cells.keys()
-    ]
+    own += [cells[top] / cells[under] for top, under in _QUOTIENTS if {top, under} <= cells.keys()]
     return {
         column.name
         for column in effect.lead.sheet

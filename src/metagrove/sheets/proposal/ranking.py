@@ -47,6 +47,7 @@ def ranked_effects(table: Table) -> list[Candidate]:
             break
     if not any(one.score > LIKELY for one in found):
         found += unnamed_spreads(columns)
+    found += evidence.mixed_statistics(table)
     found += unnamed_pretests(_ranked(found))
     distinct: dict[object, Candidate] = {}
     for one in _ranked(found)[: 5 * _MOST_KEPT]:

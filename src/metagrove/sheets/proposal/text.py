@@ -58,6 +58,7 @@ def propose_plan(path: str | Path, data: str | None = None, **settings: Any) -> 
     used = {name for one in effects for name in one.names}
     routes = [route for one in effects for route in one.settings.get("routes", [])]
     used |= {route["ri"] for route in routes if isinstance(route.get("ri"), str)}
+    used |= {name for route in routes for name in route.get("when", {})}
     missing = {name: codes for name in sorted(used) if (codes := table.missing_codes(name))}
     used |= {one.settings["spread"]["column"] for one in effects if "spread" in one.settings}
     split = {name: parts for name, parts in table.split.items() if used & {*parts}}
