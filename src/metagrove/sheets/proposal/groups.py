@@ -38,7 +38,7 @@ LIMITS = {
     ("median", "q1", "q3"): ("median{}", "lower_q{}", "upper_q{}"),
     ("median", "min", "max"): ("median{}", "min{}", "max{}"),
 }
-_NUMBERED = [("1", "2"), ("1", "0"), ("a", "b"), ("", "0")]  # group 1, and its usual control
+_NUMBERED = [("1", "2"), ("1", "0"), ("a", "b_"), ("", "0")]  # group 1, and its usual control
 # By what stands beside the events: the measure, its roles, and its weight.
 _COUNTS = {
     "n": ("OR", "ai ci", "n1i n2i", 0.98),
@@ -257,7 +257,7 @@ def _of_counts(totals: Pair) -> Iterator[Candidate]:
                 found.guess = f"is '{found.lead.name}' the number of events?"
             yield found
     for shares in _pairs(totals, "percent")[:2] if totals.statistic == "n" else []:
-        is_theirs = not all(map(unmatched, shares.sides, totals.sides))
+        is_theirs = not any(map(unmatched, shares.sides, totals.sides))
         if is_theirs and all(
             one.named["percent"] > 0 and one.cells.max() <= 100 for one in shares.columns
         ):

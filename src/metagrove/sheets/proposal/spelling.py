@@ -94,6 +94,8 @@ def _by_twins(texts: list[str]) -> list[str]:
             return re.sub(r"\bno\b", "non", text)
         if re.sub(r"\bpos\b", "pre", text) in known - {text}:
             return re.sub(r"\bpos\b", "post", text)
+        if " " in text and re.sub(r"\bb\b", "a", text) in known - {text}:  # then b is no slope
+            return re.sub(r"\bb\b", "b_", text)
         is_square = is_word(text, "(se|sigma) 2") and text.replace("2", "1") not in known
         return "var" if is_square else text
 

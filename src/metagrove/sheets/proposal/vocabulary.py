@@ -166,7 +166,7 @@ MOMENTS = {
 }
 # What may tell two times apart, where their cells are alike.
 OF_A_TIME = (
-    r"[abef]|p[otr]?|ep|(\d+ )?(\d+|[idmtwv]|days?|wks?|weeks?|mo|months?|visit|time)( \d+)?"
+    r"[abef]_?|p[otr]?|ep|(\d+ )?(\d+|[idmtwv]|days?|wks?|weeks?|mo|months?|visit|time)( \d+)?"
 )
 
 # Beside both a mean and an SD, these name a group or an outcome, and no statistic.
