@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Collection, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -27,6 +27,8 @@ from metagrove.sheets.xls import OldWorkbook
 
 Grid = list[list[Any]]
 
+_archive = lru_cache(maxsize=1)(Archive)  # it surveys all worksheets, and each may be read in turn
+
 
 class Percentage(str):
     """A number that is shown, and was typed, with a percent sign."""
@@ -37,7 +39,7 @@ class Uncalculated(str):
 
 
 def read_workbook(raw: bytes, reading: FileSettings, wanted: Collection[str]) -> Sheet:
-    extras = Archive(raw) if raw.startswith(b"PK") else OldWorkbook(raw)  # it checks the limits
+    extras = _archive(raw) if raw.startswith(b"PK") else OldWorkbook(raw)  # it checks the limits
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     title = _choose(book, reading.sheet, wanted)
     marks = extras.marks(title)
