@@ -67,3 +67,13 @@ def test_a_table_that_breaks_its_schema_is_not_stored(work, repository, tmp_path
     for prepared in (validated, effects):
         with pytest.raises(SchemaError):
             save_prepared(prepared, tmp_path)
+
+
+def test_a_row_may_be_in_several_analyses_but_only_once_in_each(work, repository, tmp_path):
+    effects = preparing.compute(preparing.validate(work, Source(repository)))
+    tables = [item.effects for item in effects.items.values()]
+    assert pd.concat(tables)["row"].duplicated().any()
+    save_prepared(effects, tmp_path)
+    tables[-1].loc[1, "row"] = tables[-1].loc[0, "row"]
+    with pytest.raises(SchemaError, match="each row is listed once"):
+        save_prepared(effects, tmp_path)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import pandera.pandas as pandera
 from pandera.pandas import Check, Column
 
@@ -15,10 +16,15 @@ from metagrove.table import CLUSTER, CONTROL, COUNTS, FROM, GROWTH, LOADING, REV
 
 _FINITE = Check(np.isfinite, error="finite")
 _PLACE = {"row": Column(int, Check.ge(1)), SET: Column(str, required=False)}
-_ONCE = Check(
-    lambda table: ~table.duplicated([name for name in _PLACE if name in table]),
-    error="each row is listed once",
-)
+_TABLE = "id: table"  # the level of an index that tells tables apart which are checked as one
+
+
+def _listed_once(table: pd.DataFrame) -> bool:
+    places = table.filter([*_PLACE]).reset_index().filter([_TABLE, *_PLACE])
+    return not places.duplicated().any()
+
+
+_ONCE = Check(_listed_once, error="each row is listed once")
 
 EXCLUDED = pandera.DataFrameSchema(
     {**_PLACE, "reason": Column(str, Check.str_length(min_value=1))}, [_ONCE], strict=True
@@ -77,3 +83,13 @@ def effects_schema(moderators: Iterable[str]) -> pandera.DataFrameSchema:
         error="a shared control causes only part of a row's variance",
     )
     return pandera.DataFrameSchema(columns, [_ONCE, shared], strict=True)
+
+
+def validate_together(schema: pandera.DataFrameSchema, tables: Iterable[pd.DataFrame]) -> None:
+    """Those with the same columns as one, since pandera's time goes by columns and not by rows."""
+    alike: dict[str, list[pd.DataFrame]] = {}
+    for table in tables:
+        columns = str([(name, str(held)) for name, held in table.dtypes.items()])
+        alike.setdefault(columns, []).append(table)
+    for group in alike.values():
+        schema.validate(pd.concat(group, keys=range(len(group)), names=[_TABLE]), inplace=True)

@@ -1,6 +1,5 @@
 """What passes between rules, as files: Parquet for tables, JSON for the rest, and no pickle."""
 
-from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -19,16 +18,13 @@ _INDEX = "prepared.json"
 
 
 def save_prepared(prepared: Prepared[Any], folder: Path) -> None:
-    plain: dict[str, dict[str, Any]] = {}
+    _validate(prepared)
+    plain: dict[str, dict[str, Any]] = {key: {} for key in prepared.items}
     folder.mkdir(parents=True, exist_ok=True)
-    moderators = {one.data_key: one.settings.moderators for one in prepared.declared}
     for key, item in prepared.items.items():
-        plain[key], schemas = {}, _schemas(moderators[key])
         for field in fields(item):
             value = getattr(item, field.name)
             if isinstance(value, pd.DataFrame):
-                if field.name in schemas:
-                    schemas[field.name].validate(value, inplace=True)
                 value.to_parquet(folder / f"{field.name}-{key}.parquet", index=False)
             else:
                 plain[key][field.name] = value
@@ -37,11 +33,16 @@ def save_prepared(prepared: Prepared[Any], folder: Path) -> None:
     )
 
 
-def _schemas(moderators: Iterable[str]) -> dict[str, Any]:
-    # Imported here, since pandera takes 0.3 s and only the two steps that write tables need it.
-    from metagrove.effects.schema import EXCLUDED, STUDIES, effects_schema
+def _validate(prepared: Prepared[Any]) -> None:
+    # Imported here, since pandera takes 0.1 s and only the two steps that write tables need it.
+    from metagrove.effects.schema import EXCLUDED, STUDIES, effects_schema, validate_together
 
-    return {"studies": STUDIES, "excluded": EXCLUDED, "effects": effects_schema(moderators)}
+    moderators = {one.data_key: tuple(one.settings.moderators) for one in prepared.declared}
+    for names in dict.fromkeys(moderators.values()):
+        items = [item for key, item in prepared.items.items() if moderators[key] == names]
+        schemas = {"studies": STUDIES, "excluded": EXCLUDED, "effects": effects_schema(names)}
+        for name, schema in schemas.items():
+            validate_together(schema, [getattr(one, name) for one in items if hasattr(one, name)])
 
 
 def load_prepared(work: Work, kind: type[Item], folder: Path) -> Prepared[Item]:
