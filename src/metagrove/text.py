@@ -48,6 +48,11 @@ def plain_number(text: str, comma: bool = False) -> str:
     return sign.strip("+") + (whole or "0") + (f".{fraction}" if fraction else "")
 
 
+def quoted(name: object) -> str:
+    """In a model's stored message, the report puts a label in place of what is quoted so."""
+    return f"“{name}”"
+
+
 def column_letter(position: int) -> str:
     return (column_letter(position // 26 - 1) if position >= 26 else "") + chr(65 + position % 26)
 

@@ -1,10 +1,9 @@
 """What a run records of its inputs, software and outputs. No times, no facts of the host."""
 
 import platform
-import re
 from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import distribution, version
+from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -45,13 +44,7 @@ _LIBRARIES = (
 @cache
 def versions() -> dict[str, str]:
     ours = {"metagrove": __version__, "python": platform.python_version()}
-    return ours | {library: _version(library) for library in _LIBRARIES}
-
-
-def _version(library: str) -> str:
-    """`version` parses each library's whole README too, which every run would wait for."""
-    line = re.search(r"^Version: (\S+)", distribution(library).read_text("METADATA") or "", re.M)
-    return line[1] if line else version(library)
+    return ours | {library: version(library) for library in _LIBRARIES}
 
 
 def provenance(plan: Record, data: dict[str, str | None], frozen: Registration | None) -> Record:

@@ -9,7 +9,6 @@ from metagrove.methods.settings import (
     has_words,
     is_unset,
     noun,
-    quoted,
     rows_where,
     value,
     variant,
@@ -17,6 +16,7 @@ from metagrove.methods.settings import (
 from metagrove.plan.changes import Place
 from metagrove.records import Record
 from metagrove.report.words import capital, listing
+from metagrove.text import quoted
 
 _KINDS = {"reviews": "the review", "simulations": "the simulation"}
 

@@ -8,6 +8,7 @@ import pandas as pd
 from metagrove.effects.by_row import comparisons, only_shared
 from metagrove.effects.pooled import as_table, pooled_table, wild_effects
 from metagrove.effects.routes import Columns, Rows
+from metagrove.means import dersimonian_laird
 from metagrove.measures import MEASURES, Measure
 from metagrove.measures.formulas import Values
 from metagrove.measures.samples import as_one_sample
@@ -88,10 +89,8 @@ def aggregated(
 
 def _shift(usual: Columns, steady: Columns) -> float:
     """Of the random-effects mean, in its standard errors, under DerSimonian and Laird's tau2."""
-    y, weight, tau2 = steady["yi"], 1 / steady["vi"], 0.0
-    if len(y) > 1:
-        excess = np.sum(weight * (y - np.average(y, weights=weight)) ** 2) - len(y) + 1
-        tau2 = max(excess / (weight.sum() - np.average(weight, weights=weight)), 0)
+    y = steady["yi"]
+    tau2 = dersimonian_laird(y, steady["vi"], np.zeros(len(y), np.int64))
     weight = 1 / (steady["vi"] + tau2)
     return float(np.sum(weight * (usual["yi"] - y)) / np.sqrt(weight.sum()))
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from metagrove.methods.pooling import pools_counts_uncorrected
 from metagrove.methods.preparation import group
-from metagrove.methods.settings import ALL, is_number, measure_words, names, quoted
+from metagrove.methods.settings import ALL, is_number, measure_words, names
 from metagrove.methods.voice import Told
 from metagrove.plan.forms import BORROWED, CLUSTERED, RESULTS, STATISTICS
 from metagrove.plan.pooling_rule import LARGEST_SHIFT
 from metagrove.plan.reading import CONTROL_ARM
 from metagrove.plan.ways import Way
 from metagrove.report.words import listing, plain
+from metagrove.text import quoted
 
 # What a study reported, by the kind of its form.
 _REPORTED = {

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from metagrove.methods.settings import ALL, MODELS, quoted
+from metagrove.methods.settings import ALL, MODELS
 from metagrove.methods.voice import Told
 from metagrove.plan.baseline import (
     COMMON_METHODS,
@@ -15,6 +15,7 @@ from metagrove.plan.baseline import (
 )
 from metagrove.plan.pooling_rule import glmm_name, pooled_words, rule_words
 from metagrove.report.words import capital, listing, plain
+from metagrove.text import quoted
 
 if TYPE_CHECKING:
     from metagrove.results.baseline import Regression

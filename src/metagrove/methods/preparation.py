@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from metagrove.methods.settings import ALL, names, quoted, rows_where
+from metagrove.methods.settings import ALL, names, rows_where
 from metagrove.methods.voice import Told
 from metagrove.plan.reading import Select
 from metagrove.plan.sheet import Moderator, Study
 from metagrove.report.words import count, listing, plain
+from metagrove.text import quoted
 
 
 def rows(t: Told) -> Iterator[str]:

@@ -11,6 +11,7 @@ from metagrove.plan.conditions import Condition
 from metagrove.plan.effect import Roles
 from metagrove.plan.forms import CONVERTED
 from metagrove.report.words import listing, plain
+from metagrove.text import quoted
 
 ALL = 10**6  # a list in the Methods is never cut short
 
@@ -153,10 +154,6 @@ _BY_NAME = {
 }
 _OPTIONAL = ("flip", "direction", "shared_control", "borrow_sd", "routes")
 _OWN = ("baseline", "effect")  # their settings need no "of the baseline"
-
-
-def quoted(name: object) -> str:
-    return f"“{name}”"
 
 
 def names(items: Any) -> str:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from metagrove.methods import bias, effects, pooling, preparation, trees, variants
-from metagrove.methods.settings import ALL, names, quoted
+from metagrove.methods.settings import ALL, names
 from metagrove.methods.voice import Sets, Told, Topic, merged
 from metagrove.plan.analyses import outcomes
 from metagrove.plan.review import Review
 from metagrove.plan.simulation import Simulation
 from metagrove.report.words import count, listing, studies
+from metagrove.text import quoted
 
 if TYPE_CHECKING:
     from metagrove.results.review import ReviewResults

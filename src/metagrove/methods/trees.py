@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from metagrove.methods.settings import ALL, quoted
+from metagrove.methods.settings import ALL
 from metagrove.methods.voice import Told, merged
 from metagrove.plan.tree import TreeSettings
 from metagrove.report.words import count, listing, plain
+from metagrove.text import quoted
 
 if TYPE_CHECKING:
     from metagrove.results.tree import TreeResult

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from metagrove.methods.settings import ALL, quoted, variant
+from metagrove.methods.settings import ALL, variant
 from metagrove.methods.voice import Told
 from metagrove.report.words import count, listing
+from metagrove.text import quoted
 
 
 def sensitivity(t: Told) -> Iterator[str]:

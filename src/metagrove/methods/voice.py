@@ -6,9 +6,10 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from metagrove.measures import MEASURES, Measure
-from metagrove.methods.settings import ALL, quoted
+from metagrove.methods.settings import ALL
 from metagrove.plan.review import Outcome
 from metagrove.report.words import count, listing
+from metagrove.text import quoted
 
 if TYPE_CHECKING:
     from metagrove.results.baseline import Pooled

@@ -12,6 +12,7 @@ from metagrove.models.model import NotFitted
 from metagrove.models.rows import Rows
 from metagrove.plan.baseline import RegressionSettings
 from metagrove.table import EffectTable, Floats, Moderator
+from metagrove.text import quoted
 
 # A main effect is one moderator, an interaction several.
 Term = tuple[Moderator, ...]
@@ -122,11 +123,6 @@ def level_position(levels: Sequence[str], level: str) -> int | None:
         return levels.index(level)
     folded = [known.casefold() for known in levels]
     return folded.index(level.casefold()) if level.casefold() in folded else None
-
-
-def quoted(name: object) -> str:
-    """A moderator or a term in a stored message, where the report puts its label."""
-    return f"“{name}”"
 
 
 def listing(names: Iterable[str]) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from metagrove.models.design import Term, model_terms, quoted, term_name
+from metagrove.models.design import Term, model_terms, term_name
 from metagrove.models.fitter import Fitted, Fitter, entry
 from metagrove.models.model import JointTest, Model, NotFitted
 from metagrove.plan.baseline import RELIABLE_DF, RegressionSettings
 from metagrove.results.baseline import Coefficient
 from metagrove.table import Floats
+from metagrove.text import quoted
 
 
 def coefficient_columns(fitted: Fitted, alpha: float) -> dict[str, Floats]:

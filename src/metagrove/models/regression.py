@@ -15,7 +15,7 @@ from metagrove.measures import GENERIC
 from metagrove.models import moderators as tested
 from metagrove.models.checking import check_baseline
 from metagrove.models.choice import choose
-from metagrove.models.design import listing, model_terms, quoted
+from metagrove.models.design import listing, model_terms
 from metagrove.models.fitter import Fitter
 from metagrove.models.influence import leave_one_out
 from metagrove.models.model import JointTest, NotFitted
@@ -42,6 +42,7 @@ from metagrove.results.baseline import (
     Pooled,
 )
 from metagrove.table import Columns, effect_table, level_name, name_rows
+from metagrove.text import quoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from metagrove.models.design import MAX_COEFFICIENTS, quoted
+from metagrove.models.design import MAX_COEFFICIENTS
 from metagrove.models.fitter import Fitted, Fitter, entry
 from metagrove.models.model import JointTest, NotFitted
 from metagrove.models.moderators import caveat, coefficients_of, sentences
@@ -12,6 +12,7 @@ from metagrove.models.rows import Rows
 from metagrove.plan.baseline import COMMON_METHODS
 from metagrove.results.baseline import Curve, CurvePoint, Level, LevelTest
 from metagrove.table import Floats, Moderator
+from metagrove.text import quoted
 
 _CURVE_POINTS = 41
 _BORROWED = "One study or cluster cannot show its own τ², so it takes the common one."

@@ -1,7 +1,6 @@
 """The baselines and trees of all of a review's analyses."""
 
 from collections.abc import Sequence
-from copy import copy
 from typing import Any
 
 from numpy.typing import NDArray
@@ -67,9 +66,15 @@ class Growing:
     def search(self, batch: int = 0, batches: int = 1) -> Parts:
         return [job.search(batch, batches, self.threads) for job in self.jobs]
 
-    def follow_up(self, searches: Sequence[Parts], batch: int = 0, batches: int = 1) -> Parts:
+    def follow_up(
+        self,
+        searches: Sequence[Parts],
+        batch: int = 0,
+        batches: int = 1,
+        threads: int | None = None,
+    ) -> Parts:
         return [
-            job.follow_up(own, batch, batches, self.threads)
+            job.follow_up(own, batch, batches, threads or self.threads)
             for job, *own in zip(self.jobs, *searches, strict=True)
         ]
 
@@ -115,15 +120,20 @@ class Growing:
 
 
 def grow_in_processes(effects: Effects, cores: int) -> Trees:
-    """Small trees keep threads waiting for each other, so their refits get processes instead."""
-    if cores < 2 or len(effects.mains) < 2 * cores:
-        growing = Growing(effects, cores)
-        if cores < 2 or sum(job.seconds() for job in growing.jobs) > _SMALL_SECONDS:
-            return growing.finish()
-        searches, alone = [growing.search()], copy(growing)
-        alone.threads, count = 1, 2 * min(cores, 4)
-        parts = process_map(lambda at: alone.follow_up(searches, at, count), range(count), cores)
-        return growing.finish(searches, parts)
+    """Small trees keep threads waiting for each other, so outcomes or refits get processes."""
+    if cores < 2:
+        return Growing(effects, cores).finish()
+    if len(effects.mains) >= 2 * cores:
+        return _by_outcome(effects, cores)
+    growing = Growing(effects, cores)
+    if sum(job.seconds() for job in growing.jobs) > _SMALL_SECONDS:
+        return growing.finish()
+    searches, count = [growing.search()], 2 * min(cores, 4)
+    parts = process_map(lambda at: growing.follow_up(searches, at, count, 1), range(count), cores)
+    return growing.finish(searches, parts)
+
+
+def _by_outcome(effects: Effects, cores: int) -> Trees:
     each = process_map(lambda one: Growing(effects, 1, one).finish(), effects.mains, cores, "trees")
     return Trees(
         mains={name: grown for one in each for name, grown in one.mains.items()},

@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from metagrove.means import dersimonian_laird
 from metagrove.models.model import ALPHA
 from metagrove.parallel import thread_map
 from metagrove.plan.tree import TreeSettings
@@ -20,7 +21,6 @@ from metagrove.trees import Job
 from metagrove.trees.cart.cost import count_candidates
 from metagrove.trees.cart.job import CartJob
 from metagrove.trees.cart.permutation import SCHEMES, SPLITS, PermutationTest, p_value
-from metagrove.trees.means import dersimonian_laird
 from metagrove.trees.rules.growth import Growth
 from metagrove.trees.rules.job import RuleJob
 from metagrove.trees.rules.testing import Tests

@@ -43,10 +43,11 @@ def effects(work: Work, validated: Path, output: Path) -> None:
     from metagrove.sheets import Validated
     from metagrove.stages.storing import load_prepared, save_prepared
 
-    save_prepared(preparing.compute(load_prepared(work, Validated, validated)), output)
+    computed = preparing.compute(load_prepared(work, Validated, validated))
+    save_prepared(computed, output)
     folder = output / layout.PROCESSED / work.name
     folder.mkdir(parents=True)
-    for name, table in preparing.exported(_effects(work, output)).items():
+    for name, table in preparing.exported(computed).items():
         write_csv(table, folder / f"{name}.csv")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from metagrove.means import cochran_q
 from metagrove.measures import GENERIC
 from metagrove.plan.tree import TreeSettings
 from metagrove.records import plain
@@ -16,7 +17,6 @@ from metagrove.results.tree import TreeResult, TreeVerdict
 from metagrove.table import Floats, Integers
 from metagrove.trees.inputs import Inputs, Mask, units_of
 from metagrove.trees.intervals import quantile
-from metagrove.trees.means import cochran_q
 from metagrove.trees.predict import predict
 from metagrove.trees.shape import Shape
 from metagrove.trees.stability import Refits, Stability

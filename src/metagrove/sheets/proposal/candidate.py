@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from metagrove.plan.sheet import SECOND_GROUP
 from metagrove.sheets.proposal.columns import Column
 from metagrove.sheets.proposal.headers import Words
 
@@ -12,6 +13,7 @@ Roles = dict[str, Column]
 Arms = tuple[str, list[str]]  # the column, and its values that are controls
 
 PAIRED = {"ri": 0.5}  # the pre-post correlation, which studies seldom report
+_OTHER_GROUP = SECOND_GROUP | {second: first for first, second in SECOND_GROUP.items()}
 
 
 @dataclass(eq=False)
@@ -55,8 +57,7 @@ class Candidate:
 
     @staticmethod
     def of_other_group(role: str) -> str:
-        letters = {"ai": "ci", "ci": "ai", "bi": "di", "di": "bi"}
-        return letters.get(role) or role.translate(str.maketrans("12", "21"))
+        return _OTHER_GROUP.get(role, role)
 
     def swap_groups(self) -> None:
         self.roles = {role: self.roles[self.of_other_group(role)] for role in self.roles}

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metagrove.plan.document import FILL_IN
+from metagrove.plan.reading import PRETEST_ROW
 from metagrove.plan.review import MAX_OUTCOMES
 from metagrove.sheets.proposal.candidate import PAIRED, Arms, Candidate
 from metagrove.sheets.proposal.headers import is_control
@@ -188,7 +190,7 @@ def _add_arms(
     layout: Layout, table: Table, arms: Arms, study: StudyId | None, by: list[str]
 ) -> None:
     (column, controls), cells = arms, table.cells
-    within, setting = by, dict[str, Any](column=column, control=controls or "FILL_IN")
+    within, setting = by, dict[str, Any](column=column, control=controls or FILL_IN)
     if study and controls:
         within = _within(table, study.codes + 1, arms, by)
         groups = cells.groups(within, study.codes + 1)
@@ -211,9 +213,7 @@ def _add_pretest(
     for one in {effect, *(own for _, own in layout.outcomes.values())}:
         roles = [role for role in one.roles if re.fullmatch(r"(m|sd)[12]i", role)]
         if _takes_pretest(one):
-            one.settings |= {
-                f"pre_{role}": f"{one.roles[role].name} (pretest row)" for role in roles
-            }
+            one.settings |= {f"pre_{role}": one.roles[role].name + PRETEST_ROW for role in roles}
             one.settings |= PAIRED
 
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from metagrove.means import dersimonian_laird, weighted_means
 from metagrove.parallel import ONE_AT_A_TIME
 from metagrove.streams import stream
 from metagrove.table import Floats, Integers
 from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.kernels.layout import TIE
-from metagrove.trees.means import dersimonian_laird, weighted_means
 from metagrove.trees.shuffles import STRATUM, precision_strata, shuffled_within
 from metagrove.trees.support import most_exceptions, significant
 

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from metagrove.means import weighted_means
 from metagrove.table import Floats, Integers
 from metagrove.trees.cart.grower import Grower
 from metagrove.trees.cart.path import Path
 from metagrove.trees.cart.subgroups import estimate_subgroups
 from metagrove.trees.conditions import Condition, conditions_of
-from metagrove.trees.means import weighted_means
 from metagrove.trees.shape import Estimates, Shape
 
 

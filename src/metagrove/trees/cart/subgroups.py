@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from metagrove.means import dersimonian_laird, weighted_means
 from metagrove.table import Floats, Integers
 from metagrove.trees.cart.grower import Grower
-from metagrove.trees.means import dersimonian_laird, weighted_means
 from metagrove.trees.shape import Estimates
 
 

@@ -8,15 +8,14 @@ from functools import cache
 
 import numpy as np
 
-from metagrove.effects.pooled import at_pooled_effect
+from metagrove.effects.pooled import at_pooled_effect, wild_effects
+from metagrove.means import dersimonian_laird
 from metagrove.models.fit import Fit
 from metagrove.models.model import NotFitted
 from metagrove.models.rows import Rows, run_starts
-from metagrove.models.small_samples import wild_effects
 from metagrove.plan.baseline import BaselineSettings
 from metagrove.table import EffectTable, Floats, Integers
 from metagrove.trees.inputs import units_of
-from metagrove.trees.means import dersimonian_laird
 from metagrove.trees.rules.kernels.layout import Lanes, Model
 
 _NO_RESIDUALS = 1e-12  # added to their squares, so that rounding errors explain nothing
